@@ -1,0 +1,37 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// MainPort returns the name of the port that an instance sees as PORT: its only
+// port, or the one named "http". It returns "" when there is no such port.
+func (r Resource) MainPort() string {
+	for name := range r.Ports {
+		if name == "http" || len(r.Ports) == 1 {
+			return name
+		}
+	}
+	return ""
+}
+
+// FixedPorts returns the port numbers that r insists on, in order. Two
+// instances that share one cannot run on the same host.
+func (r Resource) FixedPorts() []int {
+	var fixed []int
+	for port := range maps.Values(r.Ports) {
+		if port.Port != 0 {
+			fixed = append(fixed, port.Port)
+		}
+	}
+	slices.Sort(fixed)
+	return fixed
+}
+
+// PortVariable returns the name of the environment variable that holds the
+// number of the named port: PORT_ADMIN_UI for "admin-ui".
+func PortVariable(name string) string {
+	return "PORT_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
