@@ -1,0 +1,112 @@
+package events
+
+// The types of the events about hosts and instances.
+const (
+	TypeInstanceChanged = "drover.instance.changed.v1" // scope HOST.APP.RESOURCE
+	TypeHealthChanged   = "drover.health.changed.v1"   // scope HOST.APP.RESOURCE
+	TypeHostChanged     = "drover.host.changed.v1"     // scope HOST
+	TypeMessageRefused  = "drover.message.refused.v1"  // scope "planner"
+)
+
+// InstanceState is where an instance stands on its host.
+type InstanceState string
+
+// The states of an instance.
+const (
+	InstanceUnknown    InstanceState = "unknown"    // its host is silent; never in an InstanceChanged
+	InstancePending    InstanceState = "pending"    // its host has yet to hear of it
+	InstanceFetching   InstanceState = "fetching"   // its artifact is on the way
+	InstancePrepared   InstanceState = "prepared"   // it can start when told to
+	InstanceRunning    InstanceState = "running"    // it has a process
+	InstanceRestarting InstanceState = "restarting" // it has no process, and will be started again
+	InstanceExited     InstanceState = "exited"     // it ended well and will not be started again
+	InstanceFailed     InstanceState = "failed"     // it ended badly and will not be started again
+	InstanceBlocked    InstanceState = "blocked"    // it is a job whose outcome nobody knows
+	InstanceStopping   InstanceState = "stopping"   // it has had its stop signal
+	InstanceStopped    InstanceState = "stopped"    // it is gone for good
+)
+
+// InstanceChanged says that an instance moved from one state to another.
+type InstanceChanged struct {
+	App      string        `json:"app"`
+	Resource string        `json:"resource"`
+	Instance string        `json:"instance"`
+	Host     string        `json:"host"`
+	From     InstanceState `json:"from"`
+	To       InstanceState `json:"to"`
+	Reason   string        `json:"reason"`
+}
+
+// Health is what the checks say of an instance of a service.
+type Health string
+
+// The states of health.
+const (
+	Starting  Health = "starting"
+	Healthy   Health = "healthy"
+	Unhealthy Health = "unhealthy"
+	Unchecked Health = "unchecked" // it has no checks, and has stayed up for min_uptime
+	Stopped   Health = "stopped"
+)
+
+// Good reports whether an instance in this state can take work.
+func (h Health) Good() bool { return h == Healthy || h == Unchecked }
+
+// HealthChanged says that an instance's health moved from one state to another.
+// Its first transition is from Stopped to Starting.
+type HealthChanged struct {
+	App      string `json:"app"`
+	Resource string `json:"resource"`
+	Instance string `json:"instance"`
+	Host     string `json:"host"`
+	// Port names the port whose check failed, or else the instance's main port.
+	// It is empty, like Address and URL, for an instance with no port.
+	Port    string `json:"port"`
+	Address string `json:"address"`
+	URL     string `json:"url"`
+	From    Health `json:"from"`
+	To      Health `json:"to"`
+	Reason  string `json:"reason"`
+}
+
+// HostState says whether the planner hears from a host.
+type HostState string
+
+// The states of a host.
+const (
+	Online HostState = "online"
+	Silent HostState = "silent"
+)
+
+// HostChanged says that a host came online or went silent. A new host comes
+// from Silent.
+type HostChanged struct {
+	Host string    `json:"host"`
+	From HostState `json:"from"`
+	To   HostState `json:"to"`
+}
+
+// MessageRefused says that a message on a manifest subject was set aside,
+// because it was not a manifest-changed event. It stays in the stream.
+type MessageRefused struct {
+	Subject  string `json:"subject"`
+	Sequence uint64 `json:"sequence"`
+	Reason   string `json:"reason"`
+}
+
+// EventType implements [Payload].
+func (InstanceChanged) EventType() string { return TypeInstanceChanged }
+
+// EventType implements [Payload].
+func (HealthChanged) EventType() string { return TypeHealthChanged }
+
+// EventType implements [Payload].
+func (HostChanged) EventType() string { return TypeHostChanged }
+
+// EventType implements [Payload].
+func (MessageRefused) EventType() string { return TypeMessageRefused }
+
+func (d InstanceChanged) scope() string { return d.Host + "." + d.App + "." + d.Resource }
+func (d HealthChanged) scope() string   { return d.Host + "." + d.App + "." + d.Resource }
+func (d HostChanged) scope() string     { return d.Host }
+func (MessageRefused) scope() string    { return "planner" }
