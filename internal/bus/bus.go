@@ -1,0 +1,98 @@
+// Package bus is how Drover uses NATS: the connection, the streams and buckets
+// of a fleet, and requests with JSON answers.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// A Conn is a connection to a fleet.
+type Conn struct {
+	NATS      *nats.Conn
+	JetStream jetstream.JetStream
+	Events    *events.Client
+}
+
+// Connect dials NATS. Once connected, it reconnects for as long as it takes.
+func Connect(url, name string, options ...nats.Option) (*Conn, error) {
+	nc, err := nats.Connect(url, append([]nats.Option{
+		nats.Name("drover " + name),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(10 * time.Second),
+		// A message kept through an outage would arrive long out of date.
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	js, jsErr := jetstream.New(nc)
+	client, clientErr := events.NewClient(nc)
+	if err := errors.Join(jsErr, clientErr); err != nil {
+		nc.Close()
+		return nil, err
+	}
+	return &Conn{NATS: nc, JetStream: js, Events: client}, nil
+}
+
+// Close closes the connection.
+func (c *Conn) Close() { c.NATS.Close() }
+
+// The names of a fleet's storage, beside [events.Stream].
+const (
+	// StateStream holds the planner's records, one on each subject.
+	StateStream = "DROVER_STATE"
+	// StatePrefix begins the subject of every record.
+	StatePrefix = "_drover.state."
+	// ArtifactBucket holds uploaded artifacts and large manifests by SHA-256.
+	ArtifactBucket = "DROVER_ARTIFACTS"
+	// ReportBucket holds each release's JSON report by release id.
+	ReportBucket = "DROVER_REPORTS"
+)
+
+// Provision makes whichever of a fleet's streams and buckets do not exist. It
+// leaves the others as they are, so that limits an operator has changed stay.
+func (c *Conn) Provision(ctx context.Context) error {
+	streams := []jetstream.StreamConfig{{
+		Name:       events.Stream,
+		Subjects:   []string{"drover.>"},
+		MaxAge:     30 * 24 * time.Hour,
+		MaxBytes:   512 << 20,
+		Duplicates: 10 * time.Minute,
+	}, {
+		Name:               StateStream,
+		Subjects:           []string{StatePrefix + ">"},
+		MaxMsgsPerSubject:  1,
+		AllowAtomicPublish: true,
+		AllowMsgTTL:        true,
+	}}
+	for _, config := range streams {
+		_, err := c.JetStream.Stream(ctx, config.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			_, err = c.JetStream.CreateStream(ctx, config)
+		}
+		if err != nil {
+			return fmt.Errorf("stream %s: %w", config.Name, err)
+		}
+	}
+	for _, name := range []string{ArtifactBucket, ReportBucket} {
+		_, err := c.JetStream.ObjectStore(ctx, name)
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			_, err = c.JetStream.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name})
+		}
+		if err != nil {
+			return fmt.Errorf("bucket %s: %w", name, err)
+		}
+	}
+	return nil
+}

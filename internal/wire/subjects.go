@@ -1,0 +1,37 @@
+package wire
+
+import "github.com/drover-fleet/drover/internal/link"
+
+// Subjects on which the active planner and the reporter answer.
+const (
+	SubjectPlannerPing  = "_drover.planner.ping"
+	SubjectCommand      = "_drover.planner.command"
+	SubjectReporterPing = "_drover.reporter.ping"
+)
+
+// A Pong answers a ping.
+type Pong struct {
+	Version string `json:"version"`
+}
+
+// HostLink joins a host's provisioner to the planner. Both feeds are keyed by
+// instance id.
+func HostLink(host string) link.Link[HostInfo, Observation, Assignment] {
+	return link.Link[HostInfo, Observation, Assignment]{Subject: hostSubject(host, "planner")}
+}
+
+// CheckerLink joins a host's health checker to its provisioner. Both feeds are
+// keyed by instance id.
+func CheckerLink(host string) link.Link[struct{}, Verdict, Target] {
+	return link.Link[struct{}, Verdict, Target]{Subject: hostSubject(host, "checker")}
+}
+
+// SubjectExec is where a provisioner answers an [ExecRequest].
+func SubjectExec(host string) string { return hostSubject(host, "exec") }
+
+// SubjectLogs is where a provisioner answers a [LogsRequest].
+func SubjectLogs(host string) string { return hostSubject(host, "logs") }
+
+// Everything private to a host is under one prefix, so that its credentials
+// can be confined to it.
+func hostSubject(host, topic string) string { return "_drover.host." + host + "." + topic }
