@@ -1,0 +1,136 @@
+// Package healthcheck probes one host's instances and announces each change in
+// their health.
+//
+// The host's provisioner says what to probe and is told the verdicts. Both are
+// kept on disk, so probing goes on while the provisioner or NATS is away, and a
+// restart of the checker repeats no transition.
+package healthcheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/dirlock"
+	"github.com/drover-fleet/drover/internal/ledger"
+	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
+)
+
+// briefingWait is how long stored targets wait for the provisioner's word before
+// they are probed as they are. One may have stopped while the checker was down.
+const briefingWait = time.Second
+
+// Config is what a health checker needs.
+type Config struct {
+	Conn *bus.Conn
+	Host string
+	// Dir is the checker's own folder, which no other service may share.
+	Dir string
+	Log *slog.Logger
+	// Ready, if set, is called once the provisioner has first shown every target.
+	Ready func()
+}
+
+// A checker keeps a watcher for each target.
+type checker struct {
+	Config
+	ledger   *ledger.Ledger[judge.Memory]
+	verdicts *link.Feed[wire.Verdict]
+	// briefed is closed once watchers may begin.
+	briefed chan struct{}
+
+	// The link's goroutine alone uses these.
+	watchers map[string]*watcher
+	running  sync.WaitGroup
+}
+
+// Run checks the host's instances until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	if err := names.Check("host", config.Host); err != nil {
+		return err
+	}
+	release, err := dirlock.Lock(config.Dir)
+	if err != nil {
+		return err
+	}
+	defer release()
+	store, memories, err := ledger.Open[judge.Memory](filepath.Join(config.Dir, "instances"))
+	if err != nil {
+		return fmt.Errorf("reading the health checker's state: %w", err)
+	}
+	c := &checker{
+		Config: config, ledger: store, verdicts: link.NewFeed[wire.Verdict](),
+		briefed: make(chan struct{}), watchers: map[string]*watcher{},
+	}
+
+	// The ledger outlasts the watchers, to send their last events.
+	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
+	sent := make(chan error, 1)
+	go func() { sent <- store.Run(sending, config.Conn.Events, config.Log) }()
+	err = c.follow(ctx, memories)
+	stopSending()
+	return errors.Join(err, <-sent)
+}
+
+// follow watches the remembered targets, and from then on the provisioner's.
+func (c *checker) follow(ctx context.Context, memories map[string]judge.Memory) error {
+	defer c.running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	begin := sync.OnceFunc(func() { close(c.briefed) })
+	defer time.AfterFunc(briefingWait, begin).Stop()
+	ready := sync.OnceFunc(func() {
+		begin()
+		if c.Ready != nil {
+			c.Ready()
+		}
+	})
+	client := link.Client[struct{}, wire.Verdict, wire.Target]{
+		Link:  wire.CheckerLink(c.Host),
+		Hello: func() struct{} { return struct{}{} },
+		Feed:  c.verdicts,
+		Log:   c.Log,
+		Receive: func(changes link.Changes[wire.Target]) {
+			c.receive(ctx, changes)
+			if changes.Complete {
+				ready()
+			}
+		},
+	}
+	for id, memory := range memories {
+		client.Mirror.Assume(id)
+		c.verdicts.Put(id, memory.Verdict)
+		c.watch(ctx, id, memory)
+	}
+	return client.Run(ctx, c.Conn.NATS)
+}
+
+func (c *checker) receive(ctx context.Context, changes link.Changes[wire.Target]) {
+	for id, target := range changes.Put {
+		if c.watchers[id] == nil {
+			c.watch(ctx, id, judge.Memory{})
+		}
+		c.watchers[id].show(target)
+	}
+	for _, id := range changes.Delete {
+		if w := c.watchers[id]; w != nil {
+			w.dismiss()
+			delete(c.watchers, id)
+		}
+	}
+}
+
+func (c *checker) watch(ctx context.Context, id string, memory judge.Memory) {
+	w := newWatcher(c, id, memory)
+	c.watchers[id] = w
+	c.running.Go(func() { w.run(ctx) })
+}

@@ -1,0 +1,91 @@
+package healthcheck
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/probe"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
+)
+
+// execSlack lets the provisioner report that a command timed out, which is a
+// failure, before the request for it does, which is not.
+const execSlack = 5 * time.Second
+
+// A prober makes the probes of one instance. A copy stays aimed at the run that
+// it was copied in.
+type prober struct {
+	nats   *nats.Conn
+	host   string
+	target wire.Target
+	quoter probe.Quoter
+}
+
+// aim points p at a target. The secrets of a run are read at first sight, while
+// they are most likely to be the ones it was given.
+func (p *prober) aim(target wire.Target) {
+	if target.State != events.InstanceRunning {
+		return
+	}
+	if target.Run != p.target.Run || !target.StartedAt.Equal(p.target.StartedAt) {
+		p.quoter = quoterFor(target)
+	}
+	p.target = target
+}
+
+func (p *prober) probe(ctx context.Context, c wire.PortCheck) judge.Result {
+	if c.Check.Exec != nil {
+		return p.exec(ctx, c)
+	}
+	address, ok := p.target.Addresses[c.Port]
+	if !ok {
+		return failed(c, "the instance has no such port")
+	}
+	port := probe.Prober{Address: address, Timeout: c.Check.Timeout.Std(), Quoter: p.quoter}
+	if err := port.Check(ctx, c.Check); err != nil {
+		return failed(c, err.Error())
+	}
+	return judge.Result{Outcome: judge.Passed}
+}
+
+// exec has the provisioner run a command, since only it can act as the instance.
+func (p *prober) exec(ctx context.Context, c wire.PortCheck) judge.Result {
+	request := wire.ExecRequest{Instance: p.target.Instance, Command: c.Check.Exec.Command, Timeout: c.Check.Timeout.Std()}
+	ctx, cancel := context.WithTimeout(ctx, request.Timeout+execSlack)
+	defer cancel()
+	reply, err := bus.Call[wire.ExecReply](ctx, p.nats, wire.SubjectExec(p.host), request)
+
+	var got string
+	switch refusal, refused := errors.AsType[bus.RemoteError](err); {
+	case refused:
+		// These are the provisioner's words, so there is no need to withhold them.
+		got = "the error " + probe.Quoter{Masker: p.quoter.Masker}.Quote(string(refusal))
+	case err != nil:
+		return judge.Result{Outcome: judge.Unknown}
+	case reply.ExitCode == 0:
+		return judge.Result{Outcome: judge.Passed}
+	case reply.Output == "":
+		got = fmt.Sprintf("exit code %d and no output", reply.ExitCode)
+	default:
+		got = fmt.Sprintf("exit code %d and %s", reply.ExitCode, p.quoter.Quote(reply.Output))
+	}
+	command := cmp.Or(request.Command.Shell, strings.Join(request.Command.Args, " "))
+	return failed(c, fmt.Sprintf("exec %s: expected exit code 0, got %s", plain.Line(plain.Clip(command, 80)), got))
+}
+
+func failed(c wire.PortCheck, answer string) judge.Result {
+	if c.Port != "" {
+		answer = "port " + c.Port + ": " + answer
+	}
+	return judge.Result{Outcome: judge.Failed, Answer: answer}
+}

@@ -1,0 +1,162 @@
+package healthcheck
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
+)
+
+// saveRetry is the wait before a failed write of the ledger is tried again.
+const saveRetry = time.Second
+
+// A watcher does for one instance what its judge asks. Each has a goroutine, so
+// a slow probe or write holds up no other instance.
+type watcher struct {
+	checker *checker
+	id      string
+
+	targets   chan wire.Target // holds the latest only
+	dismissed chan struct{}
+	done      chan struct{}
+	results   chan probed
+
+	// The goroutine of run alone uses the rest.
+	instance *judge.Instance
+	prober   prober
+	probes   map[*judge.Check]context.CancelFunc
+	probing  sync.WaitGroup
+	saved    judge.Memory
+	unsaved  []events.Event
+	failing  bool // the last write failed
+}
+
+type probed struct {
+	check  *judge.Check
+	result judge.Result
+}
+
+func newWatcher(c *checker, id string, memory judge.Memory) *watcher {
+	return &watcher{
+		checker: c, id: id,
+		targets: make(chan wire.Target, 1), dismissed: make(chan struct{}), done: make(chan struct{}), results: make(chan probed),
+		instance: judge.Resume(memory, time.Now()),
+		prober:   prober{nats: c.Conn.NATS, host: c.Host},
+		probes:   map[*judge.Check]context.CancelFunc{},
+		saved:    memory,
+	}
+}
+
+// show hands over the instance's latest target, without waiting.
+func (w *watcher) show(target wire.Target) {
+	select {
+	case <-w.targets:
+	default:
+	}
+	w.targets <- target
+}
+
+// dismiss says that the target is gone, and waits until the instance has been
+// forgotten, so that no key ever has two watchers.
+func (w *watcher) dismiss() {
+	close(w.dismissed)
+	<-w.done
+}
+
+func (w *watcher) run(ctx context.Context) {
+	defer close(w.done)
+	defer w.probing.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	alarm := time.NewTimer(math.MaxInt64)
+	defer alarm.Stop()
+	briefed := w.checker.briefed
+	if w.saved.Target.Instance == "" {
+		briefed = nil // With nothing stored, there is nothing to do until a target comes.
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.dismissed:
+			w.forget()
+			return
+		case target := <-w.targets:
+			w.instance.Observe(target, time.Now())
+		case p := <-w.results:
+			w.catchUp()
+			w.endProbe(p.check)
+			w.instance.Record(p.check, p.result, time.Now())
+		case <-briefed:
+			briefed = nil
+			w.catchUp()
+		case <-alarm.C:
+			w.catchUp()
+		}
+		w.act(ctx, alarm)
+	}
+}
+
+// catchUp takes in a target that is waiting. It goes before results and alarms,
+// which mean nothing if the process has been stopped.
+func (w *watcher) catchUp() {
+	select {
+	case target := <-w.targets:
+		w.instance.Observe(target, time.Now())
+	default:
+	}
+}
+
+// act brings the probes, the ledger and the alarm in line with the judge.
+func (w *watcher) act(ctx context.Context, alarm *time.Timer) {
+	now := time.Now()
+	due := w.instance.Advance(now)
+	memory := w.instance.Memory()
+	for check := range w.probes {
+		if !w.instance.Awaits(check) {
+			w.endProbe(check)
+		}
+	}
+	w.prober.aim(memory.Target)
+	for _, check := range due {
+		w.beginProbe(ctx, check)
+	}
+	w.commit(memory)
+
+	next, ok := w.instance.Next(now)
+	if retry := now.Add(saveRetry); w.failing && (!ok || retry.Before(next)) {
+		next, ok = retry, true
+	}
+	if ok {
+		alarm.Reset(time.Until(next))
+	} else {
+		alarm.Stop()
+	}
+}
+
+func (w *watcher) beginProbe(ctx context.Context, check *judge.Check) {
+	ctx, w.probes[check] = context.WithCancel(ctx)
+	prober := w.prober
+	w.probing.Go(func() {
+		result := prober.probe(ctx, check.PortCheck)
+		if ctx.Err() != nil {
+			return // It failed for being called off, which is not the instance's fault.
+		}
+		select {
+		case w.results <- probed{check, result}:
+		case <-ctx.Done():
+		}
+	})
+}
+
+func (w *watcher) endProbe(check *judge.Check) {
+	if cancel := w.probes[check]; cancel != nil {
+		cancel()
+		delete(w.probes, check)
+	}
+}
