@@ -1,0 +1,137 @@
+package manifest
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// signals are the names that both Linux and macOS know.
+var signals = strings.Fields(`ABRT ALRM BUS CHLD CONT FPE HUP ILL INT IO KILL PIPE PROF QUIT SEGV
+	STOP SYS TERM TRAP TSTP TTIN TTOU URG USR1 USR2 VTALRM WINCH XCPU XFSZ`)
+
+func (s *Signal) decode(p *parser, n *node) {
+	name := strings.TrimPrefix(strings.ToUpper(n.text), "SIG")
+	if !slices.Contains(signals, name) {
+		p.rejectf(n, "want a signal's name, such as TERM or INT, got %s", n)
+	}
+	*s = Signal(name)
+}
+
+func (d *Duration) decode(p *parser, n *node) {
+	if err := d.UnmarshalText([]byte(n.text)); err != nil || *d < 0 {
+		p.rejectf(n, "want a duration such as 30s, 5m or 1h30m, got %s", n)
+	}
+}
+
+func (c *Command) decode(p *parser, n *node) {
+	switch n.shape {
+	case list:
+		p.decode(n, reflect.ValueOf(&c.Args).Elem())
+	case mapping:
+		p.rejectf(n, `want text or a list, got a mapping; put quotes around a command that holds ": "`)
+	default:
+		c.Shell = n.text
+	}
+}
+
+func (a *Artifact) decode(p *parser, n *node) {
+	switch n.shape {
+	case mapping:
+		p.decodeStruct(n, reflect.ValueOf(a).Elem())
+		a.SHA256 = strings.ToLower(a.SHA256)
+	case list:
+		p.rejectf(n, "want a path or {url, sha256}, got a list")
+	default:
+		a.Path = n.text
+	}
+}
+
+func (s *Secret) decode(p *parser, n *node) {
+	if n.shape == scalar {
+		// The usual message would quote what is likely the secret itself.
+		p.rejectf(n, "a secret is a reference, not a value: write {env: NAME} or {file: PATH}")
+		return
+	}
+	p.decodeStruct(n, reflect.ValueOf(s).Elem())
+}
+
+func (h *Hosts) decode(p *parser, n *node) {
+	switch {
+	case n.shape == mapping:
+		p.decode(n, reflect.ValueOf(&h.Labels).Elem())
+	case n.shape != list:
+		p.rejectf(n, "want a list of names or a mapping of labels, got %s", n)
+	case len(n.items) == 0:
+		p.rejectf(n, "names no host; leave it out to allow any")
+	default:
+		p.decode(n, reflect.ValueOf(&h.Names).Elem())
+	}
+}
+
+func (r *Replicas) decode(p *parser, n *node) {
+	if r.Each = n.text == "each"; !r.Each {
+		r.Count = p.integer(n, `a whole number or "each"`)
+	}
+}
+
+func (b *Batch) decode(p *parser, n *node) {
+	digits, percent := strings.CutSuffix(n.text, "%")
+	switch number, err := strconv.Atoi(digits); {
+	case err != nil || number < 1 || number > maxReplicas || percent && number > 100:
+		p.rejectf(n, "want a number from 1 to 10,000 or a percentage from 1%% to 100%%, got %s", n)
+	case percent:
+		b.Percent = number
+	default:
+		b.Count = number
+	}
+}
+
+func (h *HTTPCheck) decode(p *parser, n *node) {
+	body := n.at("body")
+	structured := body.shape > scalar
+	if structured {
+		body.text = string(encode(jsonValue(body)))
+		body.shape = scalar
+	}
+	p.decodeStruct(n, reflect.ValueOf(h).Elem())
+	if !structured {
+		return
+	}
+	for name := range h.Headers {
+		if strings.EqualFold(name, "Content-Type") {
+			return
+		}
+	}
+	if h.Headers == nil {
+		h.Headers = make(map[string]string)
+	}
+	h.Headers["Content-Type"] = "application/json"
+}
+
+// jsonValue returns n as a value to marshal. A number keeps its spelling, or
+// becomes a string if JSON has no such spelling, as with 0755.
+func jsonValue(n *node) any {
+	switch n.shape {
+	case mapping:
+		fields := make(map[string]any, len(n.fields))
+		for key, field := range n.fields {
+			fields[key] = jsonValue(field)
+		}
+		return fields
+	case list:
+		items := make([]any, len(n.items))
+		for i, item := range n.items {
+			items[i] = jsonValue(item)
+		}
+		return items
+	case null:
+		return nil
+	}
+	if literal := json.RawMessage(strings.ToLower(n.text)); n.bare && json.Valid(literal) {
+		return literal
+	}
+	return n.text
+}

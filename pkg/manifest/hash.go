@@ -1,0 +1,97 @@
+package manifest
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/gowebpki/jcs"
+)
+
+// Hash returns r's config hash, in hexadecimal: the SHA-256 of the canonical
+// JSON (RFC 8785) of the fields that an instance must be restarted to take up.
+// Those are the kind, driver, command, artifact, workdir, user, env, secret
+// references, and the ports' names and fixed numbers.
+//
+// An artifact counts by its content and not by where it is fetched from. One
+// that is still a Path counts by that text.
+func (r Resource) Hash() string {
+	sum := sha256.Sum256(canonical(r.config()))
+	return hex.EncodeToString(sum[:])
+}
+
+// A config is the part of a resource that is hashed, under the same keys.
+//
+// Running fleets depend on its JSON form: a change to it restarts every
+// instance. A new field must be left out of the JSON when it is not used.
+type config struct {
+	Kind     Kind                  `json:"kind,omitempty"`
+	Driver   string                `json:"driver,omitempty"`
+	Command  Command               `json:"command,omitzero"`
+	Artifact artifactConfig        `json:"artifact,omitzero"`
+	Workdir  string                `json:"workdir,omitempty"`
+	User     string                `json:"user,omitempty"`
+	Env      map[string]string     `json:"env,omitempty"`
+	Secrets  map[string]Secret     `json:"secrets,omitempty"`
+	Ports    map[string]portConfig `json:"ports,omitempty"`
+}
+
+type artifactConfig struct {
+	Path   string `json:"path,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
+	// File is the name that a download is saved under, if it is not unpacked.
+	File string `json:"file,omitempty"`
+}
+
+type portConfig struct {
+	Port int `json:"port,omitempty"`
+}
+
+func (r Resource) config() config {
+	ports := make(map[string]portConfig, len(r.Ports))
+	for name, port := range r.Ports {
+		ports[name] = portConfig{Port: port.Port}
+	}
+	return config{
+		Kind:     r.Kind,
+		Driver:   r.Driver,
+		Command:  r.Command,
+		Artifact: r.Artifact.config(),
+		Workdir:  r.Workdir,
+		User:     r.User,
+		Env:      r.Env,
+		Secrets:  r.Secrets,
+		Ports:    ports,
+	}
+}
+
+func (a Artifact) config() artifactConfig {
+	switch name := a.fileName(); {
+	case a.Path != "":
+		return artifactConfig{Path: a.Path}
+	case a.URL == "" || strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tgz"):
+		return artifactConfig{SHA256: a.SHA256}
+	default:
+		return artifactConfig{SHA256: a.SHA256, File: name}
+	}
+}
+
+// fileName returns the last element of the path of a's URL.
+func (a Artifact) fileName() string {
+	u, err := url.Parse(a.URL)
+	if err != nil {
+		return ""
+	}
+	return path.Base(u.Path)
+}
+
+// canonical returns the JSON form of v as RFC 8785 spells it.
+func canonical(v any) []byte {
+	data, err := jcs.Transform(encode(v))
+	if err != nil {
+		panic("manifest: " + err.Error())
+	}
+	return data
+}
