@@ -7,9 +7,11 @@ package manifest
 
 // A Manifest describes one app.
 type Manifest struct {
+	// App names the app, which has one running release at a time.
 	App string `json:"app"`
 	// Version is a label for people. Changing it alone restarts nothing.
-	Version   string              `json:"version,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Resources are the app's services and jobs, by name.
 	Resources map[string]Resource `json:"resources"`
 	Rollout   AppRollout          `json:"rollout,omitzero"`
 }
@@ -30,26 +32,37 @@ const (
 
 // A Resource is a long-running service or a run-once job.
 type Resource struct {
-	Kind   Kind   `json:"kind,omitempty"`
+	Kind Kind `json:"kind,omitempty"`
+	// Driver says what runs the instances.
 	Driver string `json:"driver,omitempty"`
 	// Version is the resource's own label, or else the manifest's.
 	Version string `json:"version,omitempty"`
 
-	Command  Command           `json:"command,omitzero"`
-	Artifact Artifact          `json:"artifact,omitzero"`
-	Workdir  string            `json:"workdir,omitempty"`
-	User     string            `json:"user,omitempty"`
-	Env      map[string]string `json:"env,omitempty"`
-	Secrets  map[string]Secret `json:"secrets,omitempty"`
-	Ports    map[string]Port   `json:"ports,omitempty"`
+	Command  Command  `json:"command,omitzero"`
+	Artifact Artifact `json:"artifact,omitzero"`
+	// Workdir is where the command starts: absolute, or relative to the
+	// instance's own folder.
+	Workdir string `json:"workdir,omitempty"`
+	// User is the account on the host that the command runs as.
+	User string `json:"user,omitempty"`
+	// Env holds environment variables.
+	Env map[string]string `json:"env,omitempty"`
+	// Secrets are environment variables whose values are read on the host.
+	Secrets map[string]Secret `json:"secrets,omitempty"`
+	// Ports are where an instance listens, by name.
+	Ports map[string]Port `json:"ports,omitempty"`
 
+	// DependsOn names the resources that are released before this one.
 	DependsOn []string `json:"depends_on,omitempty"`
 	Hosts     Hosts    `json:"hosts,omitzero"`
 	Replicas  Replicas `json:"replicas"`
-	Protected bool     `json:"protected,omitempty"`
+	// Protected resources are replaced, scaled down or removed only by a release
+	// that names them.
+	Protected bool `json:"protected,omitempty"`
 
 	// Checks are the checks that need no port.
-	Checks         []Check  `json:"checks,omitempty"`
+	Checks []Check `json:"checks,omitempty"`
+	// StartupTimeout is how long a new instance has to pass its checks.
 	StartupTimeout Duration `json:"startup_timeout,omitzero"`
 	// MinUptime is how long an instance with no checks must stay up to count.
 	MinUptime Duration `json:"min_uptime,omitzero"`
@@ -87,22 +100,26 @@ const (
 // forms: a Path, which is uploaded before a release; a URL and its SHA256; or a
 // SHA256 alone, which names a tar.gz that has been uploaded.
 type Artifact struct {
-	Path   string `json:"-"`
-	URL    string `json:"url,omitempty"`
+	Path string `json:"-"`
+	// URL is where hosts download the artifact, over HTTP or HTTPS.
+	URL string `json:"url,omitempty"`
+	// SHA256 is the artifact's checksum, in hexadecimal.
 	SHA256 string `json:"sha256"`
 }
 
 // A Secret refers to a value on the host. Exactly one field is set.
 type Secret struct {
 	// Env names a variable in the provisioner's environment.
-	Env  string `json:"env,omitempty"`
+	Env string `json:"env,omitempty"`
+	// File is the absolute path of a file on the host.
 	File string `json:"file,omitempty"`
 }
 
 // A Port is somewhere an instance listens.
 type Port struct {
-	// Port fixes the number. When it is zero, the host picks a free one.
-	Port   int     `json:"port,omitempty"`
+	// Port fixes the number. Without it, the host picks a free one.
+	Port int `json:"port,omitempty"`
+	// Checks probe this port.
 	Checks []Check `json:"checks,omitempty"`
 }
 

@@ -1,0 +1,82 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v4"
+)
+
+func TestSchemaAgreesWithParse(t *testing.T) {
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(Schema()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource("schema.json", doc); err != nil {
+		t.Fatal(err)
+	}
+	compiled := compiler.MustCompile("schema.json")
+
+	tests := map[string]struct {
+		text string
+		good bool
+	}{
+		"sample":           {sample(t), true},
+		"completed sample": {string(encode(mustParse(t, sample(t)))), true},
+		"least":            {api(), true},
+		"blank keys":       {api("ports:", "  a:", "  b:", "    checks:", "      - tcp:", "env:", "  EMPTY:"), true},
+
+		"no app":         {"resources: {api: {command: x}}", false},
+		"no resources":   {"app: shop\nresources: {}", false},
+		"no command":     {"app: shop\nresources: {api: {}}", false},
+		"bad name":       {"app: shop\nresources: {a.b: {command: x}}", false},
+		"unknown key":    {api("replica: 2"), false},
+		"unsupported":    {api("image: nginx"), false},
+		"kind":           {api("kind: cron"), false},
+		"duration":       {api("min_uptime: 30"), false},
+		"signal":         {api("stop: {signal: DIE}"), false},
+		"replicas":       {api("replicas: 10001"), false},
+		"batch":          {api("rollout: {batch: 0%}"), false},
+		"env name":       {api("env: {1A: b}"), false},
+		"secret value":   {api("secrets: {A: b}"), false},
+		"secret of both": {api("secrets: {A: {env: B, file: /c}}"), false},
+		"two probes":     {api("ports: {http: {checks: [{tcp: {}, http: {}}]}}"), false},
+		"no checksum":    {api("artifact: {url: https://files.test/a}"), false},
+	}
+	for name, tt := range tests {
+		t.Run(name, func(t *testing.T) {
+			var value any
+			if err := yaml.Unmarshal([]byte(tt.text), &value); err != nil {
+				t.Fatal(err)
+			}
+			if err := compiled.Validate(value); (err == nil) != tt.good {
+				t.Errorf("the schema says %v, want good = %v", err, tt.good)
+			}
+			if _, err := parseTexts(nil, tt.text); (err == nil) != tt.good {
+				t.Errorf("Parse says %v, want good = %v", err, tt.good)
+			}
+		})
+	}
+}
+
+func TestSchemaDescribesEveryKey(t *testing.T) {
+	type object struct {
+		Properties map[string]struct{ Description string }
+		Defs       map[string]object `json:"$defs"`
+	}
+	var root object
+	if err := json.Unmarshal(Schema(), &root); err != nil {
+		t.Fatal(err)
+	}
+	root.Defs["Manifest"] = object{Properties: root.Properties}
+	for name, def := range root.Defs {
+		for key, property := range def.Properties {
+			if property.Description == "" {
+				t.Errorf("%s has no comment on its field %s", name, key)
+			}
+		}
+	}
+}
