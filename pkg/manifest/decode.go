@@ -44,7 +44,7 @@ func (p *parser) decode(n *node, v reflect.Value) {
 	if n.rejected {
 		return
 	}
-	if self, ok := v.Addr().Interface().(selfDecoder); ok {
+	if self, ok := reflect.TypeAssert[selfDecoder](v.Addr()); ok {
 		self.decode(p, n)
 		return
 	}
@@ -146,7 +146,7 @@ func (p *parser) choice(n *node, options []string) string {
 }
 
 func (p *parser) integer(n *node, want string) int {
-	number, err := strconv.Atoi(n.text)
+	number, err := strconv.Atoi(strings.TrimSuffix(n.text, ".0")) // as some JSON writers spell it
 	if err != nil {
 		p.rejectf(n, "want %s, got %s", want, n)
 		return 0

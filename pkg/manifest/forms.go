@@ -79,7 +79,7 @@ func (r *Replicas) decode(p *parser, n *node) {
 
 func (b *Batch) decode(p *parser, n *node) {
 	digits, percent := strings.CutSuffix(n.text, "%")
-	switch number, err := strconv.Atoi(digits); {
+	switch number, err := strconv.Atoi(strings.TrimSuffix(digits, ".0")); {
 	case err != nil || number < 1 || number > maxReplicas || percent && number > 100:
 		p.rejectf(n, "want a number from 1 to 10,000 or a percentage from 1%% to 100%%, got %s", n)
 	case percent:

@@ -54,8 +54,10 @@ type Resource struct {
 
 	// DependsOn names the resources that are released before this one.
 	DependsOn []string `json:"depends_on,omitempty"`
-	Hosts     Hosts    `json:"hosts,omitzero"`
-	Replicas  Replicas `json:"replicas"`
+	// Hosts are where instances may run, by labels or by name. Without it, any
+	// host will do.
+	Hosts    Hosts    `json:"hosts,omitzero"`
+	Replicas Replicas `json:"replicas"`
 	// Protected resources are replaced, scaled down or removed only by a release
 	// that names them.
 	Protected bool `json:"protected,omitempty"`

@@ -129,6 +129,7 @@ func TestSpellings(t *testing.T) {
 	}{
 		"empty is absent":  {[]string{api("env: {}", "ports:", "hosts: {}", "depends_on: []", "replicas: null", "workdir: ./")}, api()},
 		"quotes":           {[]string{api(`replicas: "2"`, `protected: "yes"`)}, api("replicas: 2", "protected: true")},
+		"whole floats":     {[]string{api("replicas: 2.0", "rollout: {batch: 2.0}")}, api("replicas: 2", "rollout: {batch: 2}")},
 		"blank env":        {[]string{api("env:", "  A:")}, api(`env: {A: ""}`)},
 		"blank probe":      {[]string{api("ports:", "  a:", "    checks:", "      - tcp:")}, api("ports: {a: {checks: [{tcp: {}}]}}")},
 		"repeated host":    {[]string{api("hosts: [b, a, b]")}, api("hosts: [a, b]")},

@@ -78,6 +78,9 @@ func (p *parser) build(y *yaml.Node, at place) *node {
 		n.bare = true
 	case "!!null":
 		*n = node{shape: null, text: y.Value, place: at}
+		if y.Anchor != "" && n.blank() {
+			p.rejectf(n, "YAML reads this as an anchor; put quotes around a value that starts with &")
+		}
 	default:
 		p.rejectf(n, "YAML reads %.80q as a tag; put quotes around a value that starts with !", y.Tag)
 	}

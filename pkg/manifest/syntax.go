@@ -87,58 +87,31 @@ func explain(err error, text []byte) *fileError {
 	if start := syntax.ContextMark.Line; start > 0 && start != line {
 		problem += fmt.Sprintf(" (%s from line %d)", syntax.ContextMsg, start)
 	}
-	if strings.Contains(problem, "expected ','") && bytes.Contains(lineOf(text, line), []byte("${")) {
-		problem += `; inside [ ] or { }, put quotes around a value that holds ${…}`
-	}
-	return &fileError{line, "not valid YAML: " + problem}
+	return &fileError{line, "not valid YAML: " + problem + hint(problem, text, line)}
 }
 
-func lineOf(text []byte, number int) []byte {
-	for line := range bytes.Lines(text) {
-		if number--; number == 0 {
-			return line
+// hint names a likely cause of a problem that was found on this line. The
+// parser often gives up one line after the slip, so that one is looked at too.
+func hint(problem string, text []byte, number int) string {
+	var previous, line string
+	for next := range strings.Lines(string(text)) {
+		if number--; number < 0 {
+			break
 		}
+		previous, line = line, next
 	}
-	return nil
-}
-
-// A jsonReader builds the syntax tree of text that is known to be valid JSON.
-type jsonReader struct {
-	*json.Decoder
-	text []byte
-	// line is the number of the line that holds text[offset].
-	line   int
-	offset int64
-}
-
-func (r *jsonReader) value() *yaml.Node {
-	token := r.next()
-	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
-	switch token := token.(type) {
-	case json.Delim:
-		n.Kind, n.Tag = yaml.SequenceNode, "!!seq"
-		if token == '{' {
-			n.Kind, n.Tag = yaml.MappingNode, "!!map"
-		}
-		for r.More() {
-			n.Content = append(n.Content, r.value())
-		}
-		r.next()
-	case string:
-		n.Tag, n.Value = "!!str", token
-	case json.Number:
-		n.Tag, n.Value = "!!float", token.String()
-	case bool:
-		n.Tag, n.Value = "!!bool", fmt.Sprint(token)
-	default:
-		n.Tag, n.Value = "!!null", "null"
+	startsWith := func(line, prefix string) bool { return strings.HasPrefix(strings.TrimLeft(line, " "), prefix) }
+	switch {
+	case strings.Contains(problem, "expected ','") && strings.Contains(line, "${"):
+		return "; inside [ ] or { }, put quotes around a value that holds ${…}"
+	case startsWith(line, "\t"):
+		return "; indent with spaces, not tabs"
+	case startsWith(line, "```"):
+		return "; remove the Markdown fence"
+	case bytes.HasPrefix(text, []byte("//")) || startsWith(previous, "//") || startsWith(line, "//"):
+		return "; a comment starts with #, not //"
+	case strings.Contains(previous+line, "\u00a0"):
+		return "; replace the no-break space on or just above this line with a plain one"
 	}
-	return n
-}
-
-func (r *jsonReader) next() json.Token {
-	token, _ := r.Token() // valid JSON has no bad token
-	r.line += bytes.Count(r.text[r.offset:r.InputOffset()], newline)
-	r.offset = r.InputOffset()
-	return token
+	return ""
 }

@@ -48,6 +48,7 @@ func TestResourceFaults(t *testing.T) {
 		{"env: {A: null}", `env.A: null means no value; write "null" for that text, or "" for none`},
 		{"env: {A: !pass }", `env.A: YAML reads "!pass" as a tag; put quotes around a value that starts with !`},
 		{"env: {A: ! pass}", `env.A: YAML reads "!" as a tag; put quotes around a value that starts with !`},
+		{"env: {A: &pass }", "env.A: YAML reads this as an anchor; put quotes around a value that starts with &"},
 		{`env: {A: "\0"}`, "env.A: holds a NUL byte"},
 		{"env: {A=B: c}", "env.A=B: a variable's name has only letters, digits and _, and does not start with a digit"},
 		{"env: {DROVER_HOST: a}", "env.DROVER_HOST: Drover sets this variable"},
