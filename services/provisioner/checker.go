@@ -1,0 +1,63 @@
+package provisioner
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+const (
+	checkerHeartbeat = time.Second
+	checkerSilence   = 5 * checkerHeartbeat
+)
+
+// A checker is the provisioner's end of the link to its host's health checker.
+type checker struct {
+	targets *link.Feed[wire.Target]
+
+	mu       sync.Mutex
+	verdicts link.Mirror[wire.Verdict]
+	heard    time.Time
+}
+
+// newChecker counts its own start as a sign of life, which gives a health
+// checker that starts alongside the time to do so.
+func newChecker() *checker {
+	return &checker{targets: link.NewFeed[wire.Target](), heard: time.Now()}
+}
+
+func (c *checker) silent() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.heard) > checkerSilence
+}
+
+// answerChecker makes the provisioner's half of an exchange. A verdict that the
+// health checker has dropped still stands until it gives another.
+func (h *host) answerChecker(_ context.Context, request link.Request[struct{}, wire.Verdict]) (link.Reply[wire.Target], error) {
+	c := h.checker
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.heard = time.Now()
+	for id, verdict := range c.verdicts.Apply(request.Page).Put {
+		if in := h.instance(id); in != nil {
+			in.inbox.judge(verdict)
+		}
+	}
+	return link.Reply[wire.Target]{Page: c.targets.Since(request.Seen), Seen: c.verdicts.Cursor(), Heartbeat: checkerHeartbeat}, nil
+}
+
+// wakeChecker tells the health checker of each change to its targets, until ctx ends.
+func (h *host) wakeChecker(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-h.checker.targets.Changed():
+			wire.CheckerLink(h.Host).Wake(h.Conn.NATS)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package provisioner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/drover-fleet/drover/internal/ledger"
+	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+)
+
+// How many retired instances keep their logs, and with them their artifacts,
+// which are what a rollback is likely to need.
+const (
+	keptPerResource = 3
+	keptPerHost     = 100
+)
+
+// A host is a provisioner's instances and what they share.
+type host struct {
+	Config
+	drivers      map[string]driver.Driver
+	artifacts    *cache.Cache
+	ledger       *ledger.Ledger[record]
+	observations *link.Feed[wire.Observation]
+	checker      *checker
+	tending      sync.WaitGroup
+
+	mu        sync.Mutex
+	instances map[string]*instance
+}
+
+// instance returns nil for an id that the host has no record of.
+func (h *host) instance(id string) *instance {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.instances[id]
+}
+
+func (h *host) all() []*instance {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.instances))
+}
+
+// receive passes the planner's word on to the instances concerned.
+func (h *host) receive(ctx context.Context, changes link.Changes[wire.Assignment]) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id, assignment := range changes.Put {
+		h.assign(ctx, id, assignment)
+	}
+	for _, id := range changes.Delete {
+		if in := h.instances[id]; in != nil {
+			in.inbox.withdraw()
+		} else {
+			h.observations.Delete(id)
+		}
+	}
+}
+
+func (h *host) assign(ctx context.Context, id string, assignment wire.Assignment) {
+	in := h.instances[id]
+	if in == nil {
+		if err := h.accepts(id, assignment); err != nil {
+			h.observations.Put(id, refusal(assignment, err))
+			return
+		}
+		in = newInstance(h, newRecord(assignment))
+		h.instances[id] = in
+		h.tending.Go(func() { in.tend(ctx) })
+		return
+	}
+	in.inbox.assign(assignment)
+	if in.retired {
+		in.retired = false
+		h.tending.Go(func() { in.tend(ctx) })
+	}
+}
+
+// accepts says why the host cannot keep a record of an instance, if it cannot.
+func (h *host) accepts(id string, assignment wire.Assignment) error {
+	if id != assignment.Instance {
+		return fmt.Errorf("the assignment under %.80q is for %.80q", id, assignment.Instance)
+	}
+	if name := assignment.Spec.Driver; h.drivers[name] == nil {
+		return fmt.Errorf("host %s does not offer the driver %q: see its --drivers", h.Host, name)
+	}
+	return names.Check("instance", id)
+}
+
+// refusal is what the host reports of an instance that it does not accept.
+func refusal(assignment wire.Assignment, cause error) wire.Observation {
+	state := events.InstanceFailed
+	if assignment.Want == wire.WantStop {
+		state = events.InstanceStopped
+	}
+	return wire.Observation{State: state, Failures: 1, Error: cause.Error()}
+}
+
+// retire ends the reports on an instance, unless it has just been assigned again.
+// Its record stays for as long as its logs do.
+func (h *host) retire(ctx context.Context, in *instance) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !in.inbox.read().withdrawn {
+		return false
+	}
+	in.retired = true
+	h.observations.Delete(in.id)
+	h.checker.targets.Delete(in.id)
+	for _, old := range h.surplus() {
+		if err := old.erase(ctx); err != nil {
+			old.log.Warn("could not delete a retired instance; trying again after the next", "error", err)
+			continue
+		}
+		delete(h.instances, old.id)
+	}
+	return true
+}
+
+// surplus returns the retired instances that are not worth keeping.
+func (h *host) surplus() (surplus []*instance) {
+	var retired []*instance
+	for _, in := range h.instances {
+		if in.retired {
+			retired = append(retired, in)
+		}
+	}
+	slices.SortFunc(retired, func(a, b *instance) int { return b.RetiredAt.Compare(a.RetiredAt) })
+
+	type resource struct{ app, name string }
+	kept, total := map[resource]int{}, 0
+	for _, in := range retired {
+		of := resource{in.Assignment.App, in.Assignment.Resource}
+		if in.Observed.Run == 0 || kept[of] == keptPerResource || total == keptPerHost {
+			surplus = append(surplus, in)
+			continue
+		}
+		kept[of]++
+		total++
+	}
+	return surplus
+}
+
+func (h *host) releasePorts() {
+	for _, in := range h.all() {
+		in.ports.Release()
+	}
+}

@@ -1,0 +1,59 @@
+package provisioner
+
+import (
+	"sync"
+
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// orders are the latest word on an instance from the planner and the health checker.
+type orders struct {
+	assignment wire.Assignment
+	withdrawn  bool
+	verdict    wire.Verdict
+}
+
+// An inbox takes orders for an instance without ever waiting for it.
+type inbox struct {
+	changed chan struct{}
+
+	mu     sync.Mutex
+	orders orders
+}
+
+func newInbox(stored record) *inbox {
+	return &inbox{
+		changed: make(chan struct{}, 1),
+		orders:  orders{assignment: stored.Assignment, withdrawn: !stored.RetiredAt.IsZero(), verdict: stored.Observed.Verdict},
+	}
+}
+
+func (b *inbox) read() orders {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.orders
+}
+
+func (b *inbox) assign(assignment wire.Assignment) {
+	b.update(func(o *orders) {
+		// A stop is never taken back.
+		if o.assignment.Want == wire.WantStop {
+			assignment.Want = wire.WantStop
+		}
+		o.assignment, o.withdrawn = assignment, false
+	})
+}
+
+func (b *inbox) withdraw() { b.update(func(o *orders) { o.withdrawn = true }) }
+
+func (b *inbox) judge(verdict wire.Verdict) { b.update(func(o *orders) { o.verdict = verdict }) }
+
+func (b *inbox) update(change func(*orders)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change(&b.orders)
+	select {
+	case b.changed <- struct{}{}:
+	default:
+	}
+}

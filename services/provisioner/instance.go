@@ -1,0 +1,208 @@
+package provisioner
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/ports"
+)
+
+// retryInterval paces new attempts at what the host itself failed to do.
+const retryInterval = time.Second
+
+// An instance is a record and the means to act on it.
+type instance struct {
+	id     string
+	host   *host
+	driver driver.Driver
+	log    *slog.Logger
+	inbox  *inbox
+	ports  *ports.Claim
+	unpin  func() error
+	// shown is the record as it was last reported, for other goroutines to read.
+	shown atomic.Pointer[record]
+	// retired is true once the host has stopped reporting the instance. The
+	// host's lock guards it, and while it is true, the fields below as well.
+	retired bool
+
+	// The rest belongs to the goroutine that tends the instance.
+	record
+	withdrawn bool
+	adopted   bool           // the record has been checked against reality
+	cleaned   bool           // the driver has freed what a stopped instance held
+	run       driver.Handle  // nil without a live process
+	saved     record         // what the ledger holds
+	unsaved   []events.Event // what it has yet to hold
+	saveErr   error          // why it does not
+}
+
+func newInstance(h *host, stored record) *instance {
+	a := stored.Assignment
+	in := &instance{
+		id:      a.Instance,
+		host:    h,
+		driver:  h.drivers[a.Spec.Driver],
+		log:     h.Log.With("instance", a.Instance),
+		inbox:   newInbox(stored),
+		ports:   &ports.Claim{IP: h.Address},
+		unpin:   h.artifacts.Pin(a.Spec.Artifact),
+		retired: !stored.RetiredAt.IsZero(),
+		record:  stored,
+		saved:   stored,
+	}
+	in.shown.Store(&stored)
+	return in
+}
+
+// tend moves the instance towards what is wanted of it, one step at a time,
+// until it is retired or ctx ends.
+func (in *instance) tend(ctx context.Context) {
+	if !in.adopted {
+		in.adopt(ctx)
+	}
+	for {
+		in.takeOrders(ctx)
+		in.sync()
+		switch state := in.Observed.State; {
+		case ctx.Err() != nil:
+			return
+		case !in.adopted:
+			in.sleep(ctx, time.Now().Add(retryInterval))
+			in.adopt(ctx)
+		case in.run != nil:
+			in.watch(ctx)
+		case state == events.InstanceStopped:
+			if in.dispose(ctx) {
+				return
+			}
+		case in.Assignment.Want == wire.WantStop:
+			in.move(events.InstanceStopped, "it was told to stop, and had no process")
+		case in.withdrawn:
+			in.move(events.InstanceStopped, "its assignment was withdrawn")
+		case time.Now().Before(in.RetryAt):
+			in.sleep(ctx, in.RetryAt)
+		case state == events.InstanceFetching:
+			in.prepare(ctx)
+		case state == events.InstanceRestarting, state == events.InstancePrepared && in.Assignment.Want == wire.WantRun:
+			in.start(ctx)
+		default:
+			in.sleep(ctx, time.Time{})
+		}
+	}
+}
+
+// takeOrders brings the record up to date with the inbox.
+func (in *instance) takeOrders(ctx context.Context) {
+	orders := in.inbox.read()
+	if in.Assignment, in.withdrawn = orders.assignment, orders.withdrawn; !in.withdrawn {
+		in.RetiredAt = time.Time{}
+	}
+	was, now := in.Observed.Verdict, orders.verdict
+	turnedUnhealthy := now.Health == events.Unhealthy && (was.Health != now.Health || was.Run != now.Run)
+	if turnedUnhealthy || now.Refused != "" && now.Refused != was.Refused {
+		in.Observed.Logs = in.lastLines(ctx)
+	}
+	in.Observed.Verdict = now
+}
+
+// move changes the instance's state, and announces that with the next sync.
+func (in *instance) move(to events.InstanceState, reason string) {
+	a, from := in.Assignment, in.Observed.State
+	if from == to {
+		return
+	}
+	in.Observed.State = to
+	in.Transitions++
+	if in.over() {
+		in.ports.Release()
+	}
+	event := events.New("/drover/provisioner/"+in.host.Host, fmt.Sprintf("%s-state-%d", in.id, in.Transitions), time.Now(),
+		events.InstanceChanged{App: a.App, Resource: a.Resource, Instance: in.id, Host: in.host.Host, From: from, To: to, Reason: reason})
+	event.Release, event.TraceParent = a.Release, a.TraceParent
+	in.unsaved = append(in.unsaved, event)
+	in.log.Debug("instance changed", "from", from, "to", to, "reason", reason)
+}
+
+// sync saves the record and reports it. A record that cannot be saved is
+// reported all the same, since it is the truth; saveErr then bars any start
+// until a later sync succeeds.
+func (in *instance) sync() {
+	current := in.record
+	if in.saveErr != nil || !reflect.DeepEqual(current, in.saved) {
+		err := in.host.ledger.Save(in.id, current, in.unsaved...)
+		if err == nil {
+			in.saved, in.unsaved = current, nil
+		} else if in.saveErr == nil {
+			in.log.Error("could not save the instance's record; still trying", "error", err)
+		}
+		in.saveErr = err
+	}
+	in.shown.Store(&current)
+	if !in.job() && in.Observed.Run > 0 {
+		in.host.checker.targets.Put(in.id, in.target())
+	}
+	in.host.observations.Put(in.id, in.Observed)
+}
+
+// alarm returns a channel that fires at a time, where zero is never, or sooner
+// if a save is due again.
+func (in *instance) alarm(at time.Time) <-chan time.Time {
+	if retry := time.Now().Add(retryInterval); in.saveErr != nil && (at.IsZero() || at.After(retry)) {
+		at = retry
+	}
+	if at.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(at))
+}
+
+// sleep waits for new orders or for the alarm.
+func (in *instance) sleep(ctx context.Context, until time.Time) {
+	select {
+	case <-ctx.Done():
+	case <-in.inbox.changed:
+	case <-in.alarm(until):
+	}
+}
+
+// dispose takes the next step with a stopped instance, and reports whether that
+// was to retire it.
+func (in *instance) dispose(ctx context.Context) bool {
+	switch {
+	case !in.cleaned:
+		// What stays is tried again when the instance is erased.
+		if err := in.driver.Clean(ctx, in.id); err != nil {
+			in.log.Warn("could not clean up after the instance", "error", err)
+		}
+		in.cleaned = true
+	case !in.withdrawn || in.saveErr != nil:
+		in.sleep(ctx, time.Time{})
+	case in.RetiredAt.IsZero():
+		in.RetiredAt = time.Now()
+	default:
+		return in.host.retire(ctx, in)
+	}
+	return false
+}
+
+// erase deletes a retired instance. The record goes last, so that nothing is
+// ever left without one.
+func (in *instance) erase(ctx context.Context) error {
+	if err := in.driver.Remove(ctx, in.id); err != nil {
+		return err
+	}
+	if err := in.host.ledger.Delete(in.id); err != nil {
+		return err
+	}
+	if err := in.unpin(); err != nil {
+		in.log.Warn("could not delete an unused artifact", "error", err)
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+// Package driver says what the provisioner needs of a way to run instances.
+//
+// A driver does as it is told and reports what is there. When to start, restart
+// or kill is the provisioner's to decide, and is the same for every driver.
+package driver
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// ErrNoRun is what [Driver.Find] says of an instance with no run to show.
+var ErrNoRun = errors.New("no run was found")
+
+// A Driver runs instances on one host. Exec and Logs may be called at any time.
+// For one instance, the other methods are called one after another.
+type Driver interface {
+	// Prepare does all that can be done before a start. It is safe to repeat.
+	Prepare(ctx context.Context, id string, spec manifest.Resource) error
+	// Start begins the run with this number, which outlives ctx and the caller.
+	// Before anything runs it leaves a lasting mark for Find. An error means
+	// that nothing was started.
+	Start(ctx context.Context, in Instance, number int) (Run, error)
+	// Find returns the instance's latest run, whether or not it has ended.
+	// ErrNoRun proves that the last call of Start, if any, started nothing.
+	Find(ctx context.Context, id string) (Run, error)
+	// Exec runs a command beside the instance, and kills it when ctx ends.
+	Exec(ctx context.Context, in Instance, command manifest.Command) (wire.ExecReply, error)
+	// Logs returns the instance's output, with secrets masked.
+	Logs(ctx context.Context, id string, query LogQuery) (LogPage, error)
+	// Clean frees all that a stopped instance holds, except its logs.
+	Clean(ctx context.Context, id string) error
+	// Remove deletes what Clean left.
+	Remove(ctx context.Context, id string) error
+}
+
+// An Instance is what a run is made from.
+type Instance struct {
+	ID string
+	// Spec has its port numbers substituted.
+	Spec manifest.Resource
+	// Env holds Drover's variables and the spec's.
+	Env map[string]string
+	// Secrets are variables too, and are never written anywhere.
+	Secrets map[string]string
+	// Ports holds the number on the host for each port's name.
+	Ports map[string]int
+}
+
+// A Run is one start of an instance.
+type Run struct {
+	Handle
+	Number    int
+	PID       int
+	Ports     map[string]int
+	StartedAt time.Time
+	// Exit is set if the run had already ended when it was found.
+	Exit *Exit
+}
+
+// A Handle controls a run. Stop and Kill may be called during Wait, and do
+// nothing to a run that has ended.
+type Handle interface {
+	// Wait returns once nothing of the run is left. It fails only if ctx ends.
+	Wait(ctx context.Context) (Exit, error)
+	// Stop sends the stop signal, once in a run however often it is called:
+	// many programs take a second signal as an order to drop their work.
+	Stop(ctx context.Context, signal manifest.Signal) error
+	// Kill ends the run now.
+	Kill(ctx context.Context) error
+}
+
+// An Exit says how a run ended.
+type Exit struct {
+	// Unknown is true if nothing saw the end, so that the rest is unset.
+	Unknown bool `json:"unknown,omitempty"`
+	// Code is the exit code, or 128 plus the number of Signal, as in a shell.
+	Code   int             `json:"code"`
+	Signal manifest.Signal `json:"signal,omitempty"`
+	At     time.Time       `json:"at"`
+}
+
+// A LogQuery asks for consecutive lines of output.
+type LogQuery struct {
+	// After is the position to begin at. If it is nil, the last Tail lines are
+	// wanted.
+	After *int64
+	Tail  int
+	// Limit is the size in bytes at which no further line is added.
+	Limit int
+}
+
+// A LogPage answers a [LogQuery].
+type LogPage struct {
+	Lines []string
+	// Position is where to go on from, and More is true if there are lines there.
+	Position int64
+	More     bool
+}

@@ -1,0 +1,94 @@
+// Package pgroup names a process group in a way that can be stored, and signals
+// it only while it is proven to be the same group.
+package pgroup
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Group is a process group and the process that began it.
+type Group struct {
+	// Leader is the id of that process, and so of the group.
+	Leader int `json:"leader"`
+	// Start and Boot tell the leader from a later process with its id.
+	Start uint64 `json:"start"`
+	Boot  string `json:"boot"`
+	// Session tells the other members from those of a later group with its id.
+	Session int `json:"session"`
+}
+
+// A process is what the kernel says of a process id.
+type process struct {
+	start  uint64
+	group  int
+	zombie bool
+}
+
+// Of returns the group led by a child of this process that is in its session
+// and has not been waited for.
+func Of(leader int) (Group, error) {
+	p, inspectErr := inspect(leader)
+	boot, bootErr := bootID()
+	session, sessionErr := unix.Getsid(0)
+	if err := errors.Join(inspectErr, bootErr, sessionErr); err != nil {
+		return Group{}, fmt.Errorf("identifying process %d: %w", leader, err)
+	}
+	return Group{Leader: leader, Start: p.start, Boot: boot, Session: session}, nil
+}
+
+// LeaderAlive reports whether the leader is running.
+func (g Group) LeaderAlive() bool {
+	p, err := inspect(g.Leader)
+	return err == nil && p.start == g.Start && !p.zombie && g.ofThisBoot()
+}
+
+// Alive reports whether any member is running.
+func (g Group) Alive() bool {
+	if g.LeaderAlive() {
+		return true
+	}
+	if !g.ofThisBoot() || errors.Is(unix.Kill(-g.Leader, 0), unix.ESRCH) {
+		return false
+	}
+	return slices.ContainsFunc(candidates(g.Leader), g.hasMember)
+}
+
+func (g Group) hasMember(pid int) bool {
+	if session, err := unix.Getsid(pid); err != nil || session != g.Session || pid == g.Leader {
+		return false
+	}
+	p, err := inspect(pid)
+	return err == nil && p.group == g.Leader && !p.zombie
+}
+
+func (g Group) ofThisBoot() bool {
+	boot, err := bootID()
+	return err == nil && boot == g.Boot
+}
+
+// Signal sends sig to every member that is left.
+func (g Group) Signal(sig unix.Signal) error {
+	if !g.Alive() {
+		return nil
+	}
+	return send(-g.Leader, sig)
+}
+
+// SignalLeader sends sig to the leader alone, if it is still there.
+func (g Group) SignalLeader(sig unix.Signal) error {
+	if !g.LeaderAlive() {
+		return nil
+	}
+	return send(g.Leader, sig)
+}
+
+func send(pid int, sig unix.Signal) error {
+	if err := unix.Kill(pid, sig); err != nil && !errors.Is(err, unix.ESRCH) {
+		return fmt.Errorf("sending %s to %d: %w", unix.SignalName(sig), pid, err)
+	}
+	return nil
+}

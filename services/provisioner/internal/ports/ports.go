@@ -1,0 +1,116 @@
+// Package ports hands out the TCP ports of this machine.
+//
+// A port is free from when it is picked until its program binds it, and again
+// whenever that program restarts. Claims cover those gaps. They are held for the
+// whole process, which may run the provisioners of several hosts.
+package ports
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// Ports are picked from below the range that kernels use for outgoing connections.
+const (
+	first = 20000
+	count = 10000
+)
+
+var (
+	mu     sync.Mutex
+	owners = map[string]*Claim{} // by address
+)
+
+// A Claim is the ports of one instance.
+type Claim struct {
+	// IP is the address that the instance listens on.
+	IP string
+}
+
+// Address returns the address of a port.
+func (c *Claim) Address(port int) string { return net.JoinHostPort(c.IP, strconv.Itoa(port)) }
+
+// Take claims a free number for each port: its fixed one, else the one that it
+// had, else a new one.
+func (c *Claim) Take(wanted map[string]manifest.Port, had map[string]int) (map[string]int, error) {
+	mu.Lock()
+	defer mu.Unlock()
+	c.release()
+	c.hold(had)
+	numbers := map[string]int{}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		var err error
+		if numbers[name] = cmp.Or(wanted[name].Port, had[name]); numbers[name] == 0 {
+			numbers[name], err = c.pick()
+		} else {
+			err = c.test(numbers[name])
+		}
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return nil, fmt.Errorf("port %s: %s is already in use", name, c.Address(numbers[name]))
+		} else if err != nil {
+			return nil, fmt.Errorf("port %s: %w", name, err)
+		}
+		c.hold(numbers)
+	}
+	return numbers, nil
+}
+
+// Hold claims the numbers that an adopted instance has.
+func (c *Claim) Hold(numbers map[string]int) {
+	mu.Lock()
+	defer mu.Unlock()
+	c.hold(numbers)
+}
+
+// Release gives up all of the claim's ports.
+func (c *Claim) Release() {
+	mu.Lock()
+	defer mu.Unlock()
+	c.release()
+}
+
+func (c *Claim) hold(numbers map[string]int) {
+	for _, port := range numbers {
+		owners[c.Address(port)] = c
+	}
+}
+
+func (c *Claim) release() {
+	maps.DeleteFunc(owners, func(_ string, owner *Claim) bool { return owner == c })
+}
+
+// pick begins at random, which keeps the provisioners of separate processes apart.
+func (c *Claim) pick() (int, error) {
+	offset := rand.N(count)
+	for i := range count {
+		port := first + (offset+i)%count
+		if owners[c.Address(port)] != nil {
+			continue
+		}
+		if err := c.test(port); !errors.Is(err, syscall.EADDRINUSE) {
+			return port, err
+		}
+	}
+	return 0, fmt.Errorf("no port from %d to %d is free", first, first+count-1)
+}
+
+func (c *Claim) test(port int) error {
+	if owner := owners[c.Address(port)]; owner != nil && owner != c {
+		return syscall.EADDRINUSE
+	}
+	listener, err := net.Listen("tcp", c.Address(port))
+	if err != nil {
+		return err
+	}
+	return listener.Close()
+}

@@ -1,0 +1,88 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"
+)
+
+// defaultPath serves a provisioner that was started with no PATH.
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// command returns c as it runs in the instance's folder, environment and name.
+func (d *Driver) command(in driver.Instance, c manifest.Command) (supervisor.Command, error) {
+	command := supervisor.Command{Argv: c.Argv(), Dir: within(d.work(in.ID), in.Spec.Workdir)}
+	if len(command.Argv) == 0 {
+		return command, errors.New("there is no command to run")
+	}
+	if info, err := os.Stat(command.Dir); err != nil || !info.IsDir() {
+		return command, fmt.Errorf("the working folder %s does not exist", command.Dir)
+	}
+	owner, err := lookupAccount(in.Spec.User)
+	if err != nil {
+		return command, err
+	}
+	command.User = owner.credential
+
+	env := inherited()
+	if owner.home != "" {
+		env["HOME"] = owner.home
+	}
+	maps.Copy(env, in.Env)
+	maps.Copy(env, in.Secrets)
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		command.Env = append(command.Env, name+"="+env[name])
+	}
+	command.Path, err = lookPath(command.Argv[0], env["PATH"], command.Dir)
+	return command, err
+}
+
+// inherited returns the few variables that pass from the provisioner to its
+// instances. Any other could hold a credential.
+func inherited() map[string]string {
+	env := map[string]string{"PATH": defaultPath}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if name == "PATH" || name == "HOME" || name == "LANG" || strings.HasPrefix(name, "LC_") {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// lookPath finds a program as a shell in dir would. exec.LookPath knows only the
+// provisioner's own PATH and folder.
+func lookPath(program, path, dir string) (string, error) {
+	if strings.Contains(program, "/") {
+		return program, nil
+	}
+	for _, entry := range filepath.SplitList(path) {
+		candidate := filepath.Join(entry, program)
+		if info, err := os.Stat(within(dir, candidate)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			if !filepath.IsAbs(candidate) {
+				candidate = "./" + candidate
+			}
+			return candidate, nil
+		}
+	}
+	if _, err := os.Stat(filepath.Join(dir, program)); err == nil {
+		return "", fmt.Errorf("command %q was not found in PATH; for the file in the working folder, write ./%[1]s", program)
+	}
+	return "", fmt.Errorf("command %q was not found in PATH", program)
+}
+
+// within returns path as seen from dir.
+func within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,103 @@
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+)
+
+// A Command is a program and everything that it starts with.
+type Command struct {
+	// Path is absolute, or relative to Dir.
+	Path string
+	Argv []string
+	Env  []string
+	Dir  string
+	// User is nil for the provisioner's own.
+	User *syscall.Credential
+}
+
+// A Program is the argv that reaches [Main].
+type Program []string
+
+// The arguments of Main.
+const (
+	modeRun   = "run"
+	modeEnter = "enter"
+)
+
+// Main is the body of the program. Its orders come on standard input, which
+// keeps secrets off the disk and out of the process list. They are in gob,
+// because JSON would alter a value that is not UTF-8.
+func Main(args []string) error {
+	orders := gob.NewDecoder(os.Stdin)
+	switch {
+	case len(args) == 2 && args[0] == modeRun:
+		return supervise(Folder(args[1]), orders)
+	case len(args) == 1 && args[0] == modeEnter:
+		return enter(orders)
+	default:
+		return fmt.Errorf("unexpected arguments %q: only a provisioner runs this command", args)
+	}
+}
+
+// command returns the program, ready to run with args and to read orders.
+func command[Orders any](ctx context.Context, p Program, orders Orders, args ...string) (*exec.Cmd, error) {
+	var stdin bytes.Buffer
+	if err := gob.NewEncoder(&stdin).Encode(orders); err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, p[0], slices.Concat(p[1:], args)...)
+	cmd.Stdin = &stdin
+	// There is one of these for each instance, so it should have few threads.
+	cmd.Env = []string{"GOMAXPROCS=1"}
+	if options, ok := os.LookupEnv("GORACE"); ok {
+		cmd.Env = append(cmd.Env, "GORACE="+options)
+	}
+	return cmd, nil
+}
+
+// Unsupervised returns c as a plain child of this process.
+func (p Program) Unsupervised(ctx context.Context, c Command) (*exec.Cmd, error) {
+	if c.User != nil {
+		// os/exec changes user before folder, and the user may have no way there.
+		return command(ctx, p, c, modeEnter)
+	}
+	cmd := exec.CommandContext(ctx, c.Path)
+	cmd.Args, cmd.Env, cmd.Dir = c.Argv, c.Env, c.Dir
+	return cmd, nil
+}
+
+// enter goes to a command's folder, takes on its user, and becomes it.
+func enter(orders *gob.Decoder) error {
+	var c Command
+	if err := orders.Decode(&c); err != nil {
+		return fmt.Errorf("reading the command: %w", err)
+	}
+	if err := os.Chdir(c.Dir); err != nil {
+		return err
+	}
+	if err := become(c.User); err != nil {
+		return fmt.Errorf("changing user: %w", err)
+	}
+	return fmt.Errorf("cannot run %q: %w", c.Argv[0], syscall.Exec(c.Path, c.Argv, c.Env))
+}
+
+func become(user *syscall.Credential) error {
+	var groups []int
+	for _, group := range user.Groups {
+		groups = append(groups, int(group))
+	}
+	if err := syscall.Setgroups(groups); err != nil {
+		return err
+	}
+	if err := syscall.Setgid(int(user.Gid)); err != nil {
+		return err
+	}
+	return syscall.Setuid(int(user.Uid))
+}

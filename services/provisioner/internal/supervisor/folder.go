@@ -1,0 +1,145 @@
+// Package supervisor runs one command under a small process of its own, which
+// keeps the command's logs and exit status whether or not a provisioner is up.
+//
+// The two sides share no memory and no socket. All that a later provisioner
+// needs in order to take over is in the instance's [Folder].
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
+)
+
+// pollInterval paces the few waits that no event can end.
+const pollInterval = 50 * time.Millisecond
+
+// A Folder is the absolute path of an instance's files.
+type Folder string
+
+// Logs returns the folder of the instance's output.
+func (f Folder) Logs() string { return filepath.Join(string(f), "logs") }
+
+// The journal holds the status of the latest run as lines of JSON, each of which
+// adds to those before. Its first line is synced before the command starts. The
+// others fit the same disk block, so that a full disk has room for them.
+func (f Folder) journal() string { return filepath.Join(string(f), "run.jsonl") }
+
+// The lifeline is a named pipe that carries no data. A supervisor holds it open
+// from before it exists until it is gone, however it goes. Unlike a lock, its
+// release can be awaited without a thread, and the wait can be cancelled.
+func (f Folder) lifeline() string { return filepath.Join(string(f), "lifeline") }
+
+// The stop mark is a link whose target is the number of the stop signal. Making
+// a link is atomic and exclusive, and needs no free block.
+func (f Folder) stopMark() string { return filepath.Join(string(f), "stop") }
+
+// A status is what a journal says.
+type status struct {
+	Number    int            `json:"number,omitzero"`
+	Ports     map[string]int `json:"ports,omitzero"`
+	Shell     bool           `json:"shell,omitzero"`
+	StartedAt time.Time      `json:"started_at,omitzero"`
+	Group     *pgroup.Group  `json:"group,omitzero"`
+	Exit      *driver.Exit   `json:"exit,omitzero"`
+}
+
+// status returns the zero value if no run was begun.
+func (f Folder) status() (status, error) {
+	var s status
+	journal, err := os.ReadFile(f.journal())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return s, err
+	}
+	for line := range bytes.Lines(journal) {
+		_ = json.Unmarshal(line, &s) // A line that was cut short adds nothing.
+	}
+	return s, nil
+}
+
+// note adds to the journal.
+func (f Folder) note(news status) error {
+	file, err := os.OpenFile(f.journal(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(news), file.Close())
+}
+
+// commit adds to the journal in a way that outlasts a power cut.
+func (f Folder) commit(news status) error {
+	if err := f.note(news); err != nil {
+		return err
+	}
+	return errors.Join(syncPath(f.journal()), syncPath(string(f)))
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// stopSignal returns the signal that the run was asked to stop with, if it was.
+func (f Folder) stopSignal() (sig unix.Signal, asked bool) {
+	target, err := os.Readlink(f.stopMark())
+	number, parseErr := strconv.Atoi(target)
+	return unix.Signal(number), err == nil && parseErr == nil
+}
+
+// supervised reports whether a supervisor holds the lifeline.
+func (f Folder) supervised() (bool, error) {
+	fd, err := unix.Open(f.lifeline(), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, &fs.PathError{Op: "open", Path: f.lifeline(), Err: err}
+	}
+	defer unix.Close(fd)
+	_, err = unix.Read(fd, make([]byte, 1))
+	if errors.Is(err, unix.EAGAIN) {
+		return true, nil
+	}
+	return false, err
+}
+
+// awaitSupervisor returns once no supervisor holds the lifeline, or ctx ends.
+func (f Folder) awaitSupervisor(ctx context.Context) error {
+	if pipe, err := os.OpenFile(f.lifeline(), os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+		cancel := context.AfterFunc(ctx, func() { pipe.Close() })
+		_, _ = pipe.Read(make([]byte, 1))
+		cancel()
+		pipe.Close()
+	}
+	// On macOS, Go cannot wait on a named pipe and that read returns at once.
+	return poll(ctx, func() bool {
+		held, err := f.supervised()
+		return !held && err == nil
+	})
+}
+
+// poll returns once done reports true, or ctx ends.
+func poll(ctx context.Context, done func() bool) error {
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollInterval):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package supervisor
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/logfile"
+	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
+	"github.com/drover-fleet/drover/services/provisioner/internal/redact"
+)
+
+// The descriptors that a supervisor is started with.
+const (
+	lifelineFD = 3
+	// reportFD is closed once the command runs, and first says why if it cannot.
+	reportFD = 4
+)
+
+const (
+	logFileSize = 8 << 20
+	// lastOutput bounds the wait for output once the group is empty. Only a
+	// process that left the group can hold the pipe open that long.
+	lastOutput = time.Second
+)
+
+// supervise sees one run through, from the process that [Program.Start] made.
+func supervise(folder Folder, orders *gob.Decoder) error {
+	unix.CloseOnExec(lifelineFD)
+	unix.CloseOnExec(reportFD)
+	// A signal that is meant for everything, as at shutdown, must leave the
+	// supervisor to record what it did. These are caught rather than ignored,
+	// because the command would inherit an ignored signal.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
+
+	var launch Launch
+	if err := orders.Decode(&launch); err != nil {
+		return fmt.Errorf("reading the launch: %w", err)
+	}
+	report := os.NewFile(reportFD, "report")
+	group, output, err := begin(folder, launch)
+	if err != nil {
+		// Nothing runs, and a folder without a journal says so.
+		fmt.Fprint(report, err)
+		return errors.Join(err, os.Remove(folder.journal()))
+	}
+	report.Close()
+
+	logged := make(chan struct{})
+	go func() {
+		defer close(logged)
+		keepLog(folder, output, launch.Secrets)
+	}()
+	exit := reap(group, func() { dismiss(folder, group, launch.Shell) })
+	_ = output.SetReadDeadline(time.Now().Add(lastOutput))
+	<-logged
+	return folder.commit(status{Exit: &exit})
+}
+
+// begin starts the command, and returns its group and the pipe that it prints to.
+func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, err error) {
+	// The command inherits the folder, since its user may have no way there.
+	if err := errors.Join(os.Chdir(launch.Dir), pgroup.AdoptOrphans()); err != nil {
+		return group, nil, err
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return group, nil, err
+	}
+	defer null.Close()
+	output, input, err := os.Pipe()
+	if err != nil {
+		return group, nil, err
+	}
+	defer input.Close()
+
+	if err := folder.commit(status{Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}); err != nil {
+		return group, nil, err
+	}
+	leader, err := syscall.ForkExec(launch.Path, launch.Argv, &syscall.ProcAttr{
+		Env:   launch.Env,
+		Files: []uintptr{null.Fd(), input.Fd(), input.Fd()},
+		Sys:   &syscall.SysProcAttr{Setpgid: true, Credential: launch.User},
+	})
+	if err != nil {
+		return group, nil, fmt.Errorf("cannot run %q: %w", launch.Argv[0], err)
+	}
+	if group, err = pgroup.Of(leader); err == nil {
+		err = folder.note(status{Group: &group})
+	}
+	if err != nil {
+		// Nobody could find it again, or stop it.
+		_ = unix.Kill(-leader, unix.SIGKILL)
+	}
+	return group, output, err
+}
+
+// keepLog reads output to its end. What cannot be stored is dropped, because the
+// command would block if the reading stopped.
+func keepLog(folder Folder, output io.Reader, secrets map[string]string) {
+	log := logfile.Writer{Dir: folder.Logs(), FileSize: logFileSize}
+	defer log.Close()
+	lost := 0
+	masked := redact.NewWriter(secrets, func(text string) {
+		notice := ""
+		if lost > 0 {
+			notice = fmt.Sprintf("drover: %d bytes of output could not be stored\n", lost)
+		}
+		if lost += len(text); log.Append(notice+text) == nil {
+			lost = 0
+		}
+	})
+	_, _ = io.Copy(masked, output)
+	masked.Flush()
+}
+
+// reap collects children until the group is empty, and returns how its leader
+// ended. It calls leaderGone in between.
+func reap(group pgroup.Group, leaderGone func()) driver.Exit {
+	var ended unix.WaitStatus
+	for {
+		pid, err := unix.Wait4(-1, &ended, 0, nil)
+		if pid == group.Leader {
+			break
+		}
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return driver.Exit{Unknown: true}
+		}
+	}
+	exit := ExitOf(syscall.WaitStatus(ended))
+
+	exits := make(chan os.Signal, 1)
+	signal.Notify(exits, unix.SIGCHLD)
+	leaderGone()
+	for group.Alive() {
+		select {
+		case <-exits:
+		case <-time.After(pollInterval): // The last member may be another's child.
+		}
+		reapOrphans()
+	}
+	reapOrphans()
+	return exit
+}
+
+func reapOrphans() {
+	for {
+		if pid, _ := unix.Wait4(-1, nil, unix.WNOHANG, nil); pid <= 0 {
+			return
+		}
+	}
+}
+
+// dismiss deals with what a leader has left behind. Should a signal fail, the
+// group stays alive for all to see, and the provisioner's kill reports why.
+func dismiss(folder Folder, group pgroup.Group, shell bool) {
+	if sig, asked := folder.stopSignal(); !asked {
+		_ = group.Signal(unix.SIGKILL)
+	} else if !shell {
+		_ = group.Signal(sig)
+	}
+}
+
+// ExitOf returns the exit of a process that has just ended with this status.
+func ExitOf(ended syscall.WaitStatus) driver.Exit {
+	if !ended.Signaled() {
+		return driver.Exit{Code: ended.ExitStatus(), At: time.Now()}
+	}
+	name, named := strings.CutPrefix(unix.SignalName(ended.Signal()), "SIG")
+	if !named {
+		name = fmt.Sprint(int(ended.Signal()))
+	}
+	return driver.Exit{Code: 128 + int(ended.Signal()), Signal: manifest.Signal(name), At: time.Now()}
+}

@@ -1,0 +1,188 @@
+// Package provisioner makes one host match its assignments, and reports what is
+// really there.
+//
+// Each instance has a goroutine that owns its record and moves it towards what
+// the planner wants, through a driver. None of them needs NATS to do so, and no
+// instance needs the provisioner in order to keep running.
+package provisioner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/dirlock"
+	"github.com/drover-fleet/drover/internal/ledger"
+	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/process"
+	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"
+)
+
+// Config is what a provisioner needs.
+type Config struct {
+	Conn   *bus.Conn
+	Host   string
+	Labels map[string]string
+	// Drivers names the drivers that the host offers.
+	Drivers []string
+	// Address is the IP address that instances listen on.
+	Address string
+	// Dir holds the host's records, artifacts and instances.
+	Dir string
+	// MinFreeDisk is how many bytes a download must leave free in Dir.
+	MinFreeDisk uint64
+	// Supervisor is the argv of a program that calls [Supervise] with whatever
+	// arguments follow.
+	Supervisor []string
+	Log        *slog.Logger
+	// Ready, if set, is called once the host has adopted its instances and has
+	// all of its assignments.
+	Ready func()
+}
+
+// Supervise is the body of the program that [Config.Supervisor] names.
+func Supervise(args []string) error { return supervisor.Main(args) }
+
+// Run provisions a host until ctx ends. It stops no instance when it returns.
+func Run(ctx context.Context, config Config) error {
+	h, err := newHost(config)
+	if err != nil {
+		return err
+	}
+	unlock, err := dirlock.Lock(h.Dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	defer h.releasePorts()
+	if err := h.restore(ctx); err != nil {
+		return err
+	}
+	return h.serve(ctx)
+}
+
+func newHost(config Config) (_ *host, err error) {
+	if err := names.Check("host", config.Host); err != nil {
+		return nil, err
+	}
+	if len(config.Supervisor) == 0 {
+		return nil, errors.New("the provisioner was given no supervisor command")
+	}
+	// A supervisor uses these paths from its instance's folder.
+	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+		return nil, err
+	}
+	h := &host{
+		Config:       config,
+		artifacts:    cache.New(filepath.Join(config.Dir, "artifacts"), config.Conn.JetStream, config.MinFreeDisk),
+		observations: link.NewFeed[wire.Observation](),
+		checker:      newChecker(),
+		instances:    map[string]*instance{},
+	}
+	h.drivers, err = h.openDrivers()
+	return h, err
+}
+
+func (h *host) openDrivers() (map[string]driver.Driver, error) {
+	known := map[string]driver.Driver{
+		manifest.DriverProcess: &process.Driver{Dir: filepath.Join(h.Dir, "instances"), Artifacts: h.artifacts, Supervisor: h.Supervisor},
+	}
+	offered := map[string]driver.Driver{}
+	for _, name := range h.Drivers {
+		if offered[name] = known[name]; known[name] == nil {
+			return nil, fmt.Errorf("there is no driver %q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+		}
+	}
+	return offered, nil
+}
+
+// restore takes up the records of an earlier life and checks each against
+// reality, so that the host's first report is both whole and true.
+func (h *host) restore(ctx context.Context) error {
+	var (
+		records map[string]record
+		err     error
+	)
+	if h.ledger, records, err = ledger.Open[record](filepath.Join(h.Dir, "records")); err != nil {
+		return err
+	}
+	for id, stored := range records {
+		if err := h.accepts(id, stored.Assignment); err != nil {
+			return fmt.Errorf("cannot adopt instance %s: %w", id, err)
+		}
+		h.instances[id] = newInstance(h, stored)
+	}
+	if err := h.artifacts.Sweep(); err != nil {
+		h.Log.Warn("could not delete unused artifacts", "error", err)
+	}
+	for _, in := range h.instances {
+		if !in.retired {
+			in.adopt(ctx)
+			in.sync()
+		}
+	}
+	return nil
+}
+
+// serve runs the host's goroutines, and returns when all have ended.
+func (h *host) serve(ctx context.Context) error {
+	nc := h.Conn.NATS
+	requests := &desk{nc: nc}
+	defer requests.close()
+	defer h.tending.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	g, ctx := errgroup.WithContext(ctx)
+
+	// Subscribing comes first, so that a host that is ready can be asked.
+	if err := errors.Join(
+		answer(ctx, requests, wire.CheckerLink(h.Host).Subject, h.answerChecker),
+		answer(ctx, requests, wire.SubjectExec(h.Host), h.answerExec),
+		answer(ctx, requests, wire.SubjectLogs(h.Host), h.answerLogs),
+	); err != nil {
+		return err
+	}
+
+	ready := h.Ready
+	planner := link.Client[wire.HostInfo, wire.Observation, wire.Assignment]{
+		Link: wire.HostLink(h.Host), Hello: h.info, Feed: h.observations, Log: h.Log,
+		Receive: func(changes link.Changes[wire.Assignment]) {
+			h.receive(ctx, changes)
+			if changes.Complete && ready != nil {
+				ready()
+				ready = nil
+			}
+		},
+	}
+	h.mu.Lock()
+	for id, in := range h.instances {
+		if !in.retired {
+			planner.Mirror.Assume(id)
+			h.tending.Go(func() { in.tend(ctx) })
+		}
+	}
+	h.mu.Unlock()
+
+	g.Go(func() error { return planner.Run(ctx, nc) })
+	g.Go(func() error { return h.ledger.Run(ctx, h.Conn.Events, h.Log) })
+	g.Go(func() error { return h.wakeChecker(ctx) })
+	return g.Wait()
+}
+
+func (h *host) info() wire.HostInfo {
+	return wire.HostInfo{Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, Version: version.String(), NoChecker: h.checker.silent()}
+}

@@ -1,0 +1,102 @@
+package provisioner
+
+import (
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+const (
+	defaultGrace = 30 * time.Second
+	firstBackoff = 200 * time.Millisecond
+	lastBackoff  = 30 * time.Second
+	// steadyUptime is how long a run must last for earlier failures to be forgiven.
+	steadyUptime = time.Minute
+)
+
+// A record is all that a host keeps of an instance. Its maps and slices are
+// replaced and never changed, so that a copy is safe to share.
+type record struct {
+	Assignment wire.Assignment  `json:"assignment"`
+	Observed   wire.Observation `json:"observed"`
+	// Transitions counts the changes of state, and numbers their events.
+	Transitions int            `json:"transitions"`
+	Ports       map[string]int `json:"ports,omitempty"`
+	// Backoff is the wait that followed the last of a series of failures.
+	Backoff time.Duration `json:"backoff,omitempty"`
+	// TimedOut is true for a job that was stopped because of its timeout.
+	TimedOut bool `json:"timed_out,omitempty"`
+
+	CreatedAt  time.Time `json:"created_at"`
+	StartedAt  time.Time `json:"started_at,omitzero"`
+	RetryAt    time.Time `json:"retry_at,omitzero"`
+	StoppingAt time.Time `json:"stopping_at,omitzero"`
+	RetiredAt  time.Time `json:"retired_at,omitzero"`
+}
+
+func newRecord(assignment wire.Assignment) record {
+	return record{Assignment: assignment, Observed: wire.Observation{State: events.InstancePending}, CreatedAt: time.Now()}
+}
+
+func (r *record) job() bool { return r.Assignment.Spec.Kind == manifest.Job }
+
+// live reports whether the instance had a process when it was last seen.
+func (r *record) live() bool {
+	return r.Observed.State == events.InstanceRunning || r.Observed.State == events.InstanceStopping
+}
+
+// over reports whether the instance will never have a process again.
+func (r *record) over() bool {
+	switch r.Observed.State {
+	case events.InstanceExited, events.InstanceFailed, events.InstanceBlocked, events.InstanceStopped:
+		return true
+	default:
+		return false
+	}
+}
+
+// passedStartup reports whether the health checker has seen the latest run start well.
+func (r *record) passedStartup() bool {
+	return r.Observed.Verdict.Run == r.Observed.Run && r.Observed.Verdict.Started
+}
+
+// restarts reports whether a run that ended this way is followed by another.
+func (r *record) restarts(failed bool) bool {
+	policy := r.Assignment.Spec.Restart
+	return !r.job() && policy != manifest.RestartNever && (failed || policy != manifest.RestartOnFailure)
+}
+
+// backOff puts the next attempt off, for twice as long as the one before.
+func (r *record) backOff(now time.Time) {
+	r.Backoff = min(max(2*r.Backoff, firstBackoff), lastBackoff)
+	r.RetryAt = now.Add(r.Backoff)
+}
+
+func (r *record) grace() time.Duration {
+	if grace := r.Assignment.Spec.Stop.Grace; grace != nil {
+		return grace.Std()
+	}
+	return defaultGrace
+}
+
+// deadline returns when a live instance has had its time, or zero for never.
+func (r *record) deadline() time.Time {
+	switch timeout := r.Assignment.Spec.Timeout.Std(); {
+	case r.Observed.State == events.InstanceStopping:
+		return r.StoppingAt.Add(r.grace())
+	case r.job() && timeout > 0:
+		return r.StartedAt.Add(timeout)
+	default:
+		return time.Time{}
+	}
+}
+
+func (r *record) target() wire.Target {
+	a, o := r.Assignment, r.Observed
+	return wire.Target{
+		Instance: a.Instance, App: a.App, Resource: a.Resource, Release: a.Release, TraceParent: a.TraceParent, Spec: a.Spec,
+		State: o.State, Run: o.Run, Addresses: o.Addresses, StartedAt: r.StartedAt, Failures: o.Failures, Error: o.Error,
+	}
+}

@@ -1,0 +1,64 @@
+package provisioner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+)
+
+// logsPerReply fits a NATS message even if JSON writes each byte as six.
+const logsPerReply = 96 << 10
+
+func (h *host) answerExec(ctx context.Context, request wire.ExecRequest) (wire.ExecReply, error) {
+	in := h.instance(request.Instance)
+	if in == nil {
+		return wire.ExecReply{}, fmt.Errorf("host %s has no instance %.80q", h.Host, request.Instance)
+	}
+	shown := in.shown.Load()
+	if !shown.live() {
+		return wire.ExecReply{}, fmt.Errorf("instance %s is not running: its state is %s", in.id, shown.Observed.State)
+	}
+	resolved, err := h.resolve(*shown)
+	if err != nil {
+		return wire.ExecReply{}, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, request.Timeout, fmt.Errorf("the command did not finish within %s, and was killed", request.Timeout))
+	defer cancel()
+	return in.driver.Exec(ctx, resolved, shown.portVariables().expandCommand(request.Command))
+}
+
+// answerLogs gives every instance that has run a chunk, if only for its position.
+func (h *host) answerLogs(ctx context.Context, request wire.LogsRequest) (wire.LogsReply, error) {
+	var records []*record
+	for _, in := range h.all() {
+		r := in.shown.Load()
+		picked := request.Instance == "" || request.Instance == in.id
+		if picked && r.Assignment.App == request.App && r.Assignment.Resource == request.Resource && r.Observed.Run > 0 {
+			records = append(records, r)
+		}
+	}
+	slices.SortFunc(records, func(a, b *record) int { return a.CreatedAt.Compare(b.CreatedAt) })
+
+	var reply wire.LogsReply
+	room := logsPerReply
+	for _, r := range records {
+		id := r.Assignment.Instance
+		query := driver.LogQuery{Tail: request.Tail, Limit: room}
+		if position, ok := request.After[id]; ok {
+			query.After = &position
+		}
+		page, err := h.drivers[r.Assignment.Spec.Driver].Logs(ctx, id, query)
+		if err != nil {
+			return reply, fmt.Errorf("reading the logs of %s: %w", id, err)
+		}
+		for _, line := range page.Lines {
+			room -= len(line) + 1
+		}
+		reply.Chunks = append(reply.Chunks, wire.LogChunk{Instance: id, Lines: page.Lines, Position: page.Position})
+		reply.More = reply.More || page.More
+	}
+	return reply, nil
+}

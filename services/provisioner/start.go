@@ -1,0 +1,131 @@
+package provisioner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/secret"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+)
+
+// adopt checks the record against what the driver finds. That comes before all
+// else, even for a new record, since an older one may have been lost.
+func (in *instance) adopt(ctx context.Context) {
+	if in.over() {
+		in.adopted = true
+		return
+	}
+	in.ports.Hold(in.Ports)
+	run, err := in.driver.Find(ctx, in.id)
+	if err != nil && !errors.Is(err, driver.ErrNoRun) {
+		if cause := "looking for its process: " + err.Error(); ctx.Err() == nil && cause != in.Observed.Error {
+			in.fail(cause)
+		}
+		return
+	}
+	in.adopted = true
+	switch a := in.Assignment; {
+	case run.Number > in.Observed.Run:
+		in.began(run)
+		in.follow(ctx, run)
+	case in.live() && run.Number == in.Observed.Run:
+		in.follow(ctx, run)
+	case in.live():
+		in.ended(ctx, driver.Exit{Unknown: true})
+	case in.Observed.State != events.InstancePending, a.Want == wire.WantStop:
+	case in.job() && a.Known && a.Want == wire.WantRun:
+		in.block("this host has lost its record of the job, which may have run")
+	default:
+		in.move(events.InstanceFetching, "it was assigned")
+	}
+}
+
+// prepare makes one attempt at all that can fail ahead of a start, while the
+// instances that this one replaces are still untouched.
+func (in *instance) prepare(ctx context.Context) {
+	attempt, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error)
+	spec, saveErr := in.Assignment.Spec, in.saveErr
+	go func() {
+		_, err := secret.Resolve(spec.Secrets)
+		if err = errors.Join(saveErr, err); err == nil {
+			err = in.driver.Prepare(attempt, in.id, spec)
+		}
+		done <- err
+	}()
+	for {
+		select {
+		case <-in.inbox.changed:
+			if in.takeOrders(ctx); in.withdrawn || in.Assignment.Want == wire.WantStop {
+				cancel()
+			}
+		case err := <-done:
+			if err == nil {
+				in.Backoff = 0
+				in.move(events.InstancePrepared, "it has all that it needs")
+			} else if attempt.Err() == nil {
+				in.fail(err.Error())
+				in.backOff(time.Now())
+			}
+			return
+		}
+	}
+}
+
+// start makes one attempt at the next run.
+func (in *instance) start(ctx context.Context) {
+	run, err := in.submit(ctx)
+	if err != nil {
+		in.Observed.ExitCode, in.Observed.Logs = nil, nil
+		in.failRun("could not start: " + err.Error())
+		return
+	}
+	in.began(run)
+	in.follow(ctx, run)
+}
+
+// submit starts a run once the intent is on disk: a saved record that is due to
+// start. After a crash, adopt learns from the driver how far that got.
+func (in *instance) submit(ctx context.Context) (driver.Run, error) {
+	numbers, err := in.ports.Take(in.Assignment.Spec.Ports, in.Ports)
+	if err != nil {
+		return driver.Run{}, err
+	}
+	if len(numbers) > 0 {
+		in.Ports = numbers
+	}
+	if in.sync(); in.saveErr != nil {
+		return driver.Run{}, in.saveErr
+	}
+	resolved, err := in.host.resolve(in.record)
+	if err != nil {
+		return driver.Run{}, err
+	}
+	return in.driver.Start(ctx, resolved, in.Observed.Run+1)
+}
+
+// began records a new run.
+func (in *instance) began(run driver.Run) {
+	in.Ports, in.StartedAt, in.RetryAt = run.Ports, run.StartedAt, time.Time{}
+	in.ports.Hold(run.Ports)
+	addresses := map[string]string{}
+	for name, port := range run.Ports {
+		addresses[name] = in.ports.Address(port)
+	}
+	in.Observed.Run, in.Observed.PID, in.Observed.Addresses = run.Number, run.PID, addresses
+	in.move(events.InstanceRunning, fmt.Sprintf("run %d began with pid %d", run.Number, run.PID))
+}
+
+// follow takes charge of a run, which may already be over.
+func (in *instance) follow(ctx context.Context, run driver.Run) {
+	if run.Exit != nil {
+		in.ended(ctx, *run.Exit)
+	} else {
+		in.run = run.Handle
+	}
+}

@@ -1,0 +1,84 @@
+package provisioner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+)
+
+// watch stays with a run until it ends, or ctx does.
+func (in *instance) watch(ctx context.Context) {
+	var (
+		exit driver.Exit
+		err  error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		exit, err = in.run.Wait(ctx)
+	}()
+	for {
+		next := in.steer(ctx)
+		in.sync()
+		select {
+		case <-in.inbox.changed:
+			in.takeOrders(ctx)
+		case <-in.alarm(next):
+		case <-done:
+			if err == nil {
+				// A verdict that came with the exit decides whether it was clean.
+				in.takeOrders(ctx)
+				in.ended(ctx, exit)
+			}
+			return
+		}
+	}
+}
+
+// steer sends a run whatever signal is due, and returns when to look again, or
+// zero to wait for news.
+func (in *instance) steer(ctx context.Context) time.Time {
+	if in.Observed.State == events.InstanceRunning {
+		switch deadline := in.deadline(); {
+		case in.Assignment.Want == wire.WantStop:
+			in.beginStop("it was told to stop")
+		case deadline.IsZero() || time.Now().Before(deadline):
+			return deadline
+		default:
+			in.TimedOut = true
+			in.beginStop(in.timeoutCause())
+		}
+	}
+
+	deadline := in.deadline()
+	err := in.run.Stop(ctx, cmp.Or(in.Assignment.Spec.Stop.Signal, "TERM"))
+	if !time.Now().Before(deadline) {
+		in.Observed.Killed = true
+		in.sync()
+		deadline, err = time.Time{}, in.run.Kill(ctx)
+	}
+	if err == nil {
+		return deadline
+	}
+	if cause := "could not stop: " + err.Error(); cause != in.Observed.Error {
+		in.fail(cause)
+	}
+	return time.Now().Add(retryInterval)
+}
+
+// beginStop records when the grace began, ahead of the signal. A full disk does
+// not hold a stop back, since stopping is how space is freed.
+func (in *instance) beginStop(reason string) {
+	in.StoppingAt = time.Now()
+	in.move(events.InstanceStopping, reason)
+	in.sync()
+}
+
+func (in *instance) timeoutCause() string {
+	return fmt.Sprintf("it ran past its timeout of %s", in.Assignment.Spec.Timeout)
+}
