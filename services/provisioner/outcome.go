@@ -26,9 +26,7 @@ func (in *instance) ended(ctx context.Context, exit driver.Exit) {
 	if exit.Unknown {
 		exit.At = time.Now()
 	}
-	if exit.At.Sub(in.StartedAt) >= steadyUptime {
-		in.Backoff = 0
-	}
+	in.forgive(exit.At)
 	cause := describe(exit)
 	success := !exit.Unknown && exit.Code == 0
 	if success {

@@ -74,6 +74,13 @@ func (r *record) backOff(now time.Time) {
 	r.RetryAt = now.Add(r.Backoff)
 }
 
+// forgive resets the backoff if the run that ended then had been steady.
+func (r *record) forgive(endedAt time.Time) {
+	if endedAt.Sub(r.StartedAt) >= steadyUptime {
+		r.Backoff = 0
+	}
+}
+
 func (r *record) grace() time.Duration {
 	if grace := r.Assignment.Spec.Stop.Grace; grace != nil {
 		return grace.Std()

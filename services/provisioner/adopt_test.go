@@ -1,0 +1,127 @@
+package provisioner
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// awaitOnDisk waits for text in one of an instance's files.
+func (r *rig) awaitOnDisk(id, file, text string) {
+	r.t.Helper()
+	bustest.Eventually(r.t, text+" in "+file, func() bool {
+		content, _ := os.ReadFile(r.path("instances", id, file))
+		return strings.Contains(string(content), text)
+	})
+}
+
+func TestARestartedProvisionerAdoptsItsInstances(t *testing.T) {
+	r := newRig(t)
+	spec := service("cue speak; echo unattended; sleep 600")
+	spec.Ports = map[string]manifest.Port{"http": {}}
+	r.run("a", spec)
+	r.await("a", "running")
+	before := r.judge("a", wire.Verdict{Health: events.Healthy, Run: 1, Started: true})
+
+	var seen int
+	r.whileDown(func() {
+		r.stopChecker()
+		r.verdicts = link.NewFeed[wire.Verdict]()
+		r.playChecker()
+		r.cue("speak")
+		r.awaitOnDisk("a", "logs/0000000000000000.log", "unattended")
+		seen = locked(r, func() int { return len(r.history) })
+	})
+	equal(t, "the first report", locked(r, func() wire.Observation { return r.history[seen] }), before)
+	equal(t, "output", r.lines("a"), []string{"unattended"})
+
+	r.want("a", wire.WantStop)
+	r.await("a", "stopped")
+	equal(t, "the process is gone", gone(before.PID), true)
+}
+
+func TestExitsAreKeptWhileTheProvisionerIsDown(t *testing.T) {
+	r := newRig(t)
+	r.run("job", job("cue finish; echo done; exit 4"))
+	r.run("service", service("sleep 600"))
+	r.await("job", "running")
+	pid := r.await("service", "running").PID
+
+	r.whileDown(func() {
+		r.cue("finish")
+		must(t, syscall.Kill(pid, syscall.SIGKILL))
+		r.awaitOnDisk("job", "run.jsonl", `"exit"`)
+		r.awaitOnDisk("service", "run.jsonl", `"exit"`)
+	})
+	equal(t, "the job", r.await("job", "failed"),
+		wire.Observation{State: "failed", Run: 1, Failures: 1, Error: "exited with code 4", ExitCode: new(4), Logs: []string{"done"}})
+	again := r.until("service", "a second run", func(o wire.Observation) bool { return o.Run == 2 })
+	equal(t, "the service's error", again.Error, "killed by signal KILL")
+}
+
+func TestAStartThatWasNotRecordedIsFound(t *testing.T) {
+	r := newRig(t)
+	r.put(r.assignment("a", job("echo ran; cue finish"), wire.WantPrepare))
+	r.await("a", "prepared")
+	prepared, err := os.ReadFile(r.path("records", "a.json"))
+	must(t, err)
+	r.want("a", wire.WantRun)
+	pid := r.await("a", "running").PID
+
+	r.whileDown(func() { must(t, os.WriteFile(r.path("records", "a.json"), prepared, 0o600)) })
+	equal(t, "pid", r.await("a", "running").PID, pid)
+	r.cue("finish")
+	r.await("a", "exited")
+	equal(t, "output", r.lines("a"), []string{"ran"})
+}
+
+func TestAnUnreadableRecordStartsNoSecondCopy(t *testing.T) {
+	r := newRig(t)
+	spec := service("sleep 600")
+	spec.Ports = map[string]manifest.Port{"http": {}}
+	r.run("a", spec)
+	r.run("b", spec)
+	a, b := r.await("a", "running"), r.await("b", "running")
+
+	r.whileDown(func() { must(t, os.WriteFile(r.path("records", "a.json"), []byte("{"), 0o600)) })
+	equal(t, "the one with the bad record", r.await("a", "running"), a)
+	equal(t, "the other", r.await("b", "running"), b)
+}
+
+func TestAProcessOutlivesItsSupervisor(t *testing.T) {
+	r := newRig(t)
+	const script = `echo "supervisor $PPID"; cue finish`
+	r.run("job", job(script))
+	r.run("service", service(script+"; sleep 600"))
+	before := r.await("service", "running")
+	for _, id := range []string{"job", "service"} {
+		must(t, syscall.Kill(r.awaitPID(id, "supervisor "), syscall.SIGKILL))
+	}
+	r.whileDown(func() {})
+	r.await("job", "running")
+
+	r.cue("finish")
+	blocked := r.await("job", "blocked")
+	mentions(t, blocked.Error, "drover resolve job")
+	r.whileDown(func() {})
+	equal(t, "the job", r.await("job", "blocked"), blocked)
+	equal(t, "the service", r.await("service", "running"), before)
+}
+
+func TestAKnownJobWithNoRecordIsBlocked(t *testing.T) {
+	r := newRig(t)
+	for id, spec := range map[string]manifest.Resource{"job": job("true"), "service": service("sleep 600")} {
+		a := r.assignment(id, spec, wire.WantRun)
+		a.Known = true
+		r.put(a)
+	}
+	r.await("service", "running")
+	equal(t, "runs", r.await("job", "blocked").Run, 0)
+}

@@ -1,0 +1,188 @@
+package provisioner
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// prelude lets a script wait for the test's cue.
+const prelude = `cue() { until [ -e "$SHARED/$1" ]; do sleep 0.02; done; }; `
+
+func service(script string) manifest.Resource {
+	return manifest.Resource{Kind: manifest.Service, Driver: "process", Command: manifest.Command{Shell: prelude + script}, Restart: manifest.RestartAlways}
+}
+
+func job(script string) manifest.Resource {
+	return manifest.Resource{Kind: manifest.Job, Driver: "process", Command: manifest.Command{Shell: prelude + script}}
+}
+
+func duration(d time.Duration) *manifest.Duration { return new(manifest.Duration(d)) }
+
+func (r *rig) assignment(id string, spec manifest.Resource, want wire.Want) wire.Assignment {
+	if spec.Env == nil {
+		spec.Env = map[string]string{"SHARED": r.shared}
+	}
+	return wire.Assignment{Instance: id, App: "shop", Resource: "api", Release: "r-1", Spec: spec, Want: want}
+}
+
+func (r *rig) put(a wire.Assignment) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.assigned[a.Instance] = a
+	r.assignments.Put(a.Instance, a)
+	wire.HostLink(hostName).Wake(r.conn.NATS)
+}
+
+func (r *rig) run(id string, spec manifest.Resource) { r.put(r.assignment(id, spec, wire.WantRun)) }
+
+func (r *rig) want(id string, want wire.Want) {
+	a := locked(r, func() wire.Assignment { return r.assigned[id] })
+	a.Want = want
+	r.put(a)
+}
+
+func (r *rig) withdraw(id string) {
+	r.assignments.Delete(id)
+	wire.HostLink(hostName).Wake(r.conn.NATS)
+}
+
+func (r *rig) forget(id string) {
+	r.t.Helper()
+	r.withdraw(id)
+	r.await(id, "")
+}
+
+func (r *rig) cue(name string) { must(r.t, os.WriteFile(filepath.Join(r.shared, name), nil, 0o600)) }
+
+// judge gives a verdict, and waits for it to reach the planner.
+func (r *rig) judge(id string, verdict wire.Verdict) wire.Observation {
+	r.t.Helper()
+	r.verdicts.Put(id, verdict)
+	return r.until(id, "the verdict", func(o wire.Observation) bool { return o.Verdict == verdict })
+}
+
+func (r *rig) until(id, what string, holds func(wire.Observation) bool) (o wire.Observation) {
+	r.t.Helper()
+	defer func() {
+		if !holds(o) {
+			r.t.Logf("the last observation was %+v", o)
+		}
+	}()
+	bustest.Eventually(r.t, id+": "+what, func() bool {
+		o = locked(r, func() wire.Observation { return r.observed[id] })
+		return holds(o)
+	})
+	return o
+}
+
+func (r *rig) await(id string, state events.InstanceState) wire.Observation {
+	r.t.Helper()
+	return r.until(id, "state "+string(state), func(o wire.Observation) bool { return o.State == state })
+}
+
+func (r *rig) awaitFailure(id string) wire.Observation {
+	r.t.Helper()
+	return r.until(id, "a failure", func(o wire.Observation) bool { return o.Failures > 0 })
+}
+
+func (r *rig) logs(request wire.LogsRequest) wire.LogsReply {
+	r.t.Helper()
+	request.App, request.Resource = "shop", "api"
+	reply, err := bus.Call[wire.LogsReply](r.t.Context(), r.conn.NATS, wire.SubjectLogs(hostName), request)
+	must(r.t, err)
+	return reply
+}
+
+func (r *rig) lines(id string) (lines []string) {
+	r.t.Helper()
+	for _, chunk := range r.logs(wire.LogsRequest{Instance: id, Tail: 1000}).Chunks {
+		lines = append(lines, chunk.Lines...)
+	}
+	return lines
+}
+
+// awaitLine returns the rest of the first line of output that has this prefix.
+func (r *rig) awaitLine(id, prefix string) (rest string) {
+	r.t.Helper()
+	bustest.Eventually(r.t, id+" to print "+prefix, func() bool {
+		return slices.ContainsFunc(r.lines(id), func(line string) (found bool) {
+			rest, found = strings.CutPrefix(line, prefix)
+			return found
+		})
+	})
+	return rest
+}
+
+func (r *rig) awaitPID(id, prefix string) int {
+	r.t.Helper()
+	pid, err := strconv.Atoi(r.awaitLine(id, prefix))
+	must(r.t, err)
+	return pid
+}
+
+func (r *rig) exec(id, script string, timeout time.Duration) (wire.ExecReply, error) {
+	request := wire.ExecRequest{Instance: id, Command: manifest.Command{Shell: prelude + script}, Timeout: timeout}
+	return bus.Call[wire.ExecReply](r.t.Context(), r.conn.NATS, wire.SubjectExec(hostName), request)
+}
+
+// changes returns the first n events about instances.
+func (r *rig) changes(n int) (got []events.Event) {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+	defer cancel()
+	err := r.conn.Events.Subscribe(ctx, events.Subscription{Subjects: []string{"drover.instance.>"}, FromSequence: 1}, func(e events.Event) error {
+		if got = append(got, e); len(got) == n {
+			cancel()
+		}
+		return nil
+	})
+	if len(got) < n {
+		r.t.Fatalf("got %d events of %d: %v", len(got), n, err)
+	}
+	return got[:n]
+}
+
+// upload stores an artifact that holds one script, named run.
+func (r *rig) upload(script string) manifest.Artifact {
+	r.t.Helper()
+	dir := r.t.TempDir()
+	must(r.t, os.WriteFile(filepath.Join(dir, "run"), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+	packed, err := artifact.Pack(dir)
+	must(r.t, err)
+	defer packed.Close()
+	must(r.t, packed.Upload(r.t.Context(), r.conn.JetStream))
+	return manifest.Artifact{SHA256: packed.SHA256}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		gotJSON, _ := json.Marshal(got)   //nolint:errchkjson // It only words a failure.
+		wantJSON, _ := json.Marshal(want) //nolint:errchkjson // Likewise.
+		t.Errorf("%s: got %s, want %s", what, gotJSON, wantJSON)
+	}
+}
+
+func mentions(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q does not mention %q", text, part)
+		}
+	}
+}
