@@ -1,0 +1,112 @@
+package reporter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+const source = "/drover/reporter"
+
+// fold brings every report that the batch touches up to date, one at a time.
+func (r *reporter) fold(ctx context.Context, shelf *shelf, b batch) error {
+	var releases []string
+	eventsOf := map[string][]events.Event{}
+	for _, d := range b {
+		e, err := events.Decode(d.Headers(), d.Data())
+		if err == nil {
+			err = names.Check("release", e.Release)
+		}
+		if err != nil {
+			r.skip(d.sequence, err)
+			continue
+		}
+		if eventsOf[e.Release] == nil {
+			releases = append(releases, e.Release)
+		}
+		e.Sequence = d.sequence
+		eventsOf[e.Release] = append(eventsOf[e.Release], e)
+	}
+	for _, release := range releases {
+		if err := r.update(ctx, shelf, release, eventsOf[release]); err != nil {
+			return fmt.Errorf("the report of %s: %w", release, err)
+		}
+	}
+	return nil
+}
+
+func (r *reporter) skip(sequence uint64, reason error) {
+	r.log.Warn("skipped an event", "sequence", sequence, "reason", reason)
+}
+
+func (r *reporter) update(ctx context.Context, shelf *shelf, release string, all []events.Event) error {
+	draft, stored, err := shelf.read(ctx, release)
+	if err != nil {
+		return err
+	}
+	hadEnded := draft.Status.Ended()
+	var verdict *events.Event
+	for _, e := range all {
+		if err := apply(draft, e); err != nil {
+			r.skip(e.Sequence, err)
+		} else if e.Type == events.TypeReleaseFinished && verdict == nil {
+			verdict = &e
+		}
+	}
+	if draft.Status == "" {
+		return nil
+	}
+	if err := shelf.write(ctx, draft, stored); err != nil || verdict == nil {
+		return err
+	}
+	return r.announce(ctx, draft, verdict.TraceParent, hadEnded)
+}
+
+// apply folds e into draft, but lets it begin a report only if it names an app
+// that can be a folder.
+func apply(draft *report.Report, e events.Event) error {
+	if draft.Status != "" {
+		return draft.Apply(e)
+	}
+	var begun report.Report
+	if err := begun.Apply(e); err != nil {
+		return err
+	}
+	if begun.Status == "" {
+		return fmt.Errorf("release %s has no report: it has not begun, or is no longer kept", e.Release)
+	}
+	if err := names.Check("app", begun.App); err != nil {
+		return err
+	}
+	*draft = begun
+	return nil
+}
+
+var errAnnounced = errors.New("announced already")
+
+// announce publishes report.written. After a replay it first looks for an
+// earlier one, which may be older than the stream's memory for repeats.
+func (r *reporter) announce(ctx context.Context, ended *report.Report, traceParent string, replayed bool) error {
+	e := events.New(source, ended.Release+".written", time.Now(), events.ReportWritten{Release: ended.Release, App: ended.App, Status: ended.Status})
+	e.Release, e.TraceParent = ended.Release, traceParent
+	if replayed {
+		history := events.Subscription{Subjects: []string{e.Subject()}, FromSequence: 1, StopAtEnd: true}
+		switch err := r.conn.Events.Subscribe(ctx, history, func(past events.Event) error {
+			if past.Source == e.Source && past.ID == e.ID {
+				return errAnnounced
+			}
+			return nil
+		}); {
+		case errors.Is(err, errAnnounced):
+			return nil
+		case err != nil:
+			return err
+		}
+	}
+	return r.conn.Events.Publish(ctx, e)
+}

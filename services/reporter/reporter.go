@@ -1,0 +1,190 @@
+// Package reporter is the service that keeps each release's report up to date,
+// in the fleet's bucket and in files.
+//
+// It holds no report in memory between batches. Its place in the stream is a
+// durable consumer and its state is the stored reports, so every failure has
+// the same remedy: go back to the last acknowledged event and fold again.
+package reporter
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/objects"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// Config is what a reporter needs.
+type Config struct {
+	// Conn reaches a fleet whose streams and buckets exist.
+	Conn *bus.Conn
+	// Dir is the reports folder. A release's files go in Dir/APP/RELEASE.
+	Dir string
+	Log *slog.Logger
+	// Ready, if set, is called once a reporter answers pings: this one, or
+	// another that this one stands by for.
+	Ready func()
+}
+
+// retryPause is the mean wait before a failure is tried again.
+const retryPause = 250 * time.Millisecond
+
+// Run writes reports until ctx ends, and then returns nil. It waits out every
+// failure but the closing of its connection.
+func Run(ctx context.Context, config Config) error {
+	r := reporter{conn: config.Conn, dir: config.Dir, log: config.Log, ready: func() {}}
+	if config.Ready != nil {
+		r.ready = sync.OnceFunc(config.Ready)
+	}
+	for ctx.Err() == nil {
+		r.standBy(ctx)
+		if err := r.lead(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type reporter struct {
+	conn  *bus.Conn
+	dir   string
+	log   *slog.Logger
+	ready func()
+	// trouble is the last failure logged, so that a long one is logged once.
+	trouble string
+}
+
+// standBy waits while another reporter answers. That only keeps two from
+// getting in each other's way: reports are safe without it.
+func (r *reporter) standBy(ctx context.Context) {
+	for {
+		ping, cancel := context.WithTimeout(ctx, time.Second)
+		_, err := bus.Call[wire.Pong](ping, r.conn.NATS, wire.SubjectReporterPing, struct{}{})
+		cancel()
+		if err != nil {
+			return
+		}
+		r.ready()
+		r.complain(errors.New("another reporter is running"))
+		pause(ctx)
+	}
+}
+
+// lead writes reports until ctx ends or there is a sign of another reporter.
+func (r *reporter) lead(ctx context.Context) error {
+	pings, err := bus.Handle(r.conn.NATS, wire.SubjectReporterPing, func(in bus.Incoming[struct{}, wire.Pong]) {
+		in.Reply(wire.Pong{Version: version.String()})
+	})
+	if err != nil {
+		return err
+	}
+	defer bus.Unsubscribe(pings)
+	if err := r.conn.NATS.Flush(); err != nil {
+		r.complain(err) // The subscription is sent again on reconnecting.
+	}
+	r.ready()
+	for {
+		switch err := r.follow(ctx); {
+		case ctx.Err() != nil:
+			return nil
+		case r.conn.NATS.IsClosed():
+			return nats.ErrConnectionClosed
+		case errors.Is(err, errGap), errors.Is(err, objects.ErrChanged):
+			// Of two that step down together, the first to wake leads.
+			bus.Unsubscribe(pings)
+			pause(ctx)
+			return nil
+		default:
+			r.complain(err)
+			pause(ctx)
+		}
+	}
+}
+
+// follow folds batch after batch from the last acknowledged event, and returns
+// the first failure.
+func (r *reporter) follow(ctx context.Context) error {
+	ctx, cancel := r.whileConnected(ctx)
+	defer cancel()
+	feed, err := openFeed(ctx, r.conn.JetStream)
+	if err != nil {
+		return err
+	}
+	shelf, err := openShelf(ctx, r.conn.JetStream, r.dir, r.log)
+	if err != nil {
+		return err
+	}
+	var linger time.Duration
+	for {
+		batch, err := feed.next(ctx, linger)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		if err := r.fold(ctx, shelf, batch); err != nil {
+			return err
+		}
+		// Writing a large report takes a while. Gathering for longer than that
+		// keeps a busy release from occupying a core.
+		linger = min(4*time.Since(began), 2*time.Second)
+		if err := batch.ack(ctx); err != nil {
+			return err
+		}
+		r.trouble = ""
+		// Pruning comes last, so that no replay brings a pruned report back. It
+		// holds up no report if it fails.
+		if err := shelf.prune(ctx); err != nil && ctx.Err() == nil {
+			r.log.Warn("could not remove old reports", "error", err)
+		}
+	}
+}
+
+// whileConnected returns a context that ends when the connection drops, since
+// the requests that were waiting on it will never be answered.
+func (r *reporter) whileConnected(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	dropped := r.conn.NATS.StatusChanged(nats.RECONNECTING, nats.CLOSED)
+	go func() {
+		defer r.conn.NATS.RemoveStatusListener(dropped)
+		select {
+		case <-dropped:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+func (r *reporter) complain(err error) {
+	if !r.conn.NATS.IsConnected() || errors.Is(err, context.Canceled) {
+		err = errors.New("the connection to NATS is down")
+	}
+	if trouble := cause(err).Error(); trouble != r.trouble {
+		r.trouble = trouble
+		r.log.Warn("the reporter is waiting", "reason", err)
+	}
+}
+
+// cause returns the innermost error, which names no temporary file and so reads
+// the same on every try.
+func cause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(retryPause/2 + rand.N(retryPause)):
+	}
+}
