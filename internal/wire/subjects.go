@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/drover-fleet/drover/internal/link"
+import (
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/link"
+)
 
 // Subjects on which the active planner and the reporter answer.
 const (
@@ -26,6 +30,9 @@ func CheckerLink(host string) link.Link[struct{}, Verdict, Target] {
 	return link.Link[struct{}, Verdict, Target]{Subject: hostSubject(host, "checker")}
 }
 
+// SubjectHostPing is where a host's provisioner or healthcheck answers a ping.
+func SubjectHostPing(host, service string) string { return hostSubject(host, "ping."+service) }
+
 // SubjectExec is where a provisioner answers an [ExecRequest].
 func SubjectExec(host string) string { return hostSubject(host, "exec") }
 
@@ -34,4 +41,12 @@ func SubjectLogs(host string) string { return hostSubject(host, "logs") }
 
 // Everything private to a host is under one prefix, so that its credentials
 // can be confined to it.
-func hostSubject(host, topic string) string { return "_drover.host." + host + "." + topic }
+const hostPrefix = "_drover.host."
+
+func hostSubject(host, topic string) string { return hostPrefix + host + "." + topic }
+
+// HostOf returns the host that one of those subjects belongs to.
+func HostOf(subject string) string {
+	host, _, _ := strings.Cut(strings.TrimPrefix(subject, hostPrefix), ".")
+	return host
+}

@@ -1,0 +1,115 @@
+package fleet
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// kinds lists the kinds of record, each after those that it is indexed under.
+var kinds = []struct {
+	name  string
+	blank func() Record
+}{
+	{"meta", func() Record { return new(Meta) }},
+	{"host", func() Record { return new(Host) }},
+	{"app", func() Record { return new(App) }},
+	{"spec", func() Record { return new(Spec) }},
+	{"revision", func() Record { return new(Revision) }},
+	{"release", func() Record { return new(Release) }},
+	{"resource", func() Record { return new(Resource) }},
+	{"instance", func() Record { return new(Instance) }},
+}
+
+// Decode builds a state from its records as JSON, by key.
+func Decode(stored map[string][]byte) (*State, error) {
+	s := New()
+	for _, kind := range kinds {
+		for key, value := range stored {
+			if name, _, _ := strings.Cut(key, "."); name != kind.name {
+				continue
+			}
+			record := kind.blank()
+			if err := json.Unmarshal(value, record); err != nil {
+				return nil, fmt.Errorf("record %s: %w", key, err)
+			}
+			record.attach(s)
+		}
+	}
+	return s, nil
+}
+
+// Key implements [Record].
+func (*Meta) Key() string { return "meta" }
+
+// Key implements [Record].
+func (h *Host) Key() string { return "host." + h.Name }
+
+// Key implements [Record].
+func (a *App) Key() string { return "app." + a.Name }
+
+// Key implements [Record].
+func (p *Spec) Key() string { return "spec." + p.App + "." + p.ID }
+
+// Key implements [Record].
+func (r *Revision) Key() string { return "revision." + r.App + "." + r.ID }
+
+// Key implements [Record].
+func (r *Release) Key() string { return "release." + r.App + "." + r.ID }
+
+// Key implements [Record].
+func (r *Resource) Key() string { return "resource." + r.App + "." + r.Name }
+
+// Key implements [Record].
+func (i *Instance) Key() string { return "instance." + i.ID }
+
+func (m *Meta) attach(s *State)     { s.Meta = m }
+func (p *Spec) attach(s *State)     { s.Apps[p.App].Specs[p.ID] = p }
+func (r *Revision) attach(s *State) { s.Apps[r.App].Revisions[r.ID] = r }
+func (r *Release) attach(s *State)  { s.Apps[r.App].Releases[r.ID] = r }
+func (r *Resource) attach(s *State) { s.Apps[r.App].Resources[r.Name] = r }
+
+func (p *Spec) detach(s *State)     { delete(s.Apps[p.App].Specs, p.ID) }
+func (r *Revision) detach(s *State) { delete(s.Apps[r.App].Revisions, r.ID) }
+func (r *Release) detach(s *State)  { delete(s.Apps[r.App].Releases, r.ID) }
+func (r *Resource) detach(s *State) { delete(s.Apps[r.App].Resources, r.Name) }
+
+func (h *Host) attach(s *State) {
+	if s.Hosts[h.Name] != h {
+		s.Hosts[h.Name], h.Instances = h, map[string]*Instance{}
+	}
+}
+
+func (a *App) attach(s *State) {
+	if s.Apps[a.Name] != a {
+		s.Apps[a.Name] = a
+		a.Specs, a.Revisions = map[string]*Spec{}, map[string]*Revision{}
+		a.Resources, a.Releases = map[string]*Resource{}, map[string]*Release{}
+	}
+}
+
+func (i *Instance) attach(s *State) {
+	if s.Instances[i.ID] != i {
+		s.Instances[i.ID], s.Hosts[i.Host].Instances[i.ID] = i, i
+		r, at := i.place(s)
+		r.Instances = slices.Insert(r.Instances, at, i)
+	}
+}
+
+func (i *Instance) detach(s *State) {
+	if s.Instances[i.ID] == i {
+		delete(s.Instances, i.ID)
+		delete(s.Hosts[i.Host].Instances, i.ID)
+		r, at := i.place(s)
+		r.Instances = slices.Delete(r.Instances, at, at+1)
+	}
+}
+
+// place returns i's resource, and where i belongs among its instances.
+func (i *Instance) place(s *State) (*Resource, int) {
+	r := s.Apps[i.App].Resources[i.Resource]
+	at, _ := slices.BinarySearchFunc(r.Instances, i, func(a, b *Instance) int { return cmp.Compare(a.Serial, b.Serial) })
+	return r, at
+}

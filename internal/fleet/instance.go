@@ -1,0 +1,113 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// An Instance is one copy of a resource at one config hash on one host.
+//
+// It is made staged, so that its host can fetch what it needs. It is begun when
+// its turn comes, ready once it has passed startup, and retired when it is no
+// longer wanted. Its record goes when its host reports it stopped.
+type Instance struct {
+	ID       string `json:"id"`
+	App      string `json:"app"`
+	Resource string `json:"resource"`
+	Host     string `json:"host"`
+	Serial   int64  `json:"serial"`
+	// Spec is the id of its spec, which may change for another of the same hash.
+	Spec string `json:"spec"`
+	// Release is the release that answers for it, if any.
+	Release string `json:"release,omitempty"`
+	// Replaces is the instance whose place it takes, which may be gone.
+	Replaces string    `json:"replaces,omitempty"`
+	Want     wire.Want `json:"want"`
+
+	StagedAt time.Time `json:"staged_at"`
+	// BegunAt is when it took a place in a batch, or began a trial.
+	BegunAt time.Time `json:"begun_at,omitzero"`
+	// StartedAt is when it was told to run.
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Ready     bool      `json:"ready,omitempty"`
+	// Trial is the release that waits to hear how it does under new checks.
+	Trial string `json:"trial,omitempty"`
+	// Forgiven is the number of its failures that are not held against it.
+	Forgiven int `json:"forgiven,omitempty"`
+	// Surplus marks an instance that the running release retires at its end.
+	Surplus   bool      `json:"surplus,omitempty"`
+	RetiredAt time.Time `json:"retired_at,omitzero"`
+	RetiredBy string    `json:"retired_by,omitempty"`
+
+	// Observed is its host's last word.
+	Observed wire.Observation `json:"observed"`
+}
+
+// Staged reports whether i has never been told to run.
+func (i *Instance) Staged() bool { return i.Want == wire.WantPrepare }
+
+// Begun reports whether i's turn has come.
+func (i *Instance) Begun() bool { return !i.BegunAt.IsZero() }
+
+// Retired reports whether i is on its way out.
+func (i *Instance) Retired() bool { return !i.RetiredAt.IsZero() }
+
+// Pending reports whether i is wanted and has yet to pass startup.
+func (i *Instance) Pending() bool { return !i.Ready && !i.Retired() }
+
+// Ended reports whether i has run, has no process, and will get none.
+func (i *Instance) Ended() bool {
+	return i.Observed.State == events.InstanceExited || i.Observed.State == events.InstanceFailed
+}
+
+// SpecOf returns an instance's spec.
+func (s *State) SpecOf(i *Instance) *Spec { return s.Apps[i.App].Specs[i.Spec] }
+
+// Silent reports whether the planner has stopped hearing from a host.
+func (s *State) Silent(host string) bool { return s.Hosts[host].State == events.Silent }
+
+// Blocked reports whether i is a job that may have run, with nobody to say.
+func (s *State) Blocked(i *Instance) bool {
+	if s.SpecOf(i).Kind != manifest.Job || i.Staged() || i.Ended() {
+		return false
+	}
+	return i.Observed.State == events.InstanceBlocked || s.Silent(i.Host)
+}
+
+// Assignment returns what an instance's host is asked to do with it.
+func (s *State) Assignment(i *Instance) wire.Assignment {
+	spec := s.SpecOf(i)
+	assignment := wire.Assignment{
+		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want,
+		Known: spec.Kind == manifest.Job && !i.Staged(),
+	}
+	if i.RetiredBy != "" {
+		assignment.Release = i.RetiredBy
+	}
+	if release := s.Apps[i.App].Releases[assignment.Release]; release != nil {
+		assignment.TraceParent = release.TraceParent
+	}
+	return assignment
+}
+
+// Describe returns an instance as users see it.
+func (s *State) Describe(i *Instance) events.Instance {
+	spec, seen := s.SpecOf(i), i.Observed
+	view := events.Instance{
+		ID: i.ID, App: i.App, Resource: i.Resource, Host: i.Host, State: seen.State, Health: seen.Verdict.Health,
+		Version: spec.Version, ConfigHash: spec.Hash, PID: seen.PID, Address: seen.Addresses[spec.MainPort()],
+		RetiredBy: i.RetiredBy,
+	}
+	if names := slices.Sorted(maps.Keys(seen.Addresses)); view.Address == "" && len(names) > 0 {
+		view.Address = seen.Addresses[names[0]]
+	}
+	if s.Silent(i.Host) {
+		view.State, view.Health = events.InstanceUnknown, ""
+	}
+	return view
+}

@@ -1,0 +1,188 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// Meta is the one record about the fleet as a whole.
+type Meta struct {
+	// Term rises each time a planner takes over.
+	Term int64 `json:"term"`
+	// Serial is the last number given to an instance, a release or an event.
+	Serial int64 `json:"serial"`
+	// Cursor is the place in the event stream of the last manifest taken in.
+	// Storing it with the decision is what acknowledges that manifest.
+	Cursor uint64 `json:"cursor"`
+	// Refused holds the last few messages that were set aside.
+	Refused []Refusal `json:"refused,omitempty"`
+	// Closing names the hosts that `drover up` is emptying on its way out.
+	// Releases stand still until the next planner takes over.
+	Closing []string `json:"closing,omitempty"`
+}
+
+// A Refusal is a message that was set aside, and when.
+type Refusal struct {
+	events.MessageRefused
+	At time.Time `json:"at"`
+}
+
+// A Host is one machine.
+type Host struct {
+	Name  string           `json:"name"`
+	Info  wire.HostInfo    `json:"info"`
+	State events.HostState `json:"state"`
+	Since time.Time        `json:"since"`
+	// Strays are live instances that the host reports and no record accounts for.
+	Strays []string `json:"strays,omitempty"`
+
+	Instances map[string]*Instance `json:"-"`
+}
+
+// An App is what a fleet knows of one manifest.
+type App struct {
+	Name string `json:"name"`
+	// Sequences holds the last source sequence accepted from each event source.
+	Sequences map[string]int64 `json:"sequences,omitempty"`
+	// Good is a stack of revision ids, with the last good one on top.
+	Good []string `json:"good,omitempty"`
+	// Astray is true while a release has moved the app from its last good
+	// revision, and has neither made a new one nor taken it back.
+	Astray bool `json:"astray,omitempty"`
+	// Running is the id of the release in progress.
+	Running string `json:"running,omitempty"`
+
+	Specs     map[string]*Spec     `json:"-"`
+	Revisions map[string]*Revision `json:"-"`
+	Resources map[string]*Resource `json:"-"`
+	Releases  map[string]*Release  `json:"-"`
+	// Due is the app's next deadline. It is derived from the stored times.
+	Due time.Time `json:"-"`
+}
+
+// LastGood returns the last good revision, which is empty if there is none.
+func (a *App) LastGood() *Revision {
+	if len(a.Good) == 0 {
+		return &Revision{App: a.Name}
+	}
+	return a.Revisions[a.Good[len(a.Good)-1]]
+}
+
+// A Spec is one form of a resource, named by its content. It never changes.
+type Spec struct {
+	App string `json:"app"`
+	ID  string `json:"id"`
+	// Hash is the config hash. Specs that share it can share instances.
+	Hash string `json:"hash"`
+	// ChecksDigest is the [wire.ChecksDigest] of the resource.
+	ChecksDigest      string `json:"checks_digest"`
+	manifest.Resource `json:"resource"`
+}
+
+// NewSpec returns the spec of a resource.
+func NewSpec(app string, r manifest.Resource) *Spec {
+	return &Spec{App: app, ID: digest(r), Hash: r.Hash(), ChecksDigest: wire.ChecksDigest(r), Resource: r}
+}
+
+// A Revision is a whole manifest, named by its content. It never changes.
+type Revision struct {
+	App     string `json:"app"`
+	ID      string `json:"id"`
+	Version string `json:"version,omitempty"`
+	// Specs holds a spec id for each resource.
+	Specs   map[string]string   `json:"specs"`
+	Rollout manifest.AppRollout `json:"rollout"`
+}
+
+// Sealed returns r with the id that its content gives it.
+func (r Revision) Sealed() *Revision {
+	r.ID = ""
+	r.ID = digest(r)
+	return &r
+}
+
+func digest[T manifest.Resource | Revision](content T) string {
+	encoded, _ := json.Marshal(content) //nolint:errchkjson // Both were read from JSON or YAML.
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:16])
+}
+
+// A Resource is the standing of one named entry of an app.
+type Resource struct {
+	App  string `json:"app"`
+	Name string `json:"name"`
+	// Spec is the id of the spec that is wanted. It is empty once the resource
+	// has been removed, and the record goes with its last instance.
+	Spec string `json:"spec,omitempty"`
+	// Done holds the config hashes at which a job has succeeded, oldest first.
+	Done []string `json:"done,omitempty"`
+	// Course is the resource's part in the running release, if it has one.
+	Course Course `json:"course,omitempty"`
+
+	// Instances are in the order in which they were made.
+	Instances []*Instance `json:"-"`
+}
+
+// Course is where a release is taking a resource.
+type Course string
+
+// The courses of a resource.
+const (
+	Forward  Course = "forward"  // to the release's spec
+	Removing Course = "removing" // away, once all else is done
+	Back     Course = "back"     // to its last good spec, after a failure
+	Halted   Course = "halted"   // nowhere: the release has given up on it
+)
+
+// A Release is one attempt to take an app to a revision.
+type Release struct {
+	ID     string             `json:"id"`
+	App    string             `json:"app"`
+	Serial int64              `json:"serial"`
+	Kind   events.ReleaseKind `json:"kind"`
+	// Goal is the id of the revision, which is kept while the release runs.
+	Goal        string        `json:"goal,omitempty"`
+	Version     string        `json:"version,omitempty"`
+	Source      events.Source `json:"source,omitzero"`
+	TraceParent string        `json:"traceparent,omitempty"`
+	Scope       Scope         `json:"scope,omitzero"`
+	// Cursor is a place in the event stream before the release's first event.
+	Cursor uint64 `json:"cursor"`
+	// Undoes is true if the release takes the last good revision off the stack.
+	Undoes bool `json:"undoes,omitempty"`
+
+	Status     events.ReleaseStatus `json:"status"`
+	Phase      Phase                `json:"phase,omitempty"`
+	WaitingFor []string             `json:"waiting_for,omitempty"`
+	// Reason holds what has failed so far, and in the end the verdict's reason.
+	Reason     string            `json:"reason,omitempty"`
+	RolledBack bool              `json:"rolled_back,omitempty"`
+	LeftOut    []events.Omission `json:"left_out,omitempty"`
+	StartedAt  time.Time         `json:"started_at"`
+	// SettleBy is when the release stops waiting for its old instances to go.
+	SettleBy time.Time `json:"settle_by,omitzero"`
+	EndedAt  time.Time `json:"ended_at,omitzero"`
+}
+
+// A Scope limits a release. An empty list limits nothing.
+type Scope struct {
+	Only  []string `json:"only,omitempty"`
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// Phase is how far a running release has come.
+type Phase string
+
+// The phases of a release, in order.
+const (
+	Fetching    Phase = "fetching"
+	Rolling     Phase = "rolling"
+	RollingBack Phase = "rolling-back"
+	Settling    Phase = "settling"
+)

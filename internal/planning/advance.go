@@ -1,0 +1,121 @@
+package planning
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// maxWaits bounds what a release says it is waiting for.
+const maxWaits = 8
+
+// A round is one look at every resource of an app.
+type round struct {
+	*decider
+	app *fleet.App
+	// release is the running release, or nil.
+	release *fleet.Release
+	// standing holds how each resource looked, for those that depend on it.
+	standing map[string]standing
+
+	// waits says what the release is waiting for, and waiting counts it all.
+	waits   []string
+	waiting int
+	// stalls holds what the release cannot do now and will not wait for.
+	stalls map[stall]bool
+}
+
+// standing is what a resource's dependents need to know of it.
+type standing int
+
+const (
+	settled standing = iota
+	moving           // it has instances on the way
+	absent           // it has none in service, and none that can come now
+)
+
+type stall struct{ resource, reason string }
+
+// advance takes an app one round further.
+func (d *decider) advance(app *fleet.App) {
+	app.Due = time.Time{}
+	if len(d.Meta.Closing) > 0 {
+		d.vacate(app)
+		return
+	}
+	r := &round{decider: d, app: app, release: app.Releases[app.Running], standing: map[string]standing{}, stalls: map[stall]bool{}}
+	if r.release != nil && r.release.Status == events.Pending {
+		d.launch(app, r.release)
+		return
+	}
+	edits, resources := d.Edits(), inOrder(app)
+	// A failure anywhere is answered before anything else begins.
+	for _, res := range resources {
+		r.judge(res)
+	}
+	if d.Edits() != edits {
+		return
+	}
+	for _, res := range resources {
+		r.standing[res.Name] = r.roll(res)
+	}
+	d.clear(app)
+	// Only a round that moved nothing shows where the release really stands.
+	if r.release != nil && d.Edits() == edits {
+		r.steer()
+	}
+}
+
+// inOrder returns an app's resources, each after those that it depends on.
+func inOrder(app *fleet.App) []*fleet.Resource {
+	graph := make(map[string]manifest.Resource, len(app.Resources))
+	for name, res := range app.Resources {
+		var node manifest.Resource
+		if spec := app.Specs[res.Spec]; spec != nil {
+			node.DependsOn = spec.DependsOn
+		}
+		graph[name] = node
+	}
+	ordered := make([]*fleet.Resource, 0, len(graph))
+	for _, name := range manifest.DependencyOrder(graph) {
+		ordered = append(ordered, app.Resources[name])
+	}
+	return ordered
+}
+
+// watches reports whether the running release answers for an instance.
+func (r *round) watches(i *fleet.Instance) bool {
+	if r.release == nil || r.release.Phase == fleet.Settling || i.Release != r.release.ID || i.Retired() {
+		return false
+	}
+	res, spec := r.app.Resources[i.Resource], r.SpecOf(i)
+	if res.Course == fleet.Back {
+		// What the release is retreating from has no further say.
+		return spec.Kind == manifest.Service && i.Spec == r.app.LastGood().Specs[res.Name]
+	}
+	return res.Course == fleet.Forward
+}
+
+// wait notes something that the release is waiting for.
+func (r *round) wait(format string, args ...any) {
+	if r.waiting++; len(r.waits) < maxWaits {
+		r.waits = append(r.waits, fmt.Sprintf(format, args...))
+	}
+}
+
+// waitOn is wait, if the release answers for the instance.
+func (r *round) waitOn(i *fleet.Instance, format string, args ...any) {
+	if r.watches(i) {
+		r.wait(format, args...)
+	}
+}
+
+// stallOn notes why the release goes on without an instance.
+func (r *round) stallOn(i *fleet.Instance, reason string) {
+	if r.watches(i) {
+		r.stalls[stall{i.Resource, reason}] = true
+	}
+}

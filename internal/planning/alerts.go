@@ -1,0 +1,74 @@
+package planning
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// refusalShown is how long a message that was set aside stays among the alerts.
+const refusalShown = 24 * time.Hour
+
+// An Alert is something that needs a person. It is derived from the state, so
+// it ends when its cause does.
+type Alert struct {
+	Kind     string `json:"kind"`
+	App      string `json:"app,omitempty"`
+	Host     string `json:"host,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Message  string `json:"message"`
+}
+
+// Alerts returns all that needs a person now.
+func Alerts(s *fleet.State, now time.Time) []Alert {
+	alerts := []Alert{}
+	for host := range fleet.Sorted(s.Hosts) {
+		alerts = append(alerts, hostAlerts(host)...)
+	}
+	for app := range fleet.Sorted(s.Apps) {
+		for _, i := range app.Instances() {
+			if kind, message := instanceAlert(s, i); kind != "" {
+				alerts = append(alerts, Alert{Kind: kind, App: i.App, Host: i.Host, Instance: i.ID, Message: message})
+			}
+		}
+	}
+	for _, refused := range s.Meta.Refused {
+		if now.Sub(refused.At) < refusalShown {
+			alerts = append(alerts, Alert{Kind: "set-aside", Message: fmt.Sprintf(
+				"message %d on %s was set aside: %s", refused.Sequence, refused.Subject, refused.Reason)})
+		}
+	}
+	return alerts
+}
+
+func hostAlerts(host *fleet.Host) []Alert {
+	var alerts []Alert
+	add := func(kind, format string, args ...any) {
+		alerts = append(alerts, Alert{Kind: kind, Host: host.Name, Message: fmt.Sprintf(format, args...)})
+	}
+	if host.State == events.Silent {
+		add("silent", "host %s has been silent since %s", host.Name, host.Since.Format(time.RFC3339))
+	}
+	if len(host.Strays) > 0 {
+		add("stray", "host %s runs instances that the fleet has no record of, and they are left alone: %s", host.Name, list(host.Strays))
+	}
+	return alerts
+}
+
+func instanceAlert(s *fleet.State, i *fleet.Instance) (kind, message string) {
+	app, spec, seen := s.Apps[i.App], s.SpecOf(i), i.Observed
+	wanted := app.Specs[app.Resources[i.Resource].Spec]
+	switch {
+	case s.Blocked(i):
+		return "blocked", "there is no " + blockedAdvice(i)
+	case i.Retired(), s.Silent(i.Host):
+	case !seen.Serving() && !i.Ended() && trouble(i) != "", seen.State == events.InstanceFailed:
+		return "unhealthy", fmt.Sprintf("%s is failing: %s", label(i), trouble(i))
+	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash:
+		return "behind", label(i) + " does not have the last good config; the next apply or rollback replaces it"
+	}
+	return "", ""
+}

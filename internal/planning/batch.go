@@ -1,0 +1,57 @@
+package planning
+
+import "github.com/drover-fleet/drover/internal/fleet"
+
+// A batch bounds how many of a resource's places are changing hands at once. It
+// is counted from what hosts report, so a place stays taken while its instance
+// is broken or out of reach.
+type batch struct {
+	*round
+	size int
+	// taken counts the places in use. Stuck ones will not come free by
+	// themselves, and ours are those that the running release waits for.
+	taken, stuck, ours int
+	holder             *fleet.Instance
+}
+
+func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec) *batch {
+	b, places := &batch{round: r}, 0
+	for _, i := range res.Instances {
+		vacant := incumbent(r.State, i) == nil
+		if vacant && !i.Retired() && !i.Surplus {
+			places++
+		}
+		if !i.Pending() || !i.Begun() {
+			continue
+		}
+		switch unreachable := r.unreachable(i) != ""; {
+		case broken(i), unreachable && vacant && i.Replaces != "":
+			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
+		case !unreachable:
+			b.take(i)
+		}
+	}
+	b.size = spec.Rollout.Batch.Of(places)
+	return b
+}
+
+func (b *batch) take(i *fleet.Instance) {
+	if b.taken++; b.watches(i) {
+		b.ours++
+	}
+}
+
+// free reports whether starting i takes nothing out of service.
+func (b *batch) free(i *fleet.Instance) bool {
+	old := incumbent(b.State, i)
+	return old == nil || !old.Observed.Serving()
+}
+
+// admits gives i a place in the batch if there is one, or if it needs none.
+func (b *batch) admits(i *fleet.Instance) bool {
+	if b.taken >= b.size && !b.free(i) {
+		return false
+	}
+	b.take(i)
+	return true
+}

@@ -1,0 +1,174 @@
+package planning
+
+import (
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// maxReason bounds the reason of a release.
+const maxReason = 16 << 10
+
+// fail answers the failure of an instance that the running release watches.
+func (r *round) fail(res *fleet.Resource, i *fleet.Instance, step events.Step, cause string) {
+	r.record(r.release.ID, i, step, cause)
+	reason := res.Name + " failed on " + i.Host + ": " + cause
+	if res.Course == fleet.Back {
+		// There is nowhere further back to go, so nothing can loop.
+		r.blame("going back, " + reason)
+		r.halt(res, r.release)
+		return
+	}
+	r.blame(reason)
+	// A job is never stopped, and an instance that refused new checks is sound.
+	if i.Staged() || step != events.StepRun && step != events.StepUpdate {
+		r.withdraw(res, i)
+	}
+	if r.app.Revisions[r.release.Goal].Rollout.OnFailure == manifest.Keep {
+		r.keep(res)
+	} else {
+		r.rollBack()
+	}
+}
+
+func (r *round) blame(reason string) {
+	if r.release.Reason != "" {
+		reason = r.release.Reason + "; " + reason
+	}
+	r.release.Reason = plain.Clip(reason, maxReason)
+	r.Put(r.release)
+}
+
+// withdraw retires a new instance. If the one that it replaced has gone, the
+// last good spec is staged in its place.
+func (r *round) withdraw(res *fleet.Resource, i *fleet.Instance) {
+	good := r.app.Specs[r.app.LastGood().Specs[res.Name]]
+	if good != nil && good.Kind == manifest.Service && i.Replaces != "" && incumbent(r.State, i) == nil {
+		after := i.ID
+		if i.Staged() {
+			after = i.Replaces
+		}
+		r.stage(res, good, i.Host, after, r.release.ID).BegunAt = r.now
+	}
+	r.retire(i, r.release.ID)
+}
+
+// rollBack turns the whole release round, towards each resource's last good.
+func (r *round) rollBack() {
+	r.release.Phase, r.release.LeftOut = fleet.RollingBack, nil
+	r.Put(r.release)
+	back := goal{kind: events.Rollback, specs: specsOf(r.app, r.app.LastGood()), scope: fleet.Scope{Hosts: r.release.Scope.Hosts}}
+	for res := range fleet.Sorted(r.app.Resources) {
+		wanted := r.app.Specs[res.Spec]
+		switch {
+		case res.Course == "":
+		case back.ignores(wanted, back.specs[res.Name]), r.shielded(res, wanted, back.specs[res.Name]):
+			r.halt(res, r.release)
+			res.Course = ""
+		default:
+			r.retreat(res)
+			back.scope.Only = append(back.scope.Only, res.Name)
+		}
+	}
+	placer := newPlacer(r.State, r.app, back)
+	for _, name := range back.scope.Only {
+		res := r.app.Resources[name]
+		whole, err := placer.place(res, back.specs[name])
+		if err != nil {
+			r.blame("going back, " + name + " cannot be placed: " + err.Error())
+			r.halt(res, r.release)
+			continue
+		}
+		part, all := whole.within(back.scope.Hosts)
+		if !all && part.spec == nil {
+			part.spec = r.app.Specs[res.Spec]
+		}
+		r.enact(r.app, r.release, part, fleet.Back)
+	}
+}
+
+// shielded reports whether a rollback must leave a resource in place: it is
+// protected, has served, has no last good, and the release did not name it.
+func (r *round) shielded(res *fleet.Resource, wanted, good *fleet.Spec) bool {
+	served := func(i *fleet.Instance) bool { return i.Ready && !i.Retired() }
+	return good == nil && wanted != nil && wanted.Protected &&
+		!slices.Contains(r.release.Scope.Only, res.Name) && slices.ContainsFunc(res.Instances, served)
+}
+
+// keep halts the failed resource with its old instances, and skips what depends
+// on it. The rest of the release goes on.
+func (r *round) keep(failed *fleet.Resource) {
+	lost := map[string]bool{failed.Name: true}
+	for _, res := range inOrder(r.app) {
+		spec := r.app.Specs[res.Spec]
+		if spec == nil {
+			continue
+		}
+		if at := slices.IndexFunc(spec.DependsOn, func(name string) bool { return lost[name] }); at >= 0 {
+			lost[res.Name] = true
+			if res.Course == fleet.Forward && slices.ContainsFunc(res.Instances, (*fleet.Instance).Pending) {
+				r.recordSkip(r.release, res, "it depends on "+spec.DependsOn[at]+", which was not released")
+				r.retreat(res)
+			}
+		}
+	}
+	r.retreat(failed)
+}
+
+// retreat ends the swaps that a resource has under way, in favour of the old.
+func (r *round) retreat(res *fleet.Resource) {
+	for _, i := range slices.Clone(res.Instances) {
+		if i.Release == r.release.ID && i.Pending() && (i.Staged() || r.SpecOf(i).Kind == manifest.Service) && !r.restores(i) {
+			r.withdraw(res, i)
+		}
+	}
+	r.revert(res)
+	res.Course = fleet.Back
+}
+
+// restores reports whether i was staged to fill a place with the last good spec.
+func (r *round) restores(i *fleet.Instance) bool {
+	return i.Spec == r.app.LastGood().Specs[i.Resource] && i.Begun() && incumbent(r.State, i) == nil
+}
+
+// halt ends a release's work on a resource and leaves it where it is. A swap
+// that has taken its old instance away goes on, since it cannot be undone.
+func (d *decider) halt(res *fleet.Resource, release *fleet.Release) {
+	for _, i := range slices.Clone(res.Instances) {
+		if i.Release != release.ID || !i.Pending() {
+			continue
+		}
+		if vacant := incumbent(d.State, i) == nil; !vacant || i.Staged() && i.Replaces == "" {
+			d.retire(i, release.ID)
+		}
+	}
+	d.revert(res)
+	res.Course = fleet.Halted
+}
+
+// revert makes a resource's last good spec the wanted one again, and gives its
+// settings back to the instances that share its config.
+func (d *decider) revert(res *fleet.Resource) {
+	app := d.Apps[res.App]
+	good := app.Specs[app.LastGood().Specs[res.Name]]
+	for _, i := range res.Instances {
+		if i.Retired() {
+			continue
+		}
+		if good != nil && d.SpecOf(i).Hash == good.Hash {
+			i.Spec = good.ID
+		}
+		i.Surplus, i.Trial = false, ""
+		d.Put(i)
+	}
+	switch wanted := func(i *fleet.Instance) bool { return !i.Retired() }; {
+	case good != nil:
+		res.Spec = good.ID
+	case len(res.Done) == 0 && !slices.ContainsFunc(res.Instances, wanted):
+		res.Spec = ""
+	}
+	d.Put(res)
+}

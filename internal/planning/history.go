@@ -1,0 +1,103 @@
+package planning
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+const (
+	// maxGood is how many good revisions an app keeps, the present one included.
+	maxGood = 6
+	// maxReleases is how many releases an app keeps.
+	maxReleases = 100
+)
+
+// push appends an item, and drops the oldest of those that are past limit.
+func push[T any](items []T, item T, limit int) []T {
+	return append(items[max(0, len(items)+1-limit):], item)
+}
+
+// remember makes what a release achieved the app's last good revision, and
+// reports whether that is a new one.
+func (d *decider) remember(app *fleet.App, release *fleet.Release) bool {
+	was, next := app.LastGood(), *app.Revisions[release.Goal]
+	if release.Kind == events.Restart || release.Kind == events.Destroy {
+		next = *was
+	}
+	next.Specs = map[string]string{}
+	maps.Copy(next.Specs, was.Specs)
+	for name, res := range app.Resources {
+		switch {
+		case res.Course == fleet.Removing && res.Spec == "":
+			delete(next.Specs, name)
+		case res.Course == fleet.Forward && d.proven(res):
+			next.Specs[name] = res.Spec
+		}
+	}
+	if release.Reason != "" && maps.Equal(next.Specs, was.Specs) {
+		return false
+	}
+	if release.Undoes && release.Reason == "" {
+		app.Good = app.Good[:len(app.Good)-1]
+	}
+	revision := next.Sealed()
+	switch {
+	case len(revision.Specs) == 0 && release.Kind == events.Destroy:
+		app.Good = nil
+	case len(revision.Specs) > 0 && revision.ID != app.LastGood().ID:
+		d.Put(revision)
+		app.Good = push(app.Good, revision.ID, maxGood)
+	}
+	d.Put(app)
+	return revision.ID != was.ID
+}
+
+// proven reports whether a resource's wanted spec has been seen to work, or had
+// nothing to prove.
+func (d *decider) proven(res *fleet.Resource) bool {
+	spec := d.Apps[res.App].Specs[res.Spec]
+	if spec.Kind == manifest.Job {
+		return slices.Contains(res.Done, spec.Hash)
+	}
+	return spec.Replicas == manifest.Replicas{} || slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool {
+		return i.Ready && d.SpecOf(i).Hash == spec.Hash
+	})
+}
+
+// prune deletes an app's oldest releases, and the revisions and specs that
+// nothing refers to.
+func (d *decider) prune(app *fleet.App) {
+	revisions, specs := slices.Clone(app.Good), map[string]bool{}
+	history := app.History()
+	for n, release := range history {
+		if !release.Status.Ended() {
+			revisions = append(revisions, release.Goal)
+		} else if n < len(history)-maxReleases {
+			d.Delete(release)
+		}
+	}
+	for _, revision := range app.Revisions {
+		if !slices.Contains(revisions, revision.ID) {
+			d.Delete(revision)
+			continue
+		}
+		for _, id := range revision.Specs {
+			specs[id] = true
+		}
+	}
+	for _, res := range app.Resources {
+		specs[res.Spec] = true
+		for _, i := range res.Instances {
+			specs[i.Spec] = true
+		}
+	}
+	for _, spec := range app.Specs {
+		if !specs[spec.ID] {
+			d.Delete(spec)
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package planning
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// maxDone is how many of a job's config hashes are remembered as having run.
+const maxDone = 200
+
+// runJob starts a job once no earlier run of it is left.
+func (r *round) runJob(res *fleet.Resource, i *fleet.Instance) {
+	switch earlier := r.earlierRun(res, i); {
+	case earlier == nil:
+		r.start(i)
+	case r.Blocked(earlier):
+		r.waitOn(i, "%s", blockedAdvice(earlier))
+	default:
+		r.waitOn(i, "job %s to finish before %s runs", label(earlier), i.ID)
+	}
+}
+
+// earlierRun returns the run of the job that i has to wait for, or nil.
+func (r *round) earlierRun(res *fleet.Resource, i *fleet.Instance) *fleet.Instance {
+	for _, other := range res.Instances {
+		if other != i && !other.Staged() && r.SpecOf(other).Kind == manifest.Job {
+			return other
+		}
+	}
+	return nil
+}
+
+func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
+	awaited := i
+	if earlier := r.earlierRun(res, i); earlier != nil && i.Staged() {
+		awaited = earlier
+	}
+	switch {
+	case i.Observed.State == events.InstanceExited:
+		res.Done = push(res.Done, r.SpecOf(i).Hash, maxDone)
+		r.Put(res)
+		r.record(i.Release, i, events.StepRun, "")
+		r.forget(i)
+	case i.Observed.State == events.InstanceFailed:
+		if r.watches(i) {
+			r.fail(res, i, events.StepRun, i.Observed.Error)
+		}
+		r.forget(i)
+	case !r.watches(i):
+		if i.Staged() && r.Silent(i.Host) {
+			r.moveJob(res, i)
+		}
+	case i.Staged() && trouble(i) != "":
+		r.fail(res, i, events.StepFetch, trouble(i))
+	case r.Blocked(awaited) && r.past(r.app, awaited.StartedAt.Add(r.SpecOf(awaited).Timeout.Std())):
+		r.fail(res, i, events.StepRun, "it ran out of time waiting for "+blockedAdvice(awaited))
+	case i.Staged() && r.Silent(i.Host):
+		r.moveJob(res, i)
+	}
+}
+
+// moveJob stages a job again on a host that answers, if there is one.
+func (d *decider) moveJob(res *fleet.Resource, i *fleet.Instance) {
+	var scope fleet.Scope
+	if release := d.Apps[i.App].Releases[i.Release]; release != nil {
+		scope = release.Scope
+	}
+	for host := range fleet.Sorted(d.Hosts) {
+		inScope := len(scope.Hosts) == 0 || slices.Contains(scope.Hosts, host.Name)
+		if inScope && !d.Silent(host.Name) && eligible(host, d.SpecOf(i)) {
+			d.stage(res, d.SpecOf(i), host.Name, "", i.Release)
+			d.forget(i)
+			return
+		}
+	}
+}
+
+func blockedAdvice(i *fleet.Instance) string {
+	return fmt.Sprintf("word of job %s, which is blocked because nobody knows how it ended; settle it with `drover resolve %s --as succeeded|failed|retry`", label(i), i.ID)
+}
+
+// Resolve settles a blocked job on an operator's word.
+type Resolve struct {
+	Instance string
+	Outcome  wire.Outcome
+}
+
+func (in Resolve) apply(d *decider) error {
+	i := d.Instances[in.Instance]
+	switch {
+	case i == nil:
+		return fmt.Errorf("there is no instance %.80q; `drover status` lists them", in.Instance)
+	case !d.Blocked(i):
+		return fmt.Errorf("%s is %s, and only a blocked job needs resolving", i.ID, i.Observed.State)
+	}
+	app := d.Apps[i.App]
+	switch in.Outcome {
+	case wire.OutcomeSucceeded:
+		i.Observed = wire.Observation{State: events.InstanceExited}
+		d.Put(i)
+	case wire.OutcomeFailed:
+		i.Observed = wire.Observation{State: events.InstanceFailed, Error: "an operator resolved it as failed"}
+		d.Put(i)
+	case wire.OutcomeRetry:
+		// A successor that is staged already is the retry.
+		if res := app.Resources[i.Resource]; !slices.ContainsFunc(res.Instances, (*fleet.Instance).Staged) {
+			d.stage(res, d.SpecOf(i), i.Host, "", i.Release)
+		}
+		d.forget(i)
+	default:
+		return fmt.Errorf("%.80q is not an outcome; use succeeded, failed or retry", in.Outcome)
+	}
+	// Act on it before the host can report the job as blocked once more.
+	d.stir(app)
+	d.reconcile()
+	return nil
+}

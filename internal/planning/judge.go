@@ -1,0 +1,77 @@
+package planning
+
+import (
+	"slices"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// judge draws the conclusions from what hosts have reported of a resource.
+func (r *round) judge(res *fleet.Resource) {
+	for _, i := range slices.Clone(res.Instances) {
+		switch {
+		case r.Instances[i.ID] == nil, i.Retired():
+		case r.SpecOf(i).Kind == manifest.Job:
+			r.judgeJob(res, i)
+		case i.Trial != "":
+			r.judgeTrial(res, i)
+		default:
+			r.judgeService(res, i)
+		}
+	}
+}
+
+func (r *round) judgeService(res *fleet.Resource, i *fleet.Instance) {
+	cause, step := trouble(i), events.StepStart
+	switch {
+	case i.Staged():
+		step = events.StepFetch
+	case i.Ready:
+		step = events.StepWatch
+	case cause == "" && r.unjudged(i, i.StartedAt):
+		cause = "it was never checked by " + checkerAdvice(i.Host)
+	}
+	switch {
+	case cause != "" && r.watches(i):
+		r.fail(res, i, step, cause)
+	case step == events.StepStart && i.Observed.Serving():
+		i.Ready, i.Forgiven = true, i.Observed.Failures
+		r.Put(i)
+		r.record(i.Release, i, events.StepStart, "")
+		r.retire(r.Instances[i.Replaces], i.Release)
+	}
+}
+
+// judgeTrial waits for a running instance to be judged by its new checks.
+func (r *round) judgeTrial(res *fleet.Resource, i *fleet.Instance) {
+	verdict := i.Observed.Verdict
+	judged := verdict.Checks == r.SpecOf(i).ChecksDigest
+	var cause string
+	switch {
+	case i.Trial != r.app.Running, r.Silent(i.Host), !i.Observed.Serving():
+		// There is nobody to tell, or nothing to learn.
+	case judged && verdict.Refused != "":
+		cause = "it does not pass its new checks: " + verdict.Refused
+	case judged:
+		r.record(i.Trial, i, events.StepUpdate, "")
+	case r.unjudged(i, i.BegunAt):
+		cause = "its new checks were never tried by " + checkerAdvice(i.Host)
+	default:
+		r.wait("%s to pass its new checks", label(i))
+		return
+	}
+	i.Trial = ""
+	r.Put(i)
+	if cause != "" {
+		r.fail(res, i, events.StepUpdate, cause)
+	}
+}
+
+// unjudged reports whether an instance has gone without a health checker for as
+// long as it had to start. With a checker, that deadline is the checker's to keep.
+func (r *round) unjudged(i *fleet.Instance, since time.Time) bool {
+	return r.Hosts[i.Host].Info.NoChecker && !r.Silent(i.Host) && r.past(r.app, since.Add(r.SpecOf(i).StartupTimeout.Std()))
+}

@@ -1,0 +1,156 @@
+package planning
+
+import (
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// open stores a new release and tries to launch it.
+func (d *decider) open(app *fleet.App, release *fleet.Release, revision *fleet.Revision) {
+	d.Put(revision)
+	release.Goal, release.Version = revision.ID, revision.Version
+	d.register(app, release)
+	d.launch(app, release)
+	d.stir(app)
+}
+
+// register stores a release as pending.
+func (d *decider) register(app *fleet.App, release *fleet.Release) {
+	release.App, release.Serial, release.Cursor = app.Name, d.serial(), d.Meta.Cursor
+	release.Status, release.StartedAt = events.Pending, d.now
+	d.Put(release)
+}
+
+// launch plans a pending release and makes it the running one, or rejects it.
+// In a fleet that has no host yet, it stays pending.
+func (d *decider) launch(app *fleet.App, release *fleet.Release) {
+	if len(d.Hosts) == 0 {
+		if app.Running != release.ID {
+			d.overtake(app, release, plan{})
+			d.announce(release, "a host; start one with `drover serve provisioner healthcheck --host NAME`")
+		}
+		return
+	}
+	p, err := makePlan(d.State, app, goalOf(app, release))
+	if err != nil {
+		d.reject(app, release, err.Error())
+		return
+	}
+	overtaken := d.overtake(app, release, p)
+	release.Status, release.Phase, release.LeftOut = events.Running, fleet.Fetching, boundOmissions(p.leftOut)
+	d.announce(release)
+	d.emit(release, events.PlanCreated{App: app.Name, Diff: p.diff})
+	d.takeInventory(app, release, events.Baseline)
+	for _, roll := range p.rolls {
+		if !d.concerns(app, roll) {
+			continue
+		}
+		d.enact(app, release, roll, fleet.Forward)
+		// What the older release was still watching, this one now answers for.
+		for _, i := range roll.keep {
+			if overtaken != nil && i.Release == overtaken.ID && trouble(i) == "" {
+				i.Release = release.ID
+				d.Put(i)
+			}
+		}
+		app.Astray = true
+	}
+	d.Put(app)
+}
+
+// concerns reports whether a roll has anything to do, or to undo on a failure.
+func (d *decider) concerns(app *fleet.App, r roll) bool {
+	res := app.Resources[r.resource]
+	if res == nil || r.spec == nil || r.moves() || len(r.abandon) > 0 {
+		return true
+	}
+	return res.Spec != r.spec.ID || app.LastGood().Specs[res.Name] != r.spec.ID ||
+		slices.ContainsFunc(r.keep, func(i *fleet.Instance) bool { return i.Spec != r.spec.ID || !i.Ready })
+}
+
+// overtake makes release the running one, and returns the one that it ended.
+// The resources in its plan are left as they are, for it to go on from.
+func (d *decider) overtake(app *fleet.App, release *fleet.Release, p plan) *fleet.Release {
+	older := app.Releases[app.Running]
+	switch {
+	case older == nil || older == release:
+		older = nil
+	case older.Phase == fleet.Settling:
+		d.finish(app, older)
+		older = nil
+	default:
+		inherited := map[string]bool{}
+		for _, roll := range p.rolls {
+			inherited[roll.resource] = true
+		}
+		d.interrupt(app, older, "overtaken by "+release.ID, inherited)
+	}
+	app.Running = release.ID
+	d.Put(app)
+	return older
+}
+
+// interrupt ends a release and halts its resources, but for the inherited ones.
+func (d *decider) interrupt(app *fleet.App, release *fleet.Release, reason string, inherited map[string]bool) {
+	for res := range fleet.Sorted(app.Resources) {
+		if res.Course != "" && !inherited[res.Name] {
+			d.halt(res, release)
+		}
+	}
+	if release.Reason != "" {
+		reason += ", after " + release.Reason
+	}
+	release.Reason, release.RolledBack = reason, false
+	d.end(app, release, events.Interrupted)
+}
+
+// reject ends a release that has changed nothing.
+func (d *decider) reject(app *fleet.App, release *fleet.Release, reason string) {
+	release.Reason = reason
+	d.announce(release)
+	d.end(app, release, events.Rejected)
+}
+
+// enact stages a roll's new instances and marks its old ones.
+func (d *decider) enact(app *fleet.App, release *fleet.Release, r roll, course fleet.Course) {
+	res := app.Resources[r.resource]
+	if res == nil {
+		res = &fleet.Resource{App: app.Name, Name: r.resource}
+	}
+	if res.Course = course; r.spec != nil {
+		res.Spec = r.spec.ID
+	} else {
+		res.Course = fleet.Removing
+	}
+	d.Put(res)
+	for _, i := range r.abandon {
+		d.retire(i, release.ID)
+	}
+	for _, i := range r.keep {
+		d.carry(i, r.spec, release)
+	}
+	for _, s := range r.stage {
+		replaces := ""
+		if s.replaces != nil {
+			replaces = s.replaces.ID
+		}
+		d.stage(res, r.spec, s.host, replaces, release.ID)
+	}
+	for _, i := range r.surplus {
+		i.Surplus = true
+		d.Put(i)
+	}
+}
+
+// carry keeps an instance through a release, under the settings of spec.
+func (d *decider) carry(i *fleet.Instance, spec *fleet.Spec, release *fleet.Release) {
+	if !i.Ready {
+		i.Release = release.ID
+	} else if i.Trial != "" || d.SpecOf(i).ChecksDigest != spec.ChecksDigest {
+		i.Trial, i.BegunAt = release.ID, d.now
+	}
+	i.Spec, i.RetiredBy = spec.ID, ""
+	d.Put(i)
+}

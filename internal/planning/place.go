@@ -1,0 +1,137 @@
+package planning
+
+import (
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// A placer gives the resources of one plan their hosts.
+type placer struct {
+	*fleet.State
+	goal  goal
+	hosts []*fleet.Host
+	// load counts each host's instances, those that the plan adds included.
+	load  map[string]int
+	ports portClaims
+}
+
+func newPlacer(s *fleet.State, app *fleet.App, g goal) *placer {
+	p := &placer{State: s, goal: g, hosts: slices.Collect(fleet.Sorted(s.Hosts)), load: map[string]int{}}
+	for _, host := range p.hosts {
+		p.load[host.Name] = len(host.Instances)
+	}
+	p.ports = claimPorts(s, app, g)
+	return p
+}
+
+func eligible(host *fleet.Host, spec *fleet.Spec) bool {
+	return slices.Contains(host.Info.Drivers, spec.Driver) && spec.Hosts.Match(host.Name, host.Info.Labels)
+}
+
+// place returns the roll that takes r to spec, which is nil for a removal.
+func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
+	result := roll{resource: r.Name, spec: spec}
+	members := p.members(r, &result)
+	if spec == nil || spec.Kind == manifest.Job {
+		result.surplus = members
+		return result, p.placeJob(r, &result)
+	}
+
+	spread := p.newSpread(r, spec)
+	count := spec.Replicas.Count
+	if spec.Replicas.Each {
+		count = len(spread.hosts) + len(spread.taken)
+	}
+	stay, leave := spread.choose(members, count)
+	for _, i := range stay {
+		if p.current(i, spec) {
+			result.keep = append(result.keep, i)
+		} else {
+			result.stage = append(result.stage, slot{host: i.Host, replaces: i})
+		}
+	}
+	// A new instance takes the place of one that has to move. Under stop-first
+	// it also waits for one that is still on its way out.
+	vacating := leave
+	if spec.Rollout.Order == manifest.StopFirst {
+		vacating = append(slices.Clone(leave), p.outgoing(r, result)...)
+	}
+	for n := range count - len(stay) {
+		var next slot
+		if n < len(vacating) {
+			next.replaces = vacating[n]
+		}
+		if next.host = spread.next(next.replaces); next.host == "" {
+			return result, spread.shortage(count)
+		}
+		result.stage = append(result.stage, next)
+	}
+	result.surplus = leave[min(len(leave), count-len(stay)):]
+	if len(spread.hosts) == 0 && spec.Replicas.Each {
+		return result, spread.shortage(count)
+	}
+	return result, nil
+}
+
+// members returns the instances of a service that each hold one of its places.
+// What is staged, or half-way through a swap that is no longer wanted, is
+// abandoned; a swap that is still wanted counts as done.
+func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
+	var members []*fleet.Instance
+	succeeded := map[*fleet.Instance]bool{}
+	for _, i := range r.Instances {
+		old := incumbent(p.State, i)
+		switch {
+		case i.Staged():
+			result.abandon = append(result.abandon, i)
+		case i.Retired(), p.SpecOf(i).Kind == manifest.Job:
+		case old != nil && !p.current(i, result.spec):
+			result.abandon = append(result.abandon, i)
+		default:
+			members, succeeded[old] = append(members, i), true
+		}
+	}
+	return slices.DeleteFunc(members, func(i *fleet.Instance) bool { return succeeded[i] })
+}
+
+// current reports whether an instance can stay as it is under spec.
+func (p *placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
+	return spec != nil && p.SpecOf(i).Hash == spec.Hash && !broken(i) && p.goal.kind != events.Restart
+}
+
+// outgoing returns the instances that are still there and hold no place.
+func (p *placer) outgoing(r *fleet.Resource, result roll) []*fleet.Instance {
+	var outgoing []*fleet.Instance
+	for _, i := range r.Instances {
+		awaited := slices.ContainsFunc(result.keep, func(k *fleet.Instance) bool { return k.Replaces == i.ID })
+		if i.Retired() && !awaited {
+			outgoing = append(outgoing, i)
+		}
+	}
+	return outgoing
+}
+
+// placeJob stages a run of a job, unless this config has run or is running.
+func (p *placer) placeJob(r *fleet.Resource, result *roll) error {
+	spec := result.spec
+	if spec == nil || p.goal.kind != events.Apply || slices.Contains(r.Done, spec.Hash) {
+		return nil
+	}
+	for _, i := range r.Instances {
+		if !i.Staged() && p.SpecOf(i).Hash == spec.Hash {
+			result.keep = []*fleet.Instance{i}
+			return nil
+		}
+	}
+	spread := p.newSpread(r, spec)
+	host := spread.next(nil)
+	if host == "" {
+		return spread.shortage(1)
+	}
+	result.stage = []slot{{host: host}}
+	return nil
+}
+

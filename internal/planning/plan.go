@@ -1,0 +1,188 @@
+package planning
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// A goal is where a release is to take an app.
+type goal struct {
+	kind  events.ReleaseKind
+	specs map[string]*fleet.Spec
+	scope fleet.Scope
+}
+
+func goalOf(app *fleet.App, release *fleet.Release) goal {
+	return goal{kind: release.Kind, specs: specsOf(app, app.Revisions[release.Goal]), scope: release.Scope}
+}
+
+func specsOf(app *fleet.App, revision *fleet.Revision) map[string]*fleet.Spec {
+	specs := make(map[string]*fleet.Spec, len(revision.Specs))
+	for name, id := range revision.Specs {
+		specs[name] = app.Specs[id]
+	}
+	return specs
+}
+
+// A plan is all that a release will do, as data. Making one changes nothing.
+type plan struct {
+	diff events.Diff
+	// rolls are in dependency order, with removals last.
+	rolls   []roll
+	leftOut []events.Omission
+}
+
+// A roll is a plan's share for one resource.
+type roll struct {
+	resource string
+	// spec is nil when the resource is removed.
+	spec *fleet.Spec
+	// stage lists the new instances.
+	stage []slot
+	// keep are the instances that stay, and take on the spec's settings.
+	keep []*fleet.Instance
+	// surplus go when all else is done.
+	surplus []*fleet.Instance
+	// abandon have never served, and go at once.
+	abandon []*fleet.Instance
+}
+
+// A slot is the place of a new instance.
+type slot struct {
+	host     string
+	replaces *fleet.Instance
+}
+
+// moves reports whether the roll starts or stops anything.
+func (r roll) moves() bool { return len(r.stage)+len(r.surplus) > 0 }
+
+// disturbs reports whether the roll takes away an instance that has served.
+func (r roll) disturbs() bool {
+	return len(r.surplus) > 0 || slices.ContainsFunc(r.stage, func(s slot) bool {
+		return s.replaces != nil && s.replaces.Ready && !s.replaces.Retired()
+	})
+}
+
+// within returns the part of the roll that is on these hosts, and whether that
+// is all of it.
+func (r roll) within(hosts []string) (part roll, whole bool) {
+	if len(hosts) == 0 {
+		return r, true
+	}
+	outside := func(i *fleet.Instance) bool { return !slices.Contains(hosts, i.Host) }
+	part = roll{
+		resource: r.resource, spec: r.spec,
+		stage: slices.DeleteFunc(slices.Clone(r.stage), func(s slot) bool {
+			return !slices.Contains(hosts, s.host) || s.replaces != nil && outside(s.replaces)
+		}),
+		keep:    slices.DeleteFunc(slices.Clone(r.keep), outside),
+		surplus: slices.DeleteFunc(slices.Clone(r.surplus), outside),
+		abandon: slices.DeleteFunc(slices.Clone(r.abandon), outside),
+	}
+	return part, len(part.stage) == len(r.stage) && len(part.surplus) == len(r.surplus)
+}
+
+// makePlan works out how to take app to g, or why that cannot be done.
+func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
+	if err := g.checkScope(s, app); err != nil {
+		return plan{}, err
+	}
+	p := plan{diff: events.Diff{New: []string{}, Changed: []string{}, Removed: []string{}, Unchanged: []string{}}}
+	placer := newPlacer(s, app, g)
+	for _, name := range g.resources(app) {
+		r, spec := app.Resources[name], g.specs[name]
+		if r == nil {
+			r = &fleet.Resource{App: app.Name, Name: name}
+		}
+		if g.ignores(app.Specs[r.Spec], spec) {
+			p.diff.Unchanged = append(p.diff.Unchanged, name)
+			continue
+		}
+		whole, err := placer.place(r, spec)
+		if err != nil && g.covers(name) {
+			return plan{}, fmt.Errorf("%s cannot be placed: %w", name, err)
+		}
+		differs := p.compare(app, r, whole)
+		p.admit(g, app.Specs[r.Spec], whole, differs)
+	}
+	for _, names := range [][]string{p.diff.New, p.diff.Changed, p.diff.Removed, p.diff.Unchanged} {
+		slices.Sort(names)
+	}
+	return p, nil
+}
+
+// admit adds as much of a roll to the plan as the goal's scope allows.
+func (p *plan) admit(g goal, deployed *fleet.Spec, whole roll, differs bool) {
+	omit := func(chosen bool, reason string) {
+		p.leftOut = append(p.leftOut, events.Omission{Resource: whole.resource, Reason: reason, Chosen: chosen})
+	}
+	protected := deployed != nil && deployed.Protected || whole.spec != nil && whole.spec.Protected
+	named := slices.Contains(g.scope.Only, whole.resource)
+	part, all := whole.within(g.scope.Hosts)
+	switch {
+	case !g.covers(whole.resource):
+		if differs && g.kind != events.Restart {
+			omit(true, "it is not named by --only")
+		}
+	case protected && !named && (part.disturbs() || part.spec == nil):
+		omit(false, "it is protected; name it with --only to replace or remove it")
+	default:
+		if !all {
+			omit(true, "it has instances on hosts that are not named by --host")
+		}
+		if !all && part.spec == nil {
+			// The resource lives on, with the instances that are out of scope.
+			part.spec = deployed
+		}
+		p.rolls = append(p.rolls, part)
+	}
+}
+
+// resources returns the goal's resources in dependency order, and then the
+// deployed ones that it lacks.
+func (g goal) resources(app *fleet.App) []string {
+	wanted := make(map[string]manifest.Resource, len(g.specs))
+	for name, spec := range g.specs {
+		wanted[name] = spec.Resource
+	}
+	names := manifest.DependencyOrder(wanted)
+	for r := range fleet.Sorted(app.Resources) {
+		if g.specs[r.Name] == nil && r.Spec != "" {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}
+
+func (g goal) covers(resource string) bool {
+	return len(g.scope.Only) == 0 || slices.Contains(g.scope.Only, resource)
+}
+
+// ignores reports whether the resource is a job that this kind of release
+// leaves alone.
+func (g goal) ignores(deployed, wanted *fleet.Spec) bool {
+	service := func(spec *fleet.Spec) bool { return spec != nil && spec.Kind != manifest.Job }
+	return (g.kind == events.Rollback || g.kind == events.Restart) && !service(deployed) && !service(wanted)
+}
+
+// A ScopeError says that a release was limited to something that does not exist.
+type ScopeError struct{ error }
+
+func (g goal) checkScope(s *fleet.State, app *fleet.App) error {
+	for _, name := range g.scope.Only {
+		if g.specs[name] == nil && app.Resources[name] == nil {
+			return ScopeError{fmt.Errorf("%s has no resource %.80q; it has %s", app.Name, name, list(g.resources(app)))}
+		}
+	}
+	for _, name := range g.scope.Hosts {
+		if s.Hosts[name] == nil {
+			return ScopeError{fmt.Errorf("the fleet has no host %.80q; it has %s", name, list(slices.Sorted(maps.Keys(s.Hosts))))}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package planning
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// A spread shares one resource's instances out among the hosts that can run it.
+type spread struct {
+	*placer
+	owner string
+	spec  *fleet.Spec
+	hosts []*fleet.Host
+	// taken says, for each host that would do but for a port, who has that port.
+	taken []string
+	count map[string]int
+	// single is true if a host can have only one instance.
+	single bool
+}
+
+func (p *placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
+	fixed := spec.FixedPorts()
+	s := &spread{
+		placer: p, owner: r.App + "/" + r.Name, spec: spec, count: map[string]int{},
+		single: spec.Replicas.Each || len(fixed) > 0,
+	}
+	for _, host := range p.hosts {
+		if !eligible(host, spec) {
+			continue
+		}
+		if conflict := p.ports.conflict(host.Name, fixed, s.owner); conflict != "" {
+			s.taken = append(s.taken, conflict)
+		} else {
+			s.hosts, s.count[host.Name] = append(s.hosts, host), 0
+		}
+	}
+	return s
+}
+
+func (s *spread) fits(host string) bool {
+	count, ok := s.count[host]
+	return ok && (count == 0 || !s.single)
+}
+
+func (s *spread) occupy(host string) {
+	s.count[host]++
+	s.ports.claim(host, s.spec.FixedPorts(), s.owner)
+}
+
+// choose picks up to count members to stay on their hosts: those that serve
+// before those that do not, and evenly over the hosts.
+func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fleet.Instance) {
+	worth := func(a, b *fleet.Instance) int {
+		return cmp.Or(
+			prefer(!s.Silent(a.Host), !s.Silent(b.Host)),
+			prefer(a.Observed.Serving(), b.Observed.Serving()))
+	}
+	members = slices.Clone(members)
+	slices.SortStableFunc(members, func(a, b *fleet.Instance) int {
+		return cmp.Or(worth(a, b), prefer(s.current(a, s.spec), s.current(b, s.spec)))
+	})
+	rank, seen := map[*fleet.Instance]int{}, map[string]int{}
+	for _, i := range members {
+		rank[i] = seen[i.Host]
+		seen[i.Host]++
+	}
+	slices.SortStableFunc(members, func(a, b *fleet.Instance) int { return cmp.Or(worth(a, b), cmp.Compare(rank[a], rank[b])) })
+	for _, i := range members {
+		if len(stay) < count && s.fits(i.Host) {
+			stay = append(stay, i)
+			s.occupy(i.Host)
+		} else {
+			leave = append(leave, i)
+		}
+	}
+	// Instances roll host by host, whatever made them worth keeping.
+	slices.SortFunc(stay, func(a, b *fleet.Instance) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Serial, b.Serial)) })
+	return stay, leave
+}
+
+// next returns the host for one more instance, or "" if there is none.
+func (s *spread) next(replaces *fleet.Instance) string {
+	named := func(h *fleet.Host) bool { return slices.Contains(s.goal.scope.Hosts, h.Name) }
+	vacated := func(h *fleet.Host) bool { return replaces != nil && replaces.Host == h.Name }
+	var best *fleet.Host
+	for _, h := range s.hosts {
+		if s.fits(h.Name) && (best == nil || cmp.Or(
+			prefer(h.State == events.Online, best.State == events.Online),
+			cmp.Compare(s.count[h.Name], s.count[best.Name]),
+			prefer(named(h), named(best)),
+			prefer(vacated(h), vacated(best)),
+			cmp.Compare(s.load[h.Name], s.load[best.Name])) < 0) {
+			best = h
+		}
+	}
+	if best == nil {
+		return ""
+	}
+	s.occupy(best.Name)
+	s.load[best.Name]++
+	return best.Name
+}
+
+// shortage explains why count instances do not fit.
+func (s *spread) shortage(count int) error {
+	switch selector, _ := json.Marshal(s.spec.Hosts); { //nolint:errchkjson // It holds only text.
+	case len(s.taken) > 0:
+		return fmt.Errorf("it needs %d of the hosts and %d will do: %s", count, len(s.hosts), list(s.taken))
+	case len(s.hosts) > 0:
+		return fmt.Errorf("its fixed port allows one instance on a host, and %d replicas have %d hosts to choose from", count, len(s.hosts))
+	case string(selector) != "null":
+		return fmt.Errorf("no host matches %.200s and offers the %s driver", selector, s.spec.Driver)
+	}
+	return fmt.Errorf("no host offers the %s driver", s.spec.Driver)
+}
+
+// prefer orders what is true before what is false.
+func prefer(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,185 @@
+package planning
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+const (
+	// settleTime is how long a release that is done waits for its old instances,
+	// so that those that stop promptly are gone when it ends.
+	settleTime = 2 * time.Second
+	// maxOmissions keeps a verdict within one message.
+	maxOmissions = 200
+)
+
+// steer moves the running release on, once its phase has nothing to wait for.
+func (r *round) steer() {
+	release := r.release
+	if release.Phase == fleet.Settling {
+		r.awaitDepartures()
+	}
+	switch {
+	case release.Phase == fleet.Fetching && !slices.ContainsFunc(r.app.Instances(), r.fetching):
+		release.Phase = fleet.Rolling
+		r.Put(release)
+	case r.waiting > 0:
+		waits := r.waits
+		if more := r.waiting - len(waits); more > 0 {
+			waits = append(waits, fmt.Sprintf("%d more", more))
+		}
+		if !slices.Equal(waits, release.WaitingFor) {
+			r.announce(release, waits...)
+		}
+	case release.Phase == fleet.Settling:
+		r.finish(r.app, release)
+	case release.Phase != fleet.Fetching:
+		r.conclude()
+	}
+}
+
+// fetching reports whether the release is held up by an instance's fetch.
+func (r *round) fetching(i *fleet.Instance) bool {
+	return r.watches(i) && i.Staged() && i.Observed.State != events.InstancePrepared && !r.Silent(i.Host)
+}
+
+// conclude fixes the release's outcome and carries out its removals.
+func (r *round) conclude() {
+	release := r.release
+	failed, goingBack := release.Reason != "", release.Phase == fleet.RollingBack
+	release.RolledBack = goingBack
+	for res := range fleet.Sorted(r.app.Resources) {
+		if res.Course == fleet.Halted {
+			release.RolledBack = false
+		}
+		if !failed || goingBack {
+			r.remove(res)
+		}
+	}
+	for _, s := range slices.SortedFunc(maps.Keys(r.stalls), func(a, b stall) int {
+		return cmp.Or(cmp.Compare(a.resource, b.resource), cmp.Compare(a.reason, b.reason))
+	}) {
+		release.LeftOut = append(release.LeftOut, events.Omission{Resource: s.resource, Reason: s.reason})
+	}
+	release.LeftOut = boundOmissions(release.LeftOut)
+	remembered := !goingBack && r.remember(r.app, release)
+	if !failed || release.RolledBack || remembered {
+		r.app.Astray = false
+		r.Put(r.app)
+	}
+	release.Phase, release.SettleBy = fleet.Settling, r.now.Add(settleTime)
+	r.Put(release)
+}
+
+// remove retires a resource's surplus. A whole resource is left to [decider.clear],
+// which keeps the order of dependencies.
+func (r *round) remove(res *fleet.Resource) {
+	for _, i := range slices.Clone(res.Instances) {
+		if i.Retired() || r.SpecOf(i).Kind == manifest.Job || !i.Surplus && res.Course != fleet.Removing {
+			continue
+		}
+		if r.Silent(i.Host) {
+			r.stalls[stall{res.Name, fmt.Sprintf("host %s is silent", i.Host)}] = true
+		}
+		if res.Course == fleet.Removing {
+			i.RetiredBy = r.release.ID
+			r.Put(i)
+		} else {
+			r.retire(incumbent(r.State, i), r.release.ID)
+			r.retire(i, r.release.ID)
+		}
+	}
+	if res.Course == fleet.Removing {
+		res.Spec = ""
+		r.Put(res)
+	}
+}
+
+// awaitDepartures waits for the instances that the release took out of service:
+// for as long as it takes in a destroy, and otherwise for a moment.
+func (r *round) awaitDepartures() {
+	destroy := r.release.Kind == events.Destroy
+	if !destroy && r.past(r.app, r.release.SettleBy) {
+		return
+	}
+	for _, i := range r.app.Instances() {
+		leaving := i.RetiredBy == r.release.ID || destroy && r.app.Resources[i.Resource].Spec == ""
+		switch {
+		case !leaving || r.Silent(i.Host):
+		case r.SpecOf(i).Kind != manifest.Job:
+			r.wait("%s to stop", label(i))
+		case r.Blocked(i):
+			r.wait("%s", blockedAdvice(i))
+		default:
+			r.wait("job %s to finish", label(i))
+		}
+	}
+}
+
+// finish gives a concluded release its verdict.
+func (d *decider) finish(app *fleet.App, release *fleet.Release) {
+	switch {
+	case release.Reason != "":
+		d.end(app, release, events.Failed)
+	case len(release.LeftOut) > 0:
+		var reasons []string
+		for _, omission := range release.LeftOut {
+			reasons = append(reasons, omission.Resource+": "+omission.Reason)
+		}
+		release.Reason = "left out " + strings.Join(reasons[:min(len(reasons), maxWaits)], "; ")
+		d.end(app, release, events.Partial)
+	default:
+		d.end(app, release, events.Passed)
+	}
+}
+
+// end closes a release, and frees the app for the next if it was running.
+func (d *decider) end(app *fleet.App, release *fleet.Release, status events.ReleaseStatus) {
+	if app.Running == release.ID {
+		app.Running = ""
+		d.Put(app)
+		d.unmark(app)
+	}
+	if status != events.Rejected {
+		d.takeInventory(app, release, events.Final)
+	}
+	release.Status, release.Phase, release.WaitingFor, release.EndedAt = status, "", nil, d.now
+	release.Reason = plain.Clip(release.Reason, maxReason)
+	d.Put(release)
+	d.emit(release, events.ReleaseFinished{
+		Release: release.ID, App: app.Name, Status: status, Reason: release.Reason,
+		RolledBack: release.RolledBack, LeftOut: release.LeftOut,
+	})
+	d.prune(app)
+}
+
+// unmark takes away the marks that only a running release has a use for.
+func (d *decider) unmark(app *fleet.App) {
+	for res := range fleet.Sorted(app.Resources) {
+		if res.Course != "" {
+			res.Course = ""
+			d.Put(res)
+		}
+		for _, i := range res.Instances {
+			if i.Surplus {
+				i.Surplus = false
+				d.Put(i)
+			}
+		}
+	}
+}
+
+// boundOmissions keeps the first few, and those that decide the exit code first.
+func boundOmissions(all []events.Omission) []events.Omission {
+	slices.SortStableFunc(all, func(a, b events.Omission) int { return prefer(!a.Chosen, !b.Chosen) })
+	return all[:min(len(all), maxOmissions)]
+}

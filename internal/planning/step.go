@@ -1,0 +1,140 @@
+// Package planning is the planner's pure core. It takes a state, inputs and the
+// time, and returns the records that changed and the events to send. It reads
+// no clock, draws no random number and does no I/O, and the same arguments give
+// the same result in the same order.
+//
+// An input only notes a fact. What to do next is worked out from the state
+// alone, so an input that is repeated or late changes no outcome.
+//
+// A release begins by staging every instance that it needs ([Preview] shows
+// that plan). Rolling brings staged instances into service a batch at a time,
+// whether or not their release still runs, which is how a host that was silent
+// converges. The release watches over that: it holds everything back until all
+// is fetched, answers failures, and gives the verdict.
+package planning
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// Source is the CloudEvents source of the planner's events.
+const Source = "/drover/planner"
+
+// An Input is something that the planner has learned or been asked.
+type Input interface {
+	// apply returns an error, and changes nothing, if the input is refused.
+	apply(*decider) error
+}
+
+// A Decision is what one step asks of its caller: store the changes and the
+// events together, and only then act on them.
+type Decision struct {
+	Changes []fleet.Change
+	Events  []events.Event
+	// Refusals holds, for each input, the reason why it was refused, or nil.
+	Refusals []error
+	// Next is the earliest deadline, when a step is due even with no input.
+	Next time.Time
+}
+
+// Step takes in inputs and moves s as far as it can go at this time. If the
+// decision cannot be stored, s must be thrown away.
+func Step(s *fleet.State, now time.Time, inputs ...Input) Decision {
+	d := &decider{State: s, now: now.UTC().Round(0), stirred: map[string]*fleet.App{}}
+	var decision Decision
+	for _, input := range inputs {
+		decision.Refusals = append(decision.Refusals, input.apply(d))
+	}
+	for _, app := range s.Apps {
+		if !app.Due.IsZero() && !now.Before(app.Due) {
+			d.stir(app)
+		}
+	}
+	d.reconcile()
+	for _, app := range s.Apps {
+		decision.Next = earlier(decision.Next, app.Due)
+	}
+	decision.Changes, decision.Events = s.TakeChanges(), d.events
+	return decision
+}
+
+// A decider is one step in progress.
+type decider struct {
+	*fleet.State
+	now     time.Time
+	events  []events.Event
+	stirred map[string]*fleet.App
+}
+
+// stir notes that an app may have something to do.
+func (d *decider) stir(app *fleet.App) { d.stirred[app.Name] = app }
+
+func (d *decider) stirAll() { maps.Copy(d.stirred, d.Apps) }
+
+// reconcile takes each stirred app as far as it can go.
+func (d *decider) reconcile() {
+	for len(d.stirred) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(d.stirred)) {
+			for edits := -1; edits != d.Edits(); {
+				edits = d.Edits()
+				d.advance(d.Apps[name])
+			}
+			delete(d.stirred, name)
+		}
+	}
+}
+
+// past reports whether a deadline has come, and asks for a step then if not.
+func (d *decider) past(app *fleet.App, deadline time.Time) bool {
+	if d.now.Before(deadline) {
+		app.Due = earlier(app.Due, deadline)
+		return false
+	}
+	return true
+}
+
+// earlier returns the earlier of two times, where zero means never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// serial returns a number that the fleet has never used. It keeps up with the
+// clock so that this stays true of a fleet whose state was restored or lost.
+func (d *decider) serial() int64 {
+	d.Meta.Serial = max(d.Meta.Serial+1, d.now.UnixMilli())
+	d.Put(d.Meta)
+	return d.Meta.Serial
+}
+
+// emit adds an event, which belongs to release unless that is nil.
+func (d *decider) emit(release *fleet.Release, data events.Payload) {
+	e := events.New(Source, strconv.FormatInt(d.serial(), 36), d.now, data)
+	if release != nil {
+		e.Release, e.TraceParent = release.ID, release.TraceParent
+	}
+	d.events = append(d.events, e)
+}
+
+// Takeover begins a planner's term.
+type Takeover struct {
+	// LastEvent is the last sequence of the event stream.
+	LastEvent uint64
+}
+
+func (in Takeover) apply(d *decider) error {
+	d.Meta.Term, d.Meta.Closing = d.serial(), nil
+	if d.Meta.Cursor > in.LastEvent {
+		d.Meta.Cursor = 0 // The event stream has been made anew.
+	}
+	d.stirAll()
+	return nil
+}

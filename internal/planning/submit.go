@@ -1,0 +1,125 @@
+package planning
+
+import (
+	"fmt"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// maxRefused is how many set-aside messages are remembered.
+const maxRefused = 10
+
+// Submit is a manifest-changed event.
+type Submit struct {
+	// App is the app that the event's subject names.
+	App   string
+	Event events.Event
+	Data  events.ManifestChanged
+	// Manifest is nil if it could not be read, and then Fault says why.
+	Manifest *manifest.Manifest
+	Fault    error
+}
+
+func (in Submit) apply(d *decider) error {
+	if !d.consume(in.Event.Sequence) {
+		return nil
+	}
+	id := events.ReleaseID(in.Event.Source, in.Event.ID)
+	if d.Release(id) != nil {
+		return nil
+	}
+	app := d.app(in.App)
+	release := &fleet.Release{
+		ID: id, Kind: events.Apply, Source: in.Data.Source, TraceParent: in.Event.TraceParent,
+		Scope: fleet.Scope{Only: in.Data.Only, Hosts: in.Data.Hosts},
+	}
+	if err := in.check(app); err != nil {
+		d.register(app, release)
+		d.reject(app, release, err.Error())
+		return nil
+	}
+	revision := fleet.Revision{App: app.Name, Version: in.Manifest.Version, Specs: map[string]string{}, Rollout: in.Manifest.Rollout}
+	for name, spec := range specsFrom(in.Manifest) {
+		if app.Specs[spec.ID] == nil {
+			d.Put(spec)
+		}
+		revision.Specs[name] = spec.ID
+	}
+	d.open(app, release, revision.Sealed())
+	if release.Status != events.Rejected {
+		in.noteSequence(d, app)
+	}
+	return nil
+}
+
+func (in Submit) check(app *fleet.App) error {
+	if in.Fault != nil {
+		return in.Fault
+	}
+	if in.Manifest.App != in.App {
+		return fmt.Errorf("the manifest is for app %s, and the event's subject is for %s", in.Manifest.App, in.App)
+	}
+	for _, name := range manifest.DependencyOrder(in.Manifest.Resources) {
+		if path := in.Manifest.Resources[name].Artifact.Path; path != "" {
+			return fmt.Errorf("the artifact of %s is the local path %.200q, which only `drover apply` can upload; in an event, give {url, sha256}", name, path)
+		}
+	}
+	sequence := in.Data.Source.Sequence
+	if last, ok := app.Sequences[in.Event.Source]; ok && sequence != nil && *sequence < last && !in.Data.ResetSequence {
+		return fmt.Errorf("its source sequence is %d, and %d has been accepted already; `drover apply --reset-sequence` starts again from a lower one", *sequence, last)
+	}
+	return nil
+}
+
+func (in Submit) noteSequence(d *decider, app *fleet.App) {
+	switch sequence := in.Data.Source.Sequence; {
+	case sequence != nil && app.Sequences == nil:
+		app.Sequences = map[string]int64{in.Event.Source: *sequence}
+	case sequence != nil:
+		app.Sequences[in.Event.Source] = *sequence
+	case in.Data.ResetSequence:
+		delete(app.Sequences, in.Event.Source)
+	}
+	d.Put(app)
+}
+
+func specsFrom(m *manifest.Manifest) map[string]*fleet.Spec {
+	specs := make(map[string]*fleet.Spec, len(m.Resources))
+	for name, resource := range m.Resources {
+		specs[name] = fleet.NewSpec(m.App, resource)
+	}
+	return specs
+}
+
+// app returns the named app, which it makes if need be.
+func (d *decider) app(name string) *fleet.App {
+	if d.Apps[name] == nil {
+		d.Put(&fleet.App{Name: name})
+	}
+	return d.Apps[name]
+}
+
+// consume moves the cursor to a message, and reports whether the message is new.
+func (d *decider) consume(sequence uint64) bool {
+	if sequence <= d.Meta.Cursor {
+		return false
+	}
+	d.Meta.Cursor = sequence
+	d.Put(d.Meta)
+	return true
+}
+
+// SetAside is a message on a manifest subject that is not a manifest-changed event.
+type SetAside events.MessageRefused
+
+func (in SetAside) apply(d *decider) error {
+	if d.consume(in.Sequence) {
+		refused := events.MessageRefused{Subject: plain.Clip(in.Subject, 200), Sequence: in.Sequence, Reason: plain.Clip(in.Reason, 500)}
+		d.Meta.Refused = push(d.Meta.Refused, fleet.Refusal{MessageRefused: refused, At: d.now}, maxRefused)
+		d.emit(nil, refused)
+	}
+	return nil
+}
