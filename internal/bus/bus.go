@@ -48,6 +48,22 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 // Close closes the connection.
 func (c *Conn) Close() { c.NATS.Close() }
 
+// WhileConnected returns a context that ends with ctx or when the connection is
+// lost, so that nothing waits out a timeout for an answer that cannot come.
+func (c *Conn) WhileConnected(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	lost := c.NATS.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED)
+	go func() {
+		defer c.NATS.RemoveStatusListener(lost)
+		select {
+		case <-lost:
+			cancel(errors.New("the connection to NATS was lost"))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
 // The names of a fleet's storage, beside [events.Stream].
 const (
 	// StateStream holds the planner's records, one on each subject.

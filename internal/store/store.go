@@ -1,0 +1,149 @@
+// Package store keeps a fleet's state in one JetStream stream, with each record
+// on its own subject.
+//
+// A commit is an atomic batch that holds the changed records, an outbox of their
+// events and a head. It names the sequence that it expects the stream to have,
+// so of two writers only one can go on. A commit too large for one batch is
+// first written aside as a journal, which one head makes real, and then copied
+// into place; a reader lays the journal over whatever has been copied so far.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+)
+
+// Format is the version of the records that this build writes.
+const Format = 1
+
+// The keys that are the store's own.
+const (
+	headKey       = "head"
+	outboxPrefix  = "outbox."
+	journalPrefix = "journal."
+)
+
+// readerLinger is how long the server keeps a reader's consumer after use.
+const readerLinger = 5 * time.Second
+
+// ErrNewerFormat says that the state was written by a later Drover.
+var ErrNewerFormat = errors.New("the fleet's state was written by a newer Drover; upgrade this one")
+
+// A head is the last message of every batch.
+type head struct {
+	Format int `json:"format"`
+	// Journal is the number of journal parts that are committed and not yet
+	// known to be in place.
+	Journal int `json:"journal,omitempty"`
+}
+
+// A write sets a key, or deletes it if there is no value.
+type write struct {
+	Key   string          `json:"key"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+// A snapshot is the stream as it stood after one batch.
+type snapshot struct {
+	values   map[string][]byte
+	sequence uint64
+	head     head
+	// journal holds the writes of the committed journal, which values includes.
+	journal []write
+}
+
+// Load returns the fleet's state as of its last commit.
+func Load(ctx context.Context, conn *bus.Conn) (*fleet.State, error) {
+	snap, err := read(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Decode(snap.values)
+}
+
+func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
+	snap := &snapshot{values: map[string][]byte{}}
+	if err := snap.fill(ctx, conn); err != nil {
+		return nil, fmt.Errorf("reading the fleet's state: %w", err)
+	}
+	if snap.head.Format > Format {
+		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, snap.head.Format, Format)
+	}
+	for n := range snap.head.Journal {
+		var part []write
+		if err := json.Unmarshal(snap.values[journalKey(n)], &part); err != nil {
+			return nil, fmt.Errorf("record %s: %w", journalKey(n), err)
+		}
+		snap.journal = append(snap.journal, part...)
+	}
+	for _, w := range snap.journal {
+		snap.set(w.Key, w.Value)
+	}
+	return snap, nil
+}
+
+// fill reads the stream until its end falls on a head.
+func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
+	stream, err := conn.JetStream.Stream(ctx, bus.StateStream)
+	if err != nil {
+		return err
+	}
+	if state := stream.CachedInfo().State; state.Msgs == 0 {
+		s.sequence = state.LastSeq
+		return nil
+	}
+	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{InactiveThreshold: readerLinger})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		key := strings.TrimPrefix(msg.Subject(), bus.StatePrefix)
+		s.set(key, msg.Data())
+		// A batch that is landing may have replaced records before they were
+		// read. It shows as messages still pending, and ends in a head of its own.
+		if key == headKey && meta.NumPending == 0 {
+			s.sequence = meta.Sequence.Stream
+			return json.Unmarshal(msg.Data(), &s.head)
+		}
+	}
+}
+
+func (s *snapshot) set(key string, value []byte) {
+	if len(value) == 0 {
+		delete(s.values, key)
+	} else {
+		s.values[key] = value
+	}
+}
+
+// keys returns the keys with a prefix, in order.
+func (s *snapshot) keys(prefix string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.values)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+}
+
+func journalKey(n int) string { return journalPrefix + strconv.Itoa(n) }

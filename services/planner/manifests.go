@@ -1,0 +1,119 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+const (
+	// sweepEvery is how often uploads that nothing needs are deleted.
+	sweepEvery = time.Hour
+	// uploadGrace is how long an upload is kept for a release yet to come.
+	uploadGrace = 24 * time.Hour
+	// maxScope bounds the names that an event can limit a release to.
+	maxScope = 2000
+)
+
+// readManifests turns the messages on the manifest subjects into inputs, from
+// the one after cursor.
+func (t *term) readManifests(ctx context.Context, cursor uint64) error {
+	submit := func(input planning.Input) { t.arrive(ctx, func(b *batch) { b.add(input, nil) }) }
+	setAside := func(subject string, sequence uint64, err error) {
+		submit(planning.SetAside{Subject: subject, Sequence: sequence, Reason: err.Error()})
+	}
+	prefix := events.Subject(events.TypeManifestChanged, "")
+	subscription := events.Subscription{
+		Subjects:     []string{prefix + ">", strings.TrimSuffix(prefix, ".")},
+		FromSequence: cursor + 1,
+		Malformed:    setAside,
+	}
+	return t.Conn.Events.Subscribe(ctx, subscription, func(e events.Event) error {
+		in := planning.Submit{App: strings.TrimPrefix(e.ReceivedOn, prefix), Event: e}
+		var err error
+		if in.Data, err = readRequest(in.App, e); err != nil {
+			setAside(e.ReceivedOn, e.Sequence, err)
+			return nil
+		}
+		text, err := t.manifestText(ctx, in.Data)
+		if _, final := errors.AsType[fault](err); err != nil && !final {
+			return err
+		}
+		if in.Fault = err; err == nil {
+			in.Manifest, in.Fault = manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
+		}
+		in.Data.Manifest = nil
+		submit(in)
+		return nil
+	})
+}
+
+// readRequest returns the data of a manifest-changed event, with the parts that
+// get stored held to a sane size.
+func readRequest(app string, e events.Event) (events.ManifestChanged, error) {
+	data, err := events.As[events.ManifestChanged](e)
+	if err != nil {
+		return data, err
+	}
+	if len(e.Source) > 1024 || len(e.TraceParent) > 256 {
+		return data, errors.New("the event's source is longer than 1,024 bytes, or its traceparent longer than 256")
+	}
+	if len(data.Only) > maxScope || len(data.Hosts) > maxScope {
+		return data, fmt.Errorf("only and hosts can hold %d names each", maxScope)
+	}
+	if err := names.Check("app", app); err != nil {
+		return data, fmt.Errorf("the subject must end in the app's name: %w", err)
+	}
+	for _, name := range slices.Concat(data.Only, data.Hosts) {
+		if err := names.Check("resource or host", name); err != nil {
+			return data, err
+		}
+	}
+	data.Source.Commit, data.Source.Branch = plain.Clip(data.Source.Commit, 256), plain.Clip(data.Source.Branch, 256)
+	return data, nil
+}
+
+// A fault is something wrong with an event, which trying again cannot mend.
+type fault struct{ error }
+
+func (t *term) manifestText(ctx context.Context, data events.ManifestChanged) ([]byte, error) {
+	digest, ok := strings.CutPrefix(data.ManifestRef, "sha256:")
+	switch {
+	case (len(data.Manifest) == 0) == (data.ManifestRef == ""):
+		return nil, fault{errors.New("the event's data must hold either manifest or manifest_ref")}
+	case len(data.Manifest) > 0:
+		return data.Manifest, nil
+	case !ok || len(digest) != 64:
+		return nil, fault{fmt.Errorf("manifest_ref is %.80q, and must be sha256: and 64 hexadecimal digits", data.ManifestRef)}
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	text, err := artifact.GetBytes(ctx, t.Conn.JetStream, digest, manifest.MaxSize)
+	if err != nil && ctx.Err() == nil && t.Conn.NATS.IsConnected() {
+		return nil, fault{fmt.Errorf("manifest_ref: %w", err)}
+	}
+	return text, err
+}
+
+// sweep deletes the uploads that no kept spec refers to.
+func (t *term) sweep(ctx context.Context) {
+	needed := map[string]bool{}
+	for _, app := range t.state.Apps {
+		for _, spec := range app.Specs {
+			needed[spec.Artifact.SHA256] = true
+		}
+	}
+	if err := artifact.Sweep(ctx, t.Conn.JetStream, needed, time.Now().Add(-uploadGrace)); err != nil {
+		t.Log.Warn("deleting old uploads", "error", err)
+	}
+}

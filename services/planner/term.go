@@ -1,0 +1,198 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/store"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+const (
+	// storeTimeout bounds one load or commit.
+	storeTimeout = time.Minute
+	// maxBatch is the most arrivals that share one commit.
+	maxBatch = 512
+	// upkeepEvery is how often the planner looks for silent hosts and checks
+	// that it has not been succeeded.
+	upkeepEvery = 500 * time.Millisecond
+)
+
+// A term is one planner's time as the active one. Any error ends it, and the
+// next term starts again from what is stored. One goroutine owns its fields.
+type term struct {
+	Config
+	writer *store.Writer
+	state  *fleet.State
+	hosts  map[string]*hostPeer
+	// arrivals carries work from the goroutines that listen.
+	arrivals chan arrival
+	// next is the earliest deadline that the last decision named.
+	next time.Time
+	// upkeepAt and sweptAt are when those chores were last done.
+	upkeepAt, sweptAt time.Time
+}
+
+// An arrival adds something that has come in to the batch being gathered.
+type arrival func(*batch)
+
+// A batch is the inputs of one step, and the answers that wait for its commit.
+type batch struct {
+	inputs  []planning.Input
+	answers []func(planning.Decision)
+}
+
+// add adds an input. Answer, if not nil, is called with its refusal, or with
+// nil once it has taken effect.
+func (b *batch) add(input planning.Input, answer func(refusal error)) {
+	if n := len(b.inputs); answer != nil {
+		b.answers = append(b.answers, func(d planning.Decision) { answer(d.Refusals[n]) })
+	}
+	b.inputs = append(b.inputs, input)
+}
+
+// lead serves one term.
+func lead(ctx context.Context, config Config) error {
+	ctx, cancel := config.Conn.WhileConnected(ctx)
+	defer cancel()
+	t, err := takeOver(ctx, config)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	subscriptions, err := t.listen(ctx)
+	for _, sub := range subscriptions {
+		defer bus.Unsubscribe(sub)
+	}
+	if err != nil {
+		return err
+	}
+	t.Log.Info("active", "hosts", len(t.state.Hosts), "instances", len(t.state.Instances))
+	t.Ready()
+	cursor := t.state.Meta.Cursor
+	group.Go(func() error { return t.writer.Deliver(ctx) })
+	group.Go(func() error { return t.readManifests(ctx, cursor) })
+	group.Go(func() error { return t.run(ctx) })
+	if err := group.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// takeOver loads the state and makes the commit that fences any other planner.
+func takeOver(ctx context.Context, config Config) (*term, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if err := config.Conn.Provision(ctx); err != nil {
+		return nil, err
+	}
+	stream, err := config.Conn.JetStream.Stream(ctx, events.Stream)
+	if err != nil {
+		return nil, err
+	}
+	t := &term{Config: config, hosts: map[string]*hostPeer{}, arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now()}
+	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
+		return nil, err
+	}
+	for _, i := range t.state.Instances {
+		t.host(i.Host).assignments.Put(i.ID, t.state.Assignment(i))
+	}
+	return t, t.decide(ctx, &batch{inputs: []planning.Input{planning.Takeover{LastEvent: stream.CachedInfo().State.LastSeq}}})
+}
+
+// run gathers whatever has arrived, decides, and does so again.
+func (t *term) run(ctx context.Context) error {
+	for name := range t.state.Hosts {
+		t.host(name).link.Wake(t.Conn.NATS)
+	}
+	upkeep := time.NewTicker(upkeepEvery)
+	defer upkeep.Stop()
+	for {
+		var due <-chan time.Time
+		if !t.next.IsZero() {
+			due = time.After(time.Until(t.next))
+		}
+		var b batch
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case arrive := <-t.arrivals:
+			arrive(&b)
+			for range len(t.arrivals) {
+				(<-t.arrivals)(&b)
+			}
+		case <-upkeep.C:
+			if err := t.upkeep(ctx, &b); err != nil {
+				return err
+			}
+		case <-due:
+		}
+		if err := t.decide(ctx, &b); err != nil {
+			return err
+		}
+	}
+}
+
+// decide makes one step, stores it, and then lets the world know.
+func (t *term) decide(ctx context.Context, b *batch) error {
+	var decision planning.Decision
+	if now := time.Now(); len(b.inputs) > 0 || !t.next.IsZero() && !now.Before(t.next) {
+		decision = planning.Step(t.state, now, b.inputs...)
+		if err := t.commit(ctx, decision); err != nil {
+			return err
+		}
+		t.next = decision.Next
+		t.assign(decision.Changes)
+		t.narrate(decision.Events)
+	}
+	for _, answer := range b.answers {
+		answer(decision)
+	}
+	return nil
+}
+
+func (t *term) commit(ctx context.Context, decision planning.Decision) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return t.writer.Commit(ctx, decision.Changes, decision.Events)
+}
+
+// upkeep does the chores that no event prompts.
+func (t *term) upkeep(ctx context.Context, b *batch) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if err := t.writer.Check(ctx); err != nil {
+		return err
+	}
+	t.findSilent(b)
+	if time.Since(t.sweptAt) > sweepEvery {
+		t.sweptAt = time.Now()
+		t.sweep(ctx)
+	}
+	// An empty commit clears the outbox of what has been delivered.
+	return t.commit(ctx, planning.Decision{})
+}
+
+// arrive hands work to the goroutine that owns the term.
+func (t *term) arrive(ctx context.Context, a arrival) {
+	select {
+	case t.arrivals <- a:
+	case <-ctx.Done():
+	}
+}
+
+// narrate logs the events that an operator would look for in the log.
+func (t *term) narrate(news []events.Event) {
+	for _, e := range news {
+		switch e.Type {
+		case events.TypeReleaseFinished, events.TypeHostChanged, events.TypeMessageRefused:
+			t.Log.Info(e.Subject(), "data", string(e.Data))
+		}
+	}
+}
