@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// closePoll is how often a closing `up` looks at what is left.
+const closePoll = 100 * time.Millisecond
+
+// closeHosts empties the local hosts, showing what it waits for, until that is
+// done or another signal comes.
+func (p *program) closeHosts(ctx context.Context, url string, hosts []string, ready <-chan struct{}, signals <-chan os.Signal) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-signals:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	view := newProgress(p.stderr)
+	view.line(faint, "»", "stopping the instances; Ctrl-C again leaves them running")
+	select {
+	case <-ready:
+	case <-ctx.Done():
+	}
+	err := emptyHosts(ctx, url, hosts, view)
+	view.wait(nil)
+	switch {
+	case ctx.Err() != nil:
+		view.line(yellow, "!", "some instances may still be running; the next `drover up` adopts them")
+	case err != nil:
+		view.line(red, "✗", "the instances are left running: "+err.Error())
+	default:
+		view.line(green, "✓", "all stopped; the next `drover up` brings them back")
+	}
+}
+
+func emptyHosts(ctx context.Context, url string, hosts []string, view *progress) error {
+	conn, err := bus.Connect(url, "up")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	c := client.Client{Conn: conn}
+	if err := c.Command(ctx, wire.Command{Verb: wire.VerbClose, Hosts: hosts}); err != nil {
+		return err
+	}
+	for ; ; time.Sleep(closePoll) {
+		state, err := c.State(ctx)
+		if err != nil {
+			return err
+		}
+		waiting := stillRunning(state, hosts)
+		if view.wait(waiting); len(waiting) == 0 {
+			return nil
+		}
+	}
+}
+
+// stillRunning says what the hosts have yet to be rid of.
+func stillRunning(state *fleet.State, hosts []string) (waiting []string) {
+	const shown = 10
+	for _, host := range hosts {
+		for i := range fleet.Sorted(state.Hosts[host].Instances) {
+			switch {
+			case i.Staged(), i.Ended(), state.Blocked(i):
+			case state.SpecOf(i).Kind == manifest.Job:
+				waiting = append(waiting, fmt.Sprintf("job %s on %s to finish", i.ID, host))
+			default:
+				waiting = append(waiting, fmt.Sprintf("%s on %s to stop", i.ID, host))
+			}
+		}
+	}
+	if len(waiting) > shown {
+		waiting = append(waiting[:shown], fmt.Sprintf("%d more", len(waiting)-shown))
+	}
+	return waiting
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// The exit codes, which scripts depend on.
+const (
+	exitPassed      = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitPartial     = 3
+	exitUnreachable = 4
+)
+
+// An exitError is an exit code, and what to say if it has not been said.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
+func (e exitError) Unwrap() error { return e.err }
+
+// exitWith gives err an exit code, unless it is nil or has one.
+func exitWith(code int, err error) error {
+	if _, classed := errors.AsType[exitError](err); err == nil || classed {
+		return err
+	}
+	return exitError{code, err}
+}
+
+func failure(err error) error  { return exitWith(exitFailed, err) }
+func badUsage(err error) error { return exitWith(exitUsage, err) }
+
+// fleetError classes an error that came of talking to the fleet.
+func fleetError(err error) error {
+	_, refused := errors.AsType[bus.RemoteError](err)
+	_, unknown := errors.AsType[client.UnknownError](err)
+	_, outOfScope := errors.AsType[planning.ScopeError](err)
+	switch {
+	case refused:
+		return failure(err)
+	case unknown, outOfScope:
+		return badUsage(err)
+	}
+	return exitWith(exitUnreachable, err)
+}
+
+// verdictCode returns the exit code of a release that has ended.
+func verdictCode(r *report.Report) int {
+	switch imposed := func(o events.Omission) bool { return !o.Chosen }; {
+	case r.Status == events.Partial && slices.ContainsFunc(r.LeftOut, imposed):
+		return exitPartial
+	case r.Status == events.Partial, r.Status == events.Passed:
+		return exitPassed
+	}
+	return exitFailed
+}

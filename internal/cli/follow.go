@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// servicePoll is how often a follower checks that the services are still there.
+const servicePoll = 3 * time.Second
+
+// followFlags say how a command follows its release.
+type followFlags struct {
+	detach, drained bool
+	timeout         time.Duration
+	reportDir       string
+}
+
+func (f *followFlags) register(command *cobra.Command, begins bool) {
+	set := command.Flags()
+	if begins {
+		set.BoolVar(&f.detach, "detach", false, "print the release's id and do not wait")
+	}
+	set.BoolVar(&f.drained, "wait-drained", false, "also wait until the old instances have stopped")
+	set.DurationVar(&f.timeout, "timeout", 2*time.Hour, "how long to wait; the release goes on regardless")
+	set.StringVar(&f.reportDir, "report-dir", "", "also write report.json and report.md into this `DIR`")
+}
+
+func (f *followFlags) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("--timeout %s ran out", f.timeout))
+}
+
+// follow shows a release as it goes, prints its result and returns its exit code.
+func (p *program) follow(ctx context.Context, c client.Client, trail client.Trail, flags *followFlags) error {
+	view := newProgress(p.stderr)
+	state, err := c.State(ctx)
+	if err != nil {
+		state = fleet.New()
+	}
+	missing := warnOfMissing(view, c.Services(ctx, state), nil)
+	if flags.detach {
+		return show(p, map[string]string{"release": trail.Release}, func() { p.print(trail.Release) })
+	}
+
+	watch, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { watchServices(watch, c, state, view, missing) })
+	r, err := c.Follow(ctx, trail, client.Follower{Drained: flags.drained, Progress: view.event})
+	stop()
+	watcher.Wait()
+	view.wait(nil)
+
+	var saved error
+	if r.Status != "" {
+		if flags.reportDir != "" {
+			saved = failure(r.WriteFiles(flags.reportDir))
+		}
+		saved = errors.Join(saved, show(p, r, func() { p.printVerdict(r) }))
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w; the release goes on, and `drover wait %s` follows it", err, trail.Release)
+	case saved != nil || verdictCode(r) == exitPassed:
+		return saved
+	}
+	return exitError{code: verdictCode(r)}
+}
+
+// watchServices tells of services that go missing while a release is followed.
+func watchServices(ctx context.Context, c client.Client, state *fleet.State, view *progress, missing map[client.Service]bool) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(servicePoll):
+		}
+		services := []client.Service{{Name: "nats", State: client.Missing, Hint: "waiting for it to return"}}
+		if c.NATS.IsConnected() {
+			services = c.Services(ctx, state)
+		}
+		if ctx.Err() == nil {
+			missing = warnOfMissing(view, services, missing)
+		}
+	}
+}
+
+// warnOfMissing names the missing services that are not known, and returns all.
+func warnOfMissing(view *progress, services []client.Service, known map[client.Service]bool) map[client.Service]bool {
+	missing := map[client.Service]bool{}
+	for _, service := range services {
+		if service.State != client.Missing {
+			continue
+		}
+		if missing[service] = true; !known[service] {
+			view.line(yellow, "!", describeMissing(service))
+		}
+	}
+	return missing
+}
+
+func describeMissing(s client.Service) string {
+	if s.Host != "" {
+		return fmt.Sprintf("%s on %s is missing: %s", s.Name, s.Host, s.Hint)
+	}
+	return fmt.Sprintf("%s is missing: %s", s.Name, s.Hint)
+}
+
+func (p *program) printVerdict(r *report.Report) {
+	verdict := fmt.Sprintf("%s: release %s %s", strings.TrimSpace(r.App+" "+r.Version), r.Release, describeStatus(r.Status, r.RolledBack))
+	if r.Reason != "" {
+		verdict += ": " + r.Reason
+	}
+	p.print(verdict)
+	for _, wait := range r.WaitingFor {
+		p.print("  waiting for " + wait)
+	}
+	for _, i := range r.Cleanup.Draining {
+		p.print(fmt.Sprintf("  still draining: %s on %s", i.ID, i.Host))
+	}
+}
+
+func describeStatus(status events.ReleaseStatus, rolledBack bool) string {
+	if rolledBack {
+		return string(status) + " and rolled back"
+	}
+	return string(status)
+}
+
+func (p *program) waitCommand() *cobra.Command {
+	var flags followFlags
+	command := &cobra.Command{
+		Use: "wait RELEASE", Short: "Follow a release to its end, and exit as apply would",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(releaseNames),
+		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+			ctx, cancel := flags.bound(ctx)
+			defer cancel()
+			trail, err := c.Find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return p.follow(ctx, c, trail, &flags)
+		}),
+	}
+	flags.register(command, false)
+	return p.withJSON(command)
+}
+
+func (p *program) reportCommand() *cobra.Command {
+	return p.withJSON(&cobra.Command{
+		Use: "report RELEASE", Short: "Print a release's report as Markdown",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(releaseNames),
+		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+			trail, err := c.Find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			r, err := c.Report(ctx, trail)
+			if err != nil {
+				return err
+			}
+			return show(p, r, func() { p.print(strings.TrimSuffix(r.Markdown(), "\n")) })
+		}),
+	})
+}

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// manifestFlags say which manifest a command reads.
+type manifestFlags struct {
+	files, vars []string
+}
+
+func (f *manifestFlags) register(command *cobra.Command) {
+	command.Flags().StringArrayVarP(&f.files, "file", "f", []string{"drover.yaml"}, "manifest, or - for standard input; several are merged in order")
+	command.Flags().StringArrayVar(&f.vars, "var", nil, "set a manifest variable, as `KEY=VALUE`")
+}
+
+// pairs reads the values of a KEY=VALUE flag.
+func pairs(flag string, values []string) (map[string]string, error) {
+	result := map[string]string{}
+	for _, pair := range values {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, badUsage(fmt.Errorf("--%s %.80q: write it as KEY=VALUE", flag, pair))
+		}
+		result[key] = value
+	}
+	return result, nil
+}
+
+// read parses the manifest.
+func (f *manifestFlags) read(stdin io.Reader) (*manifest.Manifest, error) {
+	vars, err := pairs("var", f.vars)
+	if err != nil {
+		return nil, err
+	}
+	var files []manifest.File
+	for _, name := range f.files {
+		file, err := readFile(name, stdin)
+		if err != nil {
+			return nil, badUsage(err)
+		}
+		files = append(files, file)
+	}
+	m, err := manifest.Parse(vars, files...)
+	return m, badUsage(err)
+}
+
+// readFile reads just enough of a file for the parser to tell that it is too long.
+func readFile(name string, source io.Reader) (manifest.File, error) {
+	if name == "-" {
+		name = "stdin"
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return manifest.File{}, err
+		}
+		defer file.Close()
+		source = file
+	}
+	data, err := io.ReadAll(io.LimitReader(source, manifest.MaxSize+1))
+	return manifest.File{Name: name, Data: data}, err
+}
+
+// A bundle is a manifest whose local artifacts have been packed, and replaced in
+// it by their digests.
+type bundle struct {
+	*manifest.Manifest
+	packed map[string]*artifact.Packed
+}
+
+// load reads the manifest and packs its local artifacts, whose paths are
+// relative to the first file.
+func (p *program) load(f *manifestFlags) (*bundle, error) {
+	m, err := f.read(p.stdin)
+	if err != nil {
+		return nil, err
+	}
+	b := &bundle{Manifest: m, packed: map[string]*artifact.Packed{}}
+	var faults []error
+	for _, name := range slices.Sorted(maps.Keys(m.Resources)) {
+		resource := m.Resources[name]
+		path := resource.Artifact.Path
+		if path == "" {
+			continue
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(f.files[0]), path)
+		}
+		if b.packed[path] == nil {
+			packed, err := artifact.Pack(path, p.dataDir())
+			if err != nil {
+				faults = append(faults, fmt.Errorf("resources.%s.artifact: %w", name, err))
+				continue
+			}
+			b.packed[path] = packed
+		}
+		resource.Artifact = manifest.Artifact{SHA256: b.packed[path].SHA256}
+		m.Resources[name] = resource
+	}
+	if len(faults) > 0 {
+		b.close()
+		return nil, badUsage(errors.Join(faults...))
+	}
+	return b, nil
+}
+
+func (b *bundle) upload(ctx context.Context, c client.Client) error {
+	for path, packed := range b.packed {
+		if err := packed.Upload(ctx, c.JetStream); err != nil {
+			return fmt.Errorf("uploading %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+func (b *bundle) close() {
+	for _, packed := range b.packed {
+		packed.Close()
+	}
+}
+
+// validation is the result of `validate`.
+type validation struct {
+	Valid  bool            `json:"valid"`
+	App    string          `json:"app,omitempty"`
+	Faults manifest.Faults `json:"faults"`
+}
+
+func (p *program) validateCommand() *cobra.Command {
+	var flags manifestFlags
+	command := &cobra.Command{
+		Use: "validate", Short: "Check a manifest offline and list all its faults", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			m, err := flags.read(p.stdin)
+			if faults, ok := errors.AsType[manifest.Faults](err); ok {
+				return errors.Join(show(p, validation{Faults: faults}, func() { p.print(faults.Error()) }), exitError{code: exitUsage})
+			}
+			if err != nil {
+				return err
+			}
+			return show(p, validation{Valid: true, App: m.App, Faults: manifest.Faults{}}, func() {
+				p.print(fmt.Sprintf("%s is valid, with %s", m.App, count(len(m.Resources), "resource")))
+			})
+		},
+	}
+	flags.register(command)
+	return p.withJSON(command)
+}
+
+func (p *program) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the manifest's JSON Schema, for editors", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := p.stdout.Write(manifest.Schema())
+			return failure(err)
+		},
+	}
+}

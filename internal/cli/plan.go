@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// releaseFlags say what `plan` and `apply` release, and where.
+type releaseFlags struct {
+	manifestFlags
+	scope fleet.Scope
+}
+
+func (f *releaseFlags) register(command *cobra.Command) {
+	f.manifestFlags.register(command)
+	command.Flags().StringSliceVar(&f.scope.Only, "only", nil, "release only this `RESOURCE`; may be repeated")
+	command.Flags().StringSliceVar(&f.scope.Hosts, "host", nil, "release only on this `HOST`; may be repeated")
+}
+
+// withBundle makes the body of a command that needs a manifest and the fleet.
+// The manifest comes first, so that its faults are named even with no fleet.
+func (p *program) withBundle(f *manifestFlags, run func(context.Context, client.Client, *bundle) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		b, err := p.load(f)
+		if err != nil {
+			return err
+		}
+		defer b.close()
+		return p.online(func(ctx context.Context, c client.Client, _ []string) error { return run(ctx, c, b) })(command, args)
+	}
+}
+
+func (p *program) planCommand() *cobra.Command {
+	var flags releaseFlags
+	command := &cobra.Command{
+		Use: "plan", Short: "Show what applying a manifest would do, and change nothing", Args: cobra.NoArgs,
+		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c client.Client, b *bundle) error {
+			state, err := c.State(ctx)
+			if err != nil {
+				return err
+			}
+			plan, err := planning.Preview(state, b.Manifest, flags.scope)
+			if _, outOfScope := errors.AsType[planning.ScopeError](err); outOfScope {
+				return err
+			} else if err != nil {
+				return failure(err)
+			}
+			return show(p, plan, func() { p.printPlan(plan) })
+		}),
+	}
+	flags.register(command)
+	return p.withJSON(command)
+}
+
+func (p *program) printPlan(plan planning.Plan) {
+	for _, line := range describeDiff(plan.App, plan.Diff) {
+		p.print(line)
+	}
+	if len(plan.Steps) == 0 {
+		p.print("\nNothing to do.")
+	} else {
+		p.print("\nSteps:")
+	}
+	for _, step := range plan.Steps {
+		p.print("  " + step.Description)
+	}
+	if len(plan.LeftOut) > 0 {
+		p.print("\nLeft out:")
+	}
+	for _, omission := range plan.LeftOut {
+		p.print("  " + omission.Resource + ": " + omission.Reason)
+	}
+}
+
+func describeDiff(app string, diff events.Diff) []string {
+	lines := []string{fmt.Sprintf("%s: %d new, %d changed, %d removed, %d unchanged",
+		app, len(diff.New), len(diff.Changed), len(diff.Removed), len(diff.Unchanged))}
+	fields := map[string][]string{}
+	for _, change := range diff.Fields {
+		line := fmt.Sprintf("      %s: %s → %s", change.Field, cmp.Or(change.From, "(none)"), cmp.Or(change.To, "(none)"))
+		if !change.Restarts {
+			line += "  (no restart)"
+		}
+		fields[change.Resource] = append(fields[change.Resource], line)
+	}
+	for _, name := range diff.New {
+		lines = append(lines, "  + "+name)
+	}
+	for _, name := range diff.Changed {
+		lines = append(append(lines, "  ~ "+name), fields[name]...)
+	}
+	for _, name := range diff.Removed {
+		lines = append(lines, "  - "+name)
+	}
+	return lines
+}

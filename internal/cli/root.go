@@ -1,0 +1,121 @@
+// Package cli is the drover command.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner"
+)
+
+// A program is one run of the command: its streams and its common flags.
+type program struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	dir, nats      string
+	json           bool
+}
+
+// Main runs the command and returns its exit code.
+func Main(args []string) int {
+	p := &program{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	root := p.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if err == nil {
+		return exitPassed
+	}
+	exit, classed := errors.AsType[exitError](err)
+	if !classed {
+		// Only the parsing of the command line returns an error with no class.
+		exit = exitError{exitUsage, fmt.Errorf("%w\nsee `%s --help`", err, command.CommandPath())}
+	}
+	if exit.err != nil {
+		prefix := "drover: "
+		if _, faults := errors.AsType[manifest.Faults](err); faults {
+			prefix = ""
+		}
+		p.warn(prefix + exit.err.Error())
+	}
+	return exit.code
+}
+
+func (p *program) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "drover",
+		Short: "Release software onto a fleet of plain machines",
+		Long: `Drover releases software onto a fleet of plain machines without killing the
+work that runs there. Start with "drover up", then "drover apply" in another
+terminal.
+
+Exit codes: 0 passed; 1 failed, rejected or interrupted; 2 bad usage or
+manifest; 3 partial; 4 the fleet could not be reached, or time ran out.`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&p.dir, "dir", "", "data folder (default $DROVER_DIR, or .drover)")
+	root.PersistentFlags().StringVar(&p.nats, "nats", "", "NATS URL (default $DROVER_NATS, or the one in the data folder's env file)")
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Run a fleet:", p.upCommand(), p.serveCommand())
+	group("Release:", p.validateCommand(), p.planCommand(), p.applyCommand())
+	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.logsCommand(), p.eventsCommand())
+	group("Steer:", p.rollbackCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand())
+	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
+		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,
+		RunE: func(_ *cobra.Command, args []string) error { return failure(provisioner.Supervise(args)) },
+	})
+	return root
+}
+
+func (p *program) versionCommand() *cobra.Command {
+	return p.withJSON(&cobra.Command{
+		Use: "version", Short: "Print Drover's version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return show(p, map[string]string{"version": version.String()}, func() { p.print("drover " + version.String()) })
+		},
+	})
+}
+
+func (p *program) withJSON(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&p.json, "json", false, "print JSON")
+	return command
+}
+
+// show prints a result: as JSON if that was asked for, and otherwise by text.
+func show[T any](p *program, result T, text func()) error {
+	if !p.json {
+		text()
+		return nil
+	}
+	encoder := json.NewEncoder(p.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return failure(encoder.Encode(result))
+}
+
+// print writes a result, and warn anything else. Neither lets text steer a terminal.
+func (p *program) print(text string) { writeLines(p.stdout, text) }
+func (p *program) warn(text string)  { writeLines(p.stderr, text) }
+
+func writeLines(w io.Writer, text string) {
+	for line := range strings.SplitSeq(text, "\n") {
+		fmt.Fprintln(w, plain.Line(line))
+	}
+}

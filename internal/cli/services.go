@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/daemon"
+	"github.com/drover-fleet/drover/services/healthcheck"
+	"github.com/drover-fleet/drover/services/planner"
+	"github.com/drover-fleet/drover/services/provisioner"
+	"github.com/drover-fleet/drover/services/reporter"
+)
+
+// superviseVerb is the hidden command that each instance's process runs under.
+const superviseVerb = "supervise"
+
+// serviceFlags are the settings that `up` and `serve` share.
+type serviceFlags struct {
+	silentAfter time.Duration
+	minFreeDisk string
+	logLevel    string
+
+	// These are worked out by check.
+	dir, executable string
+	freeBytes       uint64
+	log             *slog.Logger
+}
+
+func (f *serviceFlags) register(command *cobra.Command) {
+	set := command.Flags()
+	set.DurationVar(&f.silentAfter, "silent-after", planner.DefaultSilentAfter, "how long a host may go unheard before releases go on without it")
+	set.StringVar(&f.minFreeDisk, "min-free-disk", "100MiB", "free space below which a host fetches nothing")
+	set.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+}
+
+func (f *serviceFlags) check(p *program) (err error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		return badUsage(fmt.Errorf("--log-level %.80q: write debug, info, warn or error", f.logLevel))
+	}
+	if f.freeBytes, err = humanize.ParseBytes(f.minFreeDisk); err != nil {
+		return badUsage(fmt.Errorf("--min-free-disk %.80q: write a size such as 2GiB", f.minFreeDisk))
+	}
+	if f.silentAfter < time.Second {
+		return badUsage(fmt.Errorf("--silent-after %s: it must be at least 1s", f.silentAfter))
+	}
+	f.log = slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: level}))
+	if f.dir, err = filepath.Abs(p.dataDir()); err == nil {
+		f.executable, err = os.Executable()
+	}
+	if err == nil {
+		// Instances that run as another user have to pass through it.
+		err = os.MkdirAll(f.dir, 0o711)
+	}
+	return failure(err)
+}
+
+// A hostIdentity is what a host says of itself.
+type hostIdentity struct {
+	name, address string
+	labels        map[string]string
+	drivers       []string
+}
+
+func (f *serviceFlags) planner() daemon.Service {
+	return daemon.Service{Name: "planner", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
+		return planner.Run(ctx, planner.Config{Conn: conn, SilentAfter: f.silentAfter, Log: log, Ready: ready})
+	}}
+}
+
+func (f *serviceFlags) reporter() daemon.Service {
+	return daemon.Service{Name: "reporter", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
+		// It may be the first of a fleet's services to start.
+		if err := conn.Provision(ctx); err != nil {
+			return err
+		}
+		return reporter.Run(ctx, reporter.Config{Conn: conn, Dir: filepath.Join(f.dir, "reports"), Log: log, Ready: ready})
+	}}
+}
+
+func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
+	return daemon.Service{Name: "provisioner", Host: host.name, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
+		return provisioner.Run(ctx, provisioner.Config{
+			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address,
+			Dir: f.hostDir(host, "provisioner"), MinFreeDisk: f.freeBytes, Supervisor: []string{f.executable, superviseVerb},
+			Log: log, Ready: ready,
+		})
+	}}
+}
+
+func (f *serviceFlags) healthcheck(host hostIdentity) daemon.Service {
+	return daemon.Service{Name: "healthcheck", Host: host.name, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
+		return healthcheck.Run(ctx, healthcheck.Config{Conn: conn, Host: host.name, Dir: f.hostDir(host, "healthcheck"), Log: log, Ready: ready})
+	}}
+}
+
+func (f *serviceFlags) hostDir(host hostIdentity, service string) string {
+	return filepath.Join(f.dir, "hosts", host.name, service)
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/client"
+)
+
+// dataDir returns the data folder.
+func (p *program) dataDir() string { return cmp.Or(p.dir, os.Getenv("DROVER_DIR"), ".drover") }
+
+func (p *program) envFile() string { return filepath.Join(p.dataDir(), "env") }
+
+// setting returns the flag's value, or else the variable's, or else the env file's.
+func (p *program) setting(flag, variable string) (string, error) {
+	if value := cmp.Or(flag, os.Getenv(variable)); value != "" {
+		return value, nil
+	}
+	data, err := os.ReadFile(p.envFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	for line := range bytes.Lines(data) {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(string(line)), variable+"="); ok {
+			return value, err
+		}
+	}
+	return "", err
+}
+
+// writeEnv writes the env file, by which other commands find this fleet.
+func (p *program) writeEnv(settings map[string]string) error {
+	var text bytes.Buffer
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(&text, "%s=%s\n", key, settings[key])
+	}
+	return renameio.WriteFile(p.envFile(), text.Bytes(), 0o600)
+}
+
+func (p *program) natsURL() (string, error) {
+	url, err := p.setting(p.nats, "DROVER_NATS")
+	if err == nil && url == "" {
+		err = fmt.Errorf("no fleet found: there is no --nats, DROVER_NATS or %s; start one with `drover up`", p.envFile())
+	}
+	return url, err
+}
+
+var userInfo = regexp.MustCompile(`(^|//|,)[^/,]*@`)
+
+// withoutCredentials returns a list of URLs as it can be shown.
+func withoutCredentials(urls string) string { return userInfo.ReplaceAllString(urls, "$1") }
+
+// connect dials the fleet.
+func (p *program) connect() (client.Client, error) {
+	url, err := p.natsURL()
+	if err != nil {
+		return client.Client{}, err
+	}
+	conn, err := bus.Connect(url, "cli")
+	if err != nil {
+		return client.Client{}, fmt.Errorf("NATS at %s cannot be reached (%s); start it, or everything with `drover up`",
+			withoutCredentials(url), withoutCredentials(err.Error()))
+	}
+	return client.Client{Conn: conn}, nil
+}
+
+// online makes the body of a command that needs the fleet.
+func (p *program) online(run func(ctx context.Context, c client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		c, err := p.connect()
+		if err != nil {
+			return fleetError(err)
+		}
+		defer c.Close()
+		return fleetError(run(command.Context(), c, args))
+	}
+}

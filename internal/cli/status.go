@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/plain"
+)
+
+// optional returns a command's one optional argument.
+func optional(args []string) string { return strings.Join(args, "") }
+
+func (p *program) statusCommand() *cobra.Command {
+	return p.withJSON(&cobra.Command{
+		Use: "status [APP]", Short: "Show services, hosts, instances and alerts",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.complete(appNames),
+		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+			status, err := c.Status(ctx, optional(args))
+			if err != nil {
+				return err
+			}
+			return show(p, status, func() { p.printStatus(status) })
+		}),
+	})
+}
+
+func (p *program) printStatus(status client.Status) {
+	p.printServices(status.Services)
+	hosts := newTable("HOST", "STATE", "ADDRESS", "LABELS")
+	for _, host := range status.Hosts {
+		var labels []string
+		for _, key := range slices.Sorted(maps.Keys(host.Labels)) {
+			labels = append(labels, key+"="+host.Labels[key])
+		}
+		hosts.add(host.Name, string(host.State), host.Address, strings.Join(labels, ","))
+	}
+	instances := newTable("APP", "INSTANCE", "HOST", "STATE", "HEALTH", "VERSION", "PID", "ADDRESS")
+	for _, i := range status.Instances {
+		pid := ""
+		if i.PID != 0 {
+			pid = strconv.Itoa(i.PID)
+		}
+		instances.add(i.App, i.ID, i.Host, string(i.State), string(i.Health), i.Version, pid, i.Address)
+	}
+	for _, t := range []table{hosts, instances} {
+		if len(t) > 1 {
+			p.print("")
+			p.printTable(t)
+		}
+	}
+	for _, release := range status.Releases {
+		p.print(fmt.Sprintf("\nRelease %s of %s is %s", release.Release, release.App, release.Status))
+		for _, wait := range release.WaitingFor {
+			p.print("  waiting for " + plain.Line(wait))
+		}
+	}
+	if len(status.Alerts) > 0 {
+		p.print("\nAlerts")
+	}
+	for _, alert := range status.Alerts {
+		p.print("  " + plain.Line(alert.Message))
+	}
+}
+
+// printServices gives each kind of service a row, and each missing one a line.
+func (p *program) printServices(services []client.Service) {
+	var order, missing []string
+	up, all := map[string]int{}, map[string]int{}
+	for _, service := range services {
+		if all[service.Name]++; all[service.Name] == 1 {
+			order = append(order, service.Name)
+		}
+		if service.State == client.Missing {
+			missing = append(missing, describeMissing(service))
+		} else {
+			up[service.Name]++
+		}
+	}
+	t := newTable("SERVICE", "STATE")
+	for _, name := range order {
+		switch {
+		case up[name] == 0:
+			t.add(name, client.Missing)
+		case all[name] == 1:
+			t.add(name, client.Up)
+		default:
+			t.add(name, fmt.Sprintf("%d of %d up", up[name], all[name]))
+		}
+	}
+	p.printTable(t)
+	for _, line := range missing {
+		p.print("! " + line)
+	}
+}
+
+func (p *program) releasesCommand() *cobra.Command {
+	return p.withJSON(&cobra.Command{
+		Use: "releases [APP]", Short: "List releases, newest first",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.complete(appNames),
+		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+			state, err := c.State(ctx)
+			if err != nil {
+				return err
+			}
+			releases, err := client.Releases(state, optional(args))
+			if err != nil {
+				return err
+			}
+			return show(p, releases, func() {
+				t := newTable("RELEASE", "APP", "KIND", "VERSION", "STATUS", "STARTED", "REASON")
+				for _, r := range releases {
+					t.add(r.Release, r.App, string(r.Kind), r.Version, describeStatus(r.Status, r.RolledBack),
+						r.StartedAt.Local().Format(time.DateTime), plain.Clip(r.Reason, 80))
+				}
+				p.printTable(t)
+			})
+		}),
+	})
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// releasing completes a command that begins a release of APP[/RESOURCE] and
+// follows it.
+func (p *program) releasing(verb wire.Verb, command *cobra.Command) *cobra.Command {
+	var flags followFlags
+	request := wire.Command{Verb: verb}
+	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), p.complete(appNames)
+	command.RunE = p.online(func(ctx context.Context, c client.Client, args []string) error {
+		ctx, cancel := flags.bound(ctx)
+		defer cancel()
+		app, resource, narrowed := strings.Cut(args[0], "/")
+		if err := names.Check("app", app); err != nil {
+			return badUsage(err)
+		}
+		if request.App = app; narrowed {
+			request.Only = append(request.Only, resource)
+		}
+		trail, err := c.Begin(ctx, request)
+		if err != nil {
+			return err
+		}
+		return p.follow(ctx, c, trail, &flags)
+	})
+	command.Flags().StringSliceVar(&request.Only, "only", nil, "act only on this `RESOURCE`, even if it is protected; may be repeated")
+	flags.register(command, true)
+	return p.withJSON(command)
+}
+
+func (p *program) rollbackCommand() *cobra.Command {
+	return p.releasing(wire.VerbRollback, &cobra.Command{
+		Use:   "rollback APP",
+		Short: "Take an app back to its previous good release",
+		Long: `Rollback undoes an app's latest release, and each further one goes a release
+further back. While a release is running, or after one was left half done, it
+returns to the last good release. Jobs are left alone.`,
+	})
+}
+
+func (p *program) restartCommand() *cobra.Command {
+	return p.releasing(wire.VerbRestart, &cobra.Command{
+		Use: "restart APP[/RESOURCE]", Short: "Replace instances with the same config, as for a rotated secret",
+	})
+}
+
+func (p *program) destroyCommand() *cobra.Command {
+	var yes bool
+	command := p.releasing(wire.VerbDestroy, &cobra.Command{
+		Use: "destroy APP --yes", Short: "Stop and remove all of an app's resources",
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			if !yes {
+				return badUsage(fmt.Errorf("destroy stops every instance of %s; add --yes to go ahead", args[0]))
+			}
+			return nil
+		},
+	})
+	command.Flags().BoolVar(&yes, "yes", false, "go ahead")
+	return command
+}
+
+func (p *program) cancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "cancel RELEASE", Short: "End a release and leave the fleet where it is",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(releaseNames),
+		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+			return p.command(ctx, c, wire.Command{Verb: wire.VerbCancel, Release: args[0]}, "cancelled "+args[0])
+		}),
+	}
+}
+
+func (p *program) resolveCommand() *cobra.Command {
+	var outcome string
+	command := &cobra.Command{
+		Use: "resolve INSTANCE --as succeeded|failed|retry", Short: "Settle a blocked job, whose outcome nobody knows",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(instanceNames),
+		PreRunE: func(*cobra.Command, []string) error {
+			switch wire.Outcome(outcome) {
+			case wire.OutcomeSucceeded, wire.OutcomeFailed, wire.OutcomeRetry:
+				return nil
+			}
+			return errors.New("say how the job ended with --as succeeded or --as failed, or run it again with --as retry")
+		},
+		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+			request := wire.Command{Verb: wire.VerbResolve, Instance: args[0], Outcome: wire.Outcome(outcome)}
+			return p.command(ctx, c, request, fmt.Sprintf("resolved %s as %s", args[0], outcome))
+		}),
+	}
+	command.Flags().StringVar(&outcome, "as", "", "succeeded, failed or retry")
+	return command
+}
+
+// command gives the planner a command, and prints done once it has taken effect.
+func (p *program) command(ctx context.Context, c client.Client, request wire.Command, done string) error {
+	err := c.Command(ctx, request)
+	if err == nil {
+		p.print(done)
+	}
+	return err
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/drover-fleet/drover/internal/plain"
+)
+
+// A table is rows of cells under a heading.
+type table [][]string
+
+func newTable(heading ...string) table { return table{heading} }
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+// printTable prints a table in columns.
+func (p *program) printTable(t table) {
+	columns := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		for n, cell := range row {
+			row[n] = cmp.Or(strings.ReplaceAll(plain.Line(cell), "\t", " "), "-")
+		}
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	columns.Flush()
+}
+
+// count returns a number with its noun: "1 host", "3 hosts".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

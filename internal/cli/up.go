@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/daemon"
+	"github.com/drover-fleet/drover/internal/dirlock"
+	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// maxLocalHosts keeps a mistyped --hosts from exhausting the machine.
+const maxLocalHosts = 1000
+
+type upFlags struct {
+	serviceFlags
+	hosts             int
+	natsAddr, apiAddr string
+	keepInstances     bool
+}
+
+func (p *program) upCommand() *cobra.Command {
+	var flags upFlags
+	command := &cobra.Command{
+		Use:   "up",
+		Short: "Run a whole fleet on this machine",
+		Long: `Up runs every service and a NATS server in the foreground, and writes the
+settings by which other commands find them to the data folder.
+
+Ctrl-C stops the instances, and the next "up" brings them back. A second Ctrl-C,
+SIGTERM or --keep-instances leaves them running, and the next "up" adopts them.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return failure(p.up(command.Context(), &flags)) },
+	}
+	set := command.Flags()
+	set.IntVar(&flags.hosts, "hosts", 1, "how many hosts to make, named local-1 to local-N")
+	set.StringVar(&flags.natsAddr, "nats-addr", "127.0.0.1:4222", "where NATS listens; port 0 picks a free one")
+	set.StringVar(&flags.apiAddr, "api-addr", "127.0.0.1:0", "where to answer /healthz and /readyz")
+	set.BoolVar(&flags.keepInstances, "keep-instances", false, "leave the instances running on Ctrl-C")
+	flags.register(command)
+	return command
+}
+
+func (p *program) up(ctx context.Context, flags *upFlags) error {
+	if flags.hosts < 0 || flags.hosts > maxLocalHosts {
+		return badUsage(fmt.Errorf("--hosts %d: it must be from 0 to %d", flags.hosts, maxLocalHosts))
+	}
+	if err := flags.check(p); err != nil {
+		return err
+	}
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+
+	unlock, err := dirlock.Lock(flags.dir)
+	if err != nil {
+		return fmt.Errorf("another `drover up` may be running: %w", err)
+	}
+	defer unlock()
+	// The env file stands for a fleet that is ready.
+	os.Remove(p.envFile())
+	defer os.Remove(p.envFile())
+
+	server, err := flags.startNATS()
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	health, err := net.Listen("tcp", flags.apiAddr)
+	if err != nil {
+		return fmt.Errorf("--api-addr: %w", err)
+	}
+
+	services, hosts := flags.services()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	ready := make(chan struct{})
+	go func() {
+		if received := <-signals; received == os.Interrupt && !flags.keepInstances {
+			p.closeHosts(ctx, server.URL, hosts, ready, signals)
+		}
+		stop(nil)
+	}()
+	err = daemon.Run(ctx, daemon.Config{NATS: server.URL, Services: services, Health: health, Log: flags.log, Ready: func() {
+		defer close(ready)
+		if err := p.writeEnv(map[string]string{"DROVER_NATS": server.URL, "DROVER_API": "http://" + health.Addr().String()}); err != nil {
+			stop(err)
+			return
+		}
+		p.print(fmt.Sprintf("Drover is up with %s. NATS is at %s, and the settings are in %s.\nRelease something with `drover apply`.",
+			count(len(hosts), "host"), withoutCredentials(server.URL), p.envFile()))
+	}})
+	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+		return errors.Join(err, cause)
+	}
+	return err
+}
+
+// services returns every service of a local fleet, and the names of its hosts.
+func (f *upFlags) services() (services []daemon.Service, hosts []string) {
+	services = []daemon.Service{f.planner(), f.reporter()}
+	for n := range f.hosts {
+		host := hostIdentity{name: fmt.Sprintf("local-%d", n+1), address: "127.0.0.1", drivers: []string{manifest.DriverProcess}}
+		services, hosts = append(services, f.provisioner(host), f.healthcheck(host)), append(hosts, host.name)
+	}
+	return services, hosts
+}
+
+// startNATS starts the server, with a password that is made once and kept so
+// that services in other processes find their way back after a restart.
+func (f *upFlags) startNATS() (*natsd.Server, error) {
+	dir := filepath.Join(f.dir, "nats")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	file := filepath.Join(dir, "password")
+	password, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		password = []byte(rand.Text())
+		err = renameio.WriteFile(file, password, 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	server, err := natsd.Start(natsd.Config{Addr: f.natsAddr, Dir: dir, Password: string(password), Log: f.log.With("service", "nats")})
+	if err != nil {
+		return nil, fmt.Errorf("starting NATS: %w; --nats-addr chooses another address", err)
+	}
+	return server, nil
+}

@@ -1,0 +1,121 @@
+// Package client is what an operator can ask of a fleet, apart from how it is
+// shown: submit a manifest, give a command, follow a release, look at the state.
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/store"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+const (
+	// requestTimeout bounds one request that a healthy fleet answers at once.
+	requestTimeout = 30 * time.Second
+	// envelopeBytes is room for all of a manifest's event but the manifest.
+	envelopeBytes = 64 << 10
+)
+
+// A Client talks to one fleet.
+type Client struct {
+	*bus.Conn
+}
+
+// An UnknownError says that the fleet has nothing of the name that was given.
+type UnknownError struct{ error }
+
+// State returns the fleet's stored state. It needs no planner.
+func (c Client) State(ctx context.Context) (*fleet.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	state, err := store.Load(ctx, c.Conn)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fleet.New(), nil
+	}
+	return state, err
+}
+
+// A Trail is where a release's events are to be found.
+type Trail struct {
+	Release, App string
+	// After is a place in the event stream before the first of them.
+	After uint64
+}
+
+// Submit publishes a manifest-changed event from source. Its artifacts must have
+// been uploaded.
+func (c Client) Submit(ctx context.Context, source string, m *manifest.Manifest, data events.ManifestChanged) (Trail, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	text, err := json.Marshal(m)
+	if err != nil {
+		return Trail{}, err
+	}
+	data.App, data.Manifest = m.App, text
+	if int64(len(text)+envelopeBytes) > c.NATS.MaxPayload() {
+		digest, err := artifact.PutBytes(ctx, c.JetStream, text)
+		if err != nil {
+			return Trail{}, err
+		}
+		data.Manifest, data.ManifestRef = nil, "sha256:"+digest
+	}
+	e := events.New(source, rand.Text(), time.Now(), data)
+	e.Release = events.ReleaseID(e.Source, e.ID)
+	trail, err := c.trail(ctx, e.Release, m.App)
+	if err != nil {
+		return trail, err
+	}
+	return trail, c.Events.Publish(ctx, e)
+}
+
+// Begin asks the planner for a rollback, a restart or a destroy.
+func (c Client) Begin(ctx context.Context, command wire.Command) (Trail, error) {
+	command.Release = events.ReleaseID(string(command.Verb), rand.Text())
+	trail, err := c.trail(ctx, command.Release, command.App)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = errNoPlanner
+	}
+	if err != nil {
+		return trail, err
+	}
+	return trail, c.Command(ctx, command)
+}
+
+var errNoPlanner = errors.New("the planner is not running; " + plannerHint)
+
+// Command returns once the planner has stored its answer to a command. A refusal
+// is a [bus.RemoteError].
+func (c Client) Command(ctx context.Context, command wire.Command) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := bus.Call[struct{}](ctx, c.NATS, wire.SubjectCommand, command)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return errNoPlanner
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the planner did not answer; `drover releases` shows whether it took the %s", command.Verb)
+	}
+	return err
+}
+
+// trail marks the end of the event stream, for a release that is about to begin.
+func (c Client) trail(ctx context.Context, release, app string) (Trail, error) {
+	stream, err := c.JetStream.Stream(ctx, events.Stream)
+	if err != nil {
+		return Trail{}, err
+	}
+	return Trail{Release: release, App: app, After: stream.CachedInfo().State.LastSeq}, nil
+}

@@ -1,0 +1,61 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// A Release is a release in brief.
+type Release struct {
+	Release    string               `json:"release"`
+	App        string               `json:"app"`
+	Kind       events.ReleaseKind   `json:"kind"`
+	Version    string               `json:"version"`
+	Source     events.Source        `json:"source"`
+	Status     events.ReleaseStatus `json:"status"`
+	Reason     string               `json:"reason"`
+	RolledBack bool                 `json:"rolled_back"`
+	WaitingFor []string             `json:"waiting_for"`
+	StartedAt  time.Time            `json:"started_at"`
+	EndedAt    time.Time            `json:"ended_at,omitzero"`
+}
+
+func brief(r *fleet.Release) Release {
+	return Release{
+		Release: r.ID, App: r.App, Kind: r.Kind, Version: r.Version, Source: r.Source, Status: r.Status, Reason: r.Reason,
+		RolledBack: r.RolledBack, WaitingFor: append([]string{}, r.WaitingFor...), StartedAt: r.StartedAt, EndedAt: r.EndedAt,
+	}
+}
+
+// apps returns the named app, or all of them for "".
+func apps(state *fleet.State, name string) (map[string]*fleet.App, error) {
+	switch app := state.Apps[name]; {
+	case name == "":
+		return state.Apps, nil
+	case app == nil:
+		return nil, UnknownError{fmt.Errorf("there is no app %.80q; `drover releases` lists them", name)}
+	default:
+		return map[string]*fleet.App{name: app}, nil
+	}
+}
+
+// Releases returns the releases of the named app, or of all for "", newest first.
+func Releases(state *fleet.State, app string) ([]Release, error) {
+	chosen, err := apps(state, app)
+	var all []*fleet.Release
+	for _, app := range chosen {
+		all = slices.AppendSeq(all, maps.Values(app.Releases))
+	}
+	slices.SortFunc(all, func(a, b *fleet.Release) int { return cmp.Compare(b.Serial, a.Serial) })
+	releases := make([]Release, len(all))
+	for n, release := range all {
+		releases[n] = brief(release)
+	}
+	return releases, err
+}

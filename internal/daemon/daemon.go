@@ -1,0 +1,153 @@
+// Package daemon runs some of Drover's services in one process, each on its own
+// connection, and answers /healthz and /readyz for them.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// A Service is one service, ready to run.
+type Service struct {
+	Name string
+	// Host is set for a service that belongs to a host.
+	Host string
+	// Run calls ready once it can do its job.
+	Run func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error
+}
+
+func (s Service) String() string { return strings.TrimSuffix(s.Name+"/"+s.Host, "/") }
+
+// Config describes a process.
+type Config struct {
+	NATS     string
+	Services []Service
+	// Health is where /healthz and /readyz are answered. Run closes it.
+	Health net.Listener
+	Log    *slog.Logger
+	// Ready, if not nil, is called once every service is ready.
+	Ready func()
+}
+
+// A member is a service that is running.
+type member struct {
+	Service
+	conn  *bus.Conn
+	ready chan struct{}
+}
+
+// Run runs the services until ctx ends or one of them fails. It starts them
+// even while NATS is down, since a host has instances to look after regardless.
+func Run(ctx context.Context, config Config) error {
+	defer config.Health.Close()
+	var members []*member
+	for _, service := range config.Services {
+		conn, err := connect(config.NATS, service, config.Log)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		members = append(members, &member{Service: service, conn: conn, ready: make(chan struct{})})
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, m := range members {
+		group.Go(func() error { return m.run(ctx, config.Log) })
+	}
+	group.Go(func() error { return serveHealth(ctx, config.Health, members) })
+	group.Go(func() error {
+		for _, m := range members {
+			select {
+			case <-m.ready:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		if config.Ready != nil {
+			config.Ready()
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func connect(url string, service Service, log *slog.Logger) (*bus.Conn, error) {
+	log = log.With("service", service.String())
+	var once sync.Once
+	return bus.Connect(url, service.String(),
+		nats.RetryOnFailedConnect(true),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			once.Do(func() { log.Warn("NATS cannot be reached; still trying", "error", err) })
+		}),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("lost NATS; still trying", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("connected to NATS") }))
+}
+
+func (m *member) run(ctx context.Context, log *slog.Logger) error {
+	if m.Host != "" {
+		// The subscription ends with the connection.
+		_, err := bus.Handle(m.conn.NATS, wire.SubjectHostPing(m.Host, m.Name), func(in bus.Incoming[struct{}, wire.Pong]) {
+			in.Reply(wire.Pong{Version: version.String()})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	err := m.Run(ctx, m.conn, log.With("service", m.String()), sync.OnceFunc(func() { close(m.ready) }))
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%s: %w", m, err)
+	}
+	return nil
+}
+
+// unready returns why the member cannot do its job now, or "".
+func (m *member) unready() string {
+	if !m.conn.NATS.IsConnected() {
+		return m.String() + " is not connected to NATS\n"
+	}
+	select {
+	case <-m.ready:
+		return ""
+	default:
+		return m.String() + " is starting\n"
+	}
+}
+
+func serveHealth(ctx context.Context, listener net.Listener, members []*member) error {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		var reasons strings.Builder
+		for _, m := range members {
+			reasons.WriteString(m.unready())
+		}
+		if reasons.Len() > 0 {
+			http.Error(w, strings.TrimSpace(reasons.String()), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
