@@ -1,15 +1,17 @@
 package events
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cloudevents/sdk-go/v2/event"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/plain"
 )
 
 // The CloudEvents extensions that Drover sets.
@@ -18,13 +20,16 @@ const (
 	extensionTrace   = "traceparent"
 )
 
-// MarshalJSON writes e as a structured CloudEvent.
+var errNoData = errors.New("the event has no JSON data")
+
+// MarshalJSON writes e as a structured CloudEvent, on one line.
 func (e Event) MarshalJSON() ([]byte, error) {
-	if len(e.Data) == 0 {
-		return nil, errors.New("the event has no valid JSON data")
+	var data bytes.Buffer
+	if json.Compact(&data, e.Data) != nil {
+		return nil, errNoData
 	}
-	ce := event.New()
-	ce.SetID(e.ID)
+	attributes := &event.EventContextV1{ID: e.ID} // SetID would trim it, and so make it another event.
+	ce := event.Event{Context: attributes, DataEncoded: data.Bytes()}
 	ce.SetSource(e.Source)
 	ce.SetType(e.Type)
 	ce.SetSubject(e.Scope)
@@ -34,87 +39,58 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		ce.SetExtension(extensionRelease, e.Release)
 	}
 	ce.SetDataContentType(event.ApplicationJSON)
-	ce.DataEncoded = e.Data
 	if err := ce.Validate(); err != nil {
 		return nil, invalid(err)
 	}
-	return ce.MarshalJSON()
+	encoded, err := ce.MarshalJSON()
+	if err == nil && !utf8.Valid(encoded) {
+		return nil, invalid(errNotUTF8)
+	}
+	return encoded, err
 }
 
 // UnmarshalJSON reads a structured CloudEvent.
 func (e *Event) UnmarshalJSON(data []byte) error {
-	var ce event.Event
-	if err := ce.UnmarshalJSON(data); err != nil {
+	ce, err := parse(data)
+	if err != nil {
 		return invalid(err)
 	}
-	if err := ce.Validate(); err != nil {
-		return invalid(err)
+	payload := bytes.TrimSpace(ce.Data())
+	if !json.Valid(payload) || !utf8.Valid(payload) {
+		return errNoData
 	}
-	if !json.Valid(ce.Data()) {
-		return errors.New("the event has no JSON data")
-	}
-	*e = Event{ID: ce.ID(), Source: ce.Source(), Type: ce.Type(), Scope: ce.Subject(), Time: ce.Time(), Data: ce.Data()}
+	*e = Event{ID: ce.ID(), Source: ce.Source(), Type: ce.Type(), Scope: ce.Subject(), Time: ce.Time(), Data: payload}
 	e.Release, _ = ce.Extensions()[extensionRelease].(string)
 	e.TraceParent, _ = ce.Extensions()[extensionTrace].(string)
 	return nil
 }
 
-// invalid puts the SDK's list of faults on one line.
+var errNotUTF8 = errors.New("it is not UTF-8")
+
+func parse(data []byte) (ce event.Event, err error) {
+	// The SDK panics on some input, such as a number for data_base64, and one
+	// such message in the stream would bring down every reader for good.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("an attribute has the wrong form")
+		}
+	}()
+	if !utf8.Valid(data) {
+		return ce, errNotUTF8
+	}
+	if err := ce.UnmarshalJSON(data); err != nil {
+		return ce, err
+	}
+	if ce.SpecVersion() != event.CloudEventsVersionV1 {
+		return ce, errors.New(`specversion: must be "1.0"`)
+	}
+	return ce, ce.Validate()
+}
+
+// invalid puts the SDK's faults on one short line, in a stable order. They may
+// quote the input at any length.
 func invalid(err error) error {
-	return fmt.Errorf("not a valid CloudEvent: %s", strings.Join(strings.Fields(err.Error()), " "))
-}
-
-// Message returns e as a NATS message in structured mode. JetStream drops a
-// repeat of it that comes within the stream's duplicate window.
-func (e Event) Message() (*nats.Msg, error) {
-	body, err := e.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	return &nats.Msg{Subject: e.Subject(), Data: body, Header: nats.Header{
-		"Content-Type":        {event.ApplicationCloudEventsJSON},
-		jetstream.MsgIDHeader: {url.PathEscape(e.Source) + " " + url.PathEscape(e.ID)},
-	}}, nil
-}
-
-// Decode reads the event in a NATS message. It takes binary mode when there is
-// a ce-specversion header, and structured mode otherwise.
-func Decode(header nats.Header, body []byte) (Event, error) {
-	attributes, err := binaryAttributes(header)
-	if err != nil {
-		return Event{}, err
-	}
-	if attributes["specversion"] != nil {
-		attributes["data"] = body
-		if body, err = json.Marshal(attributes); err != nil {
-			return Event{}, errors.New("the event's data is not JSON")
-		}
-	}
-	var e Event
-	if err := json.Unmarshal(body, &e); err != nil {
-		if _, ok := errors.AsType[*json.SyntaxError](err); ok {
-			err = fmt.Errorf("not a CloudEvent in JSON: %w", err)
-		}
-		return Event{}, err
-	}
-	return e, nil
-}
-
-// binaryAttributes returns the ce- headers as the members of a structured event.
-func binaryAttributes(header nats.Header) (map[string]json.RawMessage, error) {
-	attributes := map[string]json.RawMessage{}
-	for key, values := range header {
-		name, ok := strings.CutPrefix(strings.ToLower(key), "ce-")
-		if !ok || len(values) == 0 {
-			continue
-		}
-		value, err := url.PathUnescape(values[0])
-		if err == nil {
-			attributes[name], err = json.Marshal(value)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("header %.80q: %w", key, err)
-		}
-	}
-	return attributes, nil
+	faults := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	slices.Sort(faults)
+	return fmt.Errorf("not a valid CloudEvent: %s", plain.Clip(plain.Line(strings.Join(faults, "; ")), 400))
 }

@@ -11,6 +11,7 @@ import (
 	"encoding/base32"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -21,7 +22,8 @@ type Event struct {
 	Source string
 	Type   string
 	// Scope is the CloudEvents attribute "subject": the names of what the event
-	// is about, joined by dots.
+	// is about, joined by dots. In an event from [Client.Subscribe] it is the end
+	// of the NATS subject, which is what a sender's permissions cover.
 	Scope string
 	Time  time.Time
 	// Release is the release that the event belongs to, if any.
@@ -32,6 +34,9 @@ type Event struct {
 	Data        json.RawMessage
 	// Sequence is the place of a received event in the fleet's stream.
 	Sequence uint64
+	// ReceivedOn is the NATS subject that a received event came on. A publisher
+	// that is not Drover need not have set Scope to match.
+	ReceivedOn string
 }
 
 // A Payload is the data of one of this package's event types.
@@ -76,8 +81,16 @@ func Subject(eventType, scope string) string {
 // ReleaseID returns the id of the release that the manifest-changed event with
 // this source and id begins. A publisher knows it before the planner does.
 func ReleaseID(source, id string) string {
-	sum := sha256.Sum256([]byte(source + "\x00" + id))
+	sum := sha256.Sum256([]byte(canonical(source) + "\x00" + id))
 	return "r-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:12])
+}
+
+// canonical returns a source as it arrives: "my ci" travels as "my%20ci".
+func canonical(source string) string {
+	if u, err := url.Parse(source); err == nil {
+		return u.String()
+	}
+	return source
 }
 
 func (e Event) traceParent() string {

@@ -1,0 +1,122 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Subscribe calls handle with each event in order, until ctx ends or handle
+// returns an error. A durable subscription gets that event again next time.
+//
+// Once begun, a subscription outlasts any outage that the connection does, and
+// misses nothing.
+func (c *Client) Subscribe(ctx context.Context, sub Subscription, handle func(Event) error) error {
+	s := subscriber{Subscription: sub, js: c.js, handle: handle}
+	consumer, err := s.attach(ctx)
+	if err != nil {
+		return fmt.Errorf("subscribing to %s: %w", Stream, err)
+	}
+	for {
+		err := s.receive(ctx, consumer)
+		s.detach(ctx, consumer)
+		if !errors.Is(err, errInterrupted) {
+			return err
+		}
+		if consumer, err = s.reattach(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// errInterrupted means that delivery broke off, and can be taken up again.
+var errInterrupted = errors.New("delivery was interrupted")
+
+// A subscriber is a subscription under way. It does not use the library's ordered
+// consumer, which forgets where "new" began if it is cut off before its first
+// message, and ignores its context during an outage.
+type subscriber struct {
+	Subscription
+	js     jetstream.JetStream
+	handle func(Event) error
+	// handled is the sequence of the last message that was handed over.
+	handled uint64
+}
+
+// receive hands over what one consumer delivers. It returns nil at the end of the
+// stream, if the subscription stops there.
+func (s *subscriber) receive(ctx context.Context, consumer jetstream.Consumer) error {
+	if info := consumer.CachedInfo(); s.StopAtEnd && info.NumPending == 0 && info.NumAckPending == 0 {
+		return nil
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(64))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	// A consumer may not survive its server, and the iterator would wait for a
+	// missed heartbeat to find that out.
+	dropped := s.js.Conn().StatusChanged(nats.RECONNECTING)
+	defer s.js.Conn().RemoveStatusListener(dropped)
+	go func() {
+		<-dropped
+		messages.Stop()
+	}()
+	for delivery := uint64(1); ctx.Err() == nil; delivery++ {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if s.Durable != "" && errors.Is(err, jetstream.ErrConsumerDeleted) {
+			return err
+		}
+		if err != nil {
+			return errInterrupted
+		}
+		meta, err := msg.Metadata()
+		if err != nil || s.Durable == "" && meta.Sequence.Consumer != delivery {
+			return errInterrupted
+		}
+		if err := s.deliver(ctx, msg, meta.Sequence.Stream); err != nil || s.StopAtEnd && meta.NumPending == 0 {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *subscriber) deliver(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
+	// A message comes twice running if its acknowledgement was late or lost.
+	if sequence != s.handled {
+		if err := s.handOver(msg, sequence); err != nil {
+			return err
+		}
+		s.handled = sequence
+	}
+	if s.Durable == "" {
+		return nil
+	}
+	// What was handled is acknowledged even if the handler ended ctx.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if msg.DoubleAck(ctx) != nil {
+		return errInterrupted
+	}
+	return nil
+}
+
+func (s *subscriber) handOver(msg jetstream.Msg, sequence uint64) error {
+	e, err := Decode(msg.Headers(), msg.Data())
+	if err != nil {
+		if s.Malformed != nil {
+			s.Malformed(msg.Subject(), sequence, err)
+		}
+		return nil
+	}
+	if scope, ok := strings.CutPrefix(msg.Subject(), Subject(e.Type, "")); ok && strings.HasSuffix(e.Type, ".v1") {
+		e.Scope = scope
+	}
+	e.Sequence, e.ReceivedOn = sequence, msg.Subject()
+	return s.handle(e)
+}
