@@ -1,0 +1,115 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// flush runs l for its last attempt only, and returns what it logged.
+func flush(t *testing.T, l *Ledger[int], client *events.Client) string {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var log strings.Builder
+	must(t, l.Run(ctx, client, slog.New(slog.NewTextHandler(&log, nil))))
+	return log.String()
+}
+
+func run(t *testing.T, l *Ledger[int], client *events.Client) {
+	done := make(chan error)
+	go func() { done <- l.Run(t.Context(), client, slog.New(slog.DiscardHandler)) }()
+	t.Cleanup(func() { must(t, <-done) })
+}
+
+func published(t *testing.T, client *events.Client) (ids []string) {
+	must(t, client.Subscribe(t.Context(), events.Subscription{FromSequence: 1, StopAtEnd: true}, func(e events.Event) error {
+		ids = append(ids, e.ID)
+		return nil
+	}))
+	return ids
+}
+
+func TestEventsGoOutInOrderForEachKey(t *testing.T) {
+	client, dir := bustest.Start(t).Connect().Events, t.TempDir()
+	l := open(t, dir, nil)
+	run(t, l, client)
+	keys, steps := strings.Fields("a b c d"), strings.Fields("0 1 2 3 4 5 6 7 8 9")
+	var savers sync.WaitGroup
+	for _, key := range keys {
+		savers.Go(func() {
+			for i, step := range steps {
+				if err := l.Save(key, i, event(key+step)); err != nil {
+					t.Error(err)
+				}
+			}
+			if err := l.Delete(key); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	savers.Wait()
+	bustest.Eventually(t, "the files to go", func() bool { return files(t, dir) == "" })
+
+	got := map[string][]string{}
+	for _, id := range published(t, client) {
+		got[id[:1]] = append(got[id[:1]], id[1:])
+	}
+	for _, key := range keys {
+		if !slices.Equal(got[key], steps) {
+			t.Errorf("key %s sent %v", key, got[key])
+		}
+	}
+}
+
+func TestEventsOutlastAnOutageARestartAndADelete(t *testing.T) {
+	nats, dir := bustest.Start(t), t.TempDir()
+	conn := nats.Connect()
+	nats.Stop()
+	bustest.Eventually(t, "the connection to drop", func() bool { return !conn.NATS.IsConnected() })
+	l := open(t, dir, nil)
+	must(t, l.Save("a", 1, event("first"), event("second")))
+	must(t, l.Delete("a"))
+	flush(t, l, conn.Events)
+
+	run(t, open(t, dir, nil), conn.Events)
+	nats.Resume()
+	bustest.Eventually(t, "the file to go", func() bool { return files(t, dir) == "" })
+	if got := published(t, conn.Events); !slices.Equal(got, []string{"first", "second"}) {
+		t.Errorf("sent %v", got)
+	}
+}
+
+func TestRunMakesALastAttempt(t *testing.T) {
+	client := bustest.Start(t).Connect().Events
+	l := open(t, t.TempDir(), nil)
+	huge := event("huge")
+	huge.Data = fmt.Appendf(nil, "%q", strings.Repeat("x", 1<<20))
+	must(t, l.Save("a", 1, event("last")))
+	must(t, l.Save("b", 1, huge))
+	flush(t, l, client)
+	if got := published(t, client); !slices.Equal(got, []string{"last"}) {
+		t.Errorf("sent %v", got)
+	}
+	if len(l.entries["b"].Unsent) > 0 {
+		t.Error("an event that NATS will never take still blocks its key")
+	}
+}
+
+func TestOldestUnsentEventsGiveWay(t *testing.T) {
+	dir := t.TempDir()
+	var many []events.Event
+	for i := range maxUnsent + 2 {
+		many = append(many, event(fmt.Sprint(i)))
+	}
+	must(t, open(t, dir, nil).Save("a", 1, many...))
+	if unsent := open(t, dir, map[string]int{"a": 1}).entries["a"].Unsent; len(unsent) != maxUnsent || unsent[0].ID != "2" {
+		t.Errorf("kept %d events, from %s", len(unsent), unsent[0].ID)
+	}
+}
