@@ -29,6 +29,7 @@ type Want string
 const (
 	WantPrepare Want = "prepare" // fetch what it needs and start nothing
 	WantRun     Want = "run"     // run it; a service is restarted as its spec says
+	WantDrain   Want = "drain"   // leave it running, and start it no more; run may follow
 	WantStop    Want = "stop"    // signal it, wait out its grace, and kill what is left
 )
 
@@ -52,6 +53,18 @@ type Assignment struct {
 	// told to run a known job, and has no record of it, cannot rule out that it
 	// ran.
 	Known bool `json:"known,omitempty"`
+
+	// Quiet asks that each run be sent its quiet hook, and then have its busy
+	// probe read. When it turns false, a run that was quieted is sent resume.
+	Quiet bool `json:"quiet,omitempty"`
+	// Round rises whenever the planner needs a fresh word on the instance's
+	// [Work]. It is zero for an instance that has never been cordoned.
+	Round int64 `json:"round,omitempty"`
+	// Patient means that a stop is never followed by a kill. When it turns false,
+	// the grace counts from the signal as usual.
+	Patient bool `json:"patient,omitempty"`
+	// Verify is an action to try on the instance, once.
+	Verify *Verification `json:"verify,omitempty"`
 }
 
 // An Observation is what a host knows of one instance.
@@ -74,6 +87,10 @@ type Observation struct {
 	Killed bool `json:"killed,omitempty"`
 	// Verdict is the health checker's last word, which the provisioner passes on.
 	Verdict Verdict `json:"verdict,omitzero"`
+	// Work answers the assignment's round.
+	Work Work `json:"work,omitzero"`
+	// Verified is the outcome of the last verification that was asked for.
+	Verified Verified `json:"verified,omitzero"`
 }
 
 // Serving reports whether the process that runs now has been found good.

@@ -50,3 +50,19 @@ func HostOf(subject string) string {
 	host, _, _ := strings.Cut(strings.TrimPrefix(subject, hostPrefix), ".")
 	return host
 }
+
+const gatewayPrefix = "_drover.gateway."
+
+// GatewayLink joins a gateway to the planner. Both feeds are keyed by instance id.
+func GatewayLink(gateway string) link.Link[GatewayInfo, Traffic, Backend] {
+	return link.Link[GatewayInfo, Traffic, Backend]{Subject: gatewayPrefix + gateway + ".planner"}
+}
+
+// SubjectGatewayPing is where a gateway answers a ping.
+func SubjectGatewayPing(gateway string) string { return gatewayPrefix + gateway + ".ping" }
+
+// GatewayOf returns the gateway that one of those subjects belongs to.
+func GatewayOf(subject string) string {
+	gateway, _, _ := strings.Cut(strings.TrimPrefix(subject, gatewayPrefix), ".")
+	return gateway
+}

@@ -14,11 +14,18 @@ type Manifest struct {
 	// Resources are the app's services and jobs, by name.
 	Resources map[string]Resource `json:"resources"`
 	Rollout   AppRollout          `json:"rollout,omitzero"`
+	// Verify lists the actions that a release must pass after its rollout, in order.
+	Verify []Verify `json:"verify,omitempty"`
 }
 
 // AppRollout holds the settings that apply to a release as a whole.
 type AppRollout struct {
 	OnFailure OnFailure `json:"on_failure,omitempty"`
+	// Cordon is false to leave behind the instances that would need a drain.
+	Cordon bool `json:"cordon"`
+	// CordonTTL is how long the app's cordons outlive a planner that has stopped
+	// renewing them.
+	CordonTTL Duration `json:"cordon_ttl,omitzero"`
 }
 
 // OnFailure says what a release does when one of its resources fails.
@@ -72,6 +79,7 @@ type Resource struct {
 	Timeout Duration `json:"timeout,omitzero"`
 	Restart Restart  `json:"restart,omitempty"`
 
+	Drain   Drain   `json:"drain,omitzero"`
 	Stop    Stop    `json:"stop,omitzero"`
 	Rollout Rollout `json:"rollout,omitzero"`
 }
@@ -121,6 +129,10 @@ type Secret struct {
 type Port struct {
 	// Port fixes the number. Without it, the host picks a free one.
 	Port int `json:"port,omitempty"`
+	// Route says which requests the gateways send to this port.
+	Route Route `json:"route,omitempty"`
+	// RouteHold is how long a request waits while no instance can take it.
+	RouteHold Duration `json:"route_hold,omitzero"`
 	// Checks probe this port.
 	Checks []Check `json:"checks,omitempty"`
 }
@@ -137,7 +149,24 @@ type Stop struct {
 type Rollout struct {
 	Order Order `json:"order,omitempty"`
 	Batch Batch `json:"batch,omitzero"`
+	// Canary is how many instances go first and wait to be promoted. With 0, all do.
+	Canary int `json:"canary,omitempty"`
+	// Bake is how long they must stay healthy before that.
+	Bake    Duration `json:"bake,omitzero"`
+	Promote Promote  `json:"promote,omitempty"`
+	// CordonAfter is how many patch versions an instance must be behind before it
+	// is replaced.
+	CordonAfter int `json:"cordon_after,omitempty"`
 }
+
+// Promote says who lets a release go on past its canaries.
+type Promote string
+
+// The choices of [Rollout.Promote].
+const (
+	PromoteAuto   Promote = "auto"
+	PromoteManual Promote = "manual"
+)
 
 // Order says whether a new instance starts before or after the old one stops.
 type Order string
