@@ -14,22 +14,21 @@ const notSupported = "not supported in this version"
 // unsupported lists the keys that are set aside for later versions. To make one
 // work, move it from here to a field of its type.
 var unsupported = map[reflect.Type][]string{
-	reflect.TypeFor[document]():   {"verify"},
-	reflect.TypeFor[AppRollout](): {"cordon", "cordon_ttl"},
 	reflect.TypeFor[Resource](): {
-		"image", "entrypoint", "volumes", "gpus", "cpus", "memory", "drain",
+		"image", "entrypoint", "volumes", "gpus", "cpus", "memory",
 		"docker", "runpod", "script",
 	},
-	reflect.TypeFor[Port]():    {"publish", "route", "route_hold"},
-	reflect.TypeFor[Rollout](): {"canary", "bake", "promote", "cordon_after"},
+	reflect.TypeFor[Port](): {"publish"},
 }
 
 // choices lists the values of the types that have only a few.
 var choices = map[reflect.Type][]string{
-	reflect.TypeFor[Kind]():      {string(Service), string(Job)},
-	reflect.TypeFor[Restart]():   {string(RestartAlways), string(RestartOnFailure), string(RestartNever)},
-	reflect.TypeFor[Order]():     {string(StartFirst), string(StopFirst)},
-	reflect.TypeFor[OnFailure](): {string(Rollback), string(Keep)},
+	reflect.TypeFor[Kind]():       {string(Service), string(Job)},
+	reflect.TypeFor[Restart]():    {string(RestartAlways), string(RestartOnFailure), string(RestartNever)},
+	reflect.TypeFor[Order]():      {string(StartFirst), string(StopFirst)},
+	reflect.TypeFor[OnFailure]():  {string(Rollback), string(Keep)},
+	reflect.TypeFor[OnDeadline](): {string(Hold), string(Skip), string(Force)},
+	reflect.TypeFor[Promote]():    {string(PromoteAuto), string(PromoteManual)},
 }
 
 // A selfDecoder is written in a form of its own, not that of its Go type.

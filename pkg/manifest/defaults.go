@@ -8,13 +8,25 @@ import (
 	"time"
 )
 
+// probeTimeout is the default limit on a check, a hook and a busy probe.
+const probeTimeout = Duration(5 * time.Second)
+
 // complete fills in what the tree at root left out.
 func (m *Manifest) complete(root *node) {
 	m.Rollout.OnFailure = cmp.Or(m.Rollout.OnFailure, Rollback)
+	setDefault(&m.Rollout.Cordon, root.at("rollout").at("cordon"), true)
+	setDefault(&m.Rollout.CordonTTL, root.at("rollout").at("cordon_ttl"), Duration(time.Hour))
 	for name, r := range m.Resources {
 		r.Version = cmp.Or(r.Version, m.Version)
 		r.complete(root.at("resources").at(name))
 		m.Resources[name] = r
+	}
+	for i := range m.Verify {
+		v := &m.Verify[i]
+		setDefault(&v.Timeout, root.at("verify").items[i].at("timeout"), Duration(30*time.Second))
+		if v.HTTP != nil {
+			v.HTTP.complete("GET", m.Resources[v.HTTP.Resource].MainPort())
+		}
 	}
 }
 
@@ -40,24 +52,73 @@ func (r *Resource) complete(n *node) {
 		r.Rollout.Order = cmp.Or(r.Rollout.Order, StopFirst)
 	}
 	r.Rollout.Order = cmp.Or(r.Rollout.Order, StartFirst)
+	r.Rollout.Promote = cmp.Or(r.Rollout.Promote, PromoteAuto)
+	setDefault(&r.Rollout.CordonAfter, n.at("rollout").at("cordon_after"), 1)
+	r.Drain.complete(n.at("drain"), r.MainPort())
 
 	completeChecks(r.Checks, n.at("checks"))
 	for name, port := range r.Ports {
 		completeChecks(port.Checks, n.at("ports").at(name).at("checks"))
+		if port.Route != "" {
+			setDefault(&port.RouteHold, n.at("ports").at(name).at("route_hold"), Duration(time.Minute))
+			r.Ports[name] = port
+		}
 	}
+}
+
+func (d *Drain) complete(n *node, mainPort string) {
+	setDefault(&d.Deadline, n.at("deadline"), Duration(90*time.Minute))
+	d.OnDeadline = cmp.Or(d.OnDeadline, Hold)
+	if d.Quiet != nil {
+		d.Quiet.complete(n.at("quiet"), mainPort)
+	}
+	if d.Resume != nil {
+		d.Resume.complete(n.at("resume"), mainPort)
+	}
+	if d.Busy != nil {
+		d.Busy.complete(n.at("busy"), mainPort)
+	}
+}
+
+func (h *Hook) complete(n *node, mainPort string) {
+	setDefault(&h.Timeout, n.at("timeout"), probeTimeout)
+	if h.HTTP != nil {
+		h.HTTP.complete("POST", mainPort)
+	}
+}
+
+func (b *Busy) complete(n *node, mainPort string) {
+	setDefault(&b.Interval, n.at("interval"), Duration(time.Second))
+	setDefault(&b.Timeout, n.at("timeout"), probeTimeout)
+	if b.HTTP != nil {
+		b.HTTP.complete("GET", mainPort)
+	}
+	if b.Metric != nil {
+		b.Metric.Port = cmp.Or(b.Metric.Port, mainPort)
+		b.Metric.Path = cmp.Or(b.Metric.Path, "/metrics")
+	}
+}
+
+func (r *PortRequest) complete(method, mainPort string) {
+	r.Port = cmp.Or(r.Port, mainPort)
+	r.HTTPCheck.complete(method)
+}
+
+func (h *HTTPCheck) complete(method string) {
+	h.Method = cmp.Or(strings.ToUpper(h.Method), method)
+	h.Path = cmp.Or(h.Path, "/")
 }
 
 func completeChecks(checks []Check, list *node) {
 	for i := range checks {
 		c, n := &checks[i], list.items[i]
 		setDefault(&c.Interval, n.at("interval"), Duration(10*time.Second))
-		setDefault(&c.Timeout, n.at("timeout"), Duration(5*time.Second))
+		setDefault(&c.Timeout, n.at("timeout"), probeTimeout)
 		setDefault(&c.Failures, n.at("failures"), 3)
 		setDefault(&c.Successes, n.at("successes"), 1)
 		setDefault(&c.Continuous, n.at("continuous"), true)
 		if c.HTTP != nil {
-			c.HTTP.Method = cmp.Or(strings.ToUpper(c.HTTP.Method), "GET")
-			c.HTTP.Path = cmp.Or(c.HTTP.Path, "/")
+			c.HTTP.complete("GET")
 		}
 		if c.WebSocket != nil {
 			c.WebSocket.Path = cmp.Or(c.WebSocket.Path, "/")
@@ -80,6 +141,10 @@ func (m *Manifest) sortLists() {
 		slices.Sort(r.DependsOn)
 		slices.Sort(r.Hosts.Names)
 		r.DependsOn, r.Hosts.Names = slices.Compact(r.DependsOn), slices.Compact(r.Hosts.Names)
+		if busy := r.Drain.Busy; busy != nil && busy.Metric != nil {
+			slices.Sort(busy.Metric.Names)
+			busy.Metric.Names = slices.Compact(busy.Metric.Names)
+		}
 		m.Resources[name] = r
 	}
 }

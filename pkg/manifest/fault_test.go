@@ -43,8 +43,8 @@ func TestFileFaults(t *testing.T) {
 		{"app: a.b\nresources: {api: {command: x}}", `1: app: "a.b" is not a valid app name: use up to 63 letters, digits, - and _, starting with a letter or digit`},
 		{api() + "var: {}", `6: var: unknown key; did you mean "vars"?`},
 		{api() + `"\e[2J": 1`, `6: \x1b[2J: unknown key`},
-		{api() + "verify: []", "6: verify: not supported in this version"},
-		{api() + "rollout: {cordon: false}", "6: rollout.cordon: not supported in this version"},
+		{api() + "verify: {}", "6: verify: want a list, got a mapping"},
+		{api() + "rollout: {cordon_ttl: 999ms}", "6: rollout.cordon_ttl: must be at least 1s"},
 		{api() + "rollout: {on_failure: undo}", `6: rollout.on_failure: want rollback or keep, got "undo"`},
 		{api("depends_on: [db]") + "  db: {command: x, depends_on: [api]}", "6: resources.db.depends_on[0]: makes a cycle: api → db → api"},
 	}

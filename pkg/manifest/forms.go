@@ -89,14 +89,21 @@ func (b *Batch) decode(p *parser, n *node) {
 	}
 }
 
-func (h *HTTPCheck) decode(p *parser, n *node) {
+// A type that embeds an HTTPCheck needs a decode of its own: the one that it
+// would inherit knows nothing of its other keys.
+func (h *HTTPCheck) decode(p *parser, n *node)   { h.decodeWithin(p, n, reflect.ValueOf(h)) }
+func (r *PortRequest) decode(p *parser, n *node) { r.decodeWithin(p, n, reflect.ValueOf(r)) }
+func (v *VerifyHTTP) decode(p *parser, n *node)  { v.decodeWithin(p, n, reflect.ValueOf(v)) }
+
+// decodeWithin fills the struct that outer points to, which is h or embeds it.
+func (h *HTTPCheck) decodeWithin(p *parser, n *node, outer reflect.Value) {
 	body := n.at("body")
 	structured := body.shape > scalar
 	if structured {
 		body.text = string(encode(jsonValue(body)))
 		body.shape = scalar
 	}
-	p.decodeStruct(n, reflect.ValueOf(h).Elem())
+	p.decodeStruct(n, outer.Elem())
 	if !structured {
 		return
 	}

@@ -44,6 +44,12 @@ func TestCompare(t *testing.T) {
 		{"ports: {http: {}}", "ports: {http: {checks: [{tcp: {}}]}}", []Change{
 			{"ports.http.checks", "", `[{"continuous":true,"failures":3,"interval":"10s","successes":1,"tcp":{},"timeout":"5s"}]`, false},
 		}},
+		{"ports: {http: {}}", "ports: {http: {route: /, route_hold: 0s}}", []Change{
+			{"ports.http.route", "", `"/"`, false},
+			{"ports.http.route_hold", "", `"0s"`, false},
+		}},
+		{"", "drain: {leases: true, deadline: 1m}", []Change{{"drain.deadline", `"1h30m0s"`, `"1m0s"`, false}, {"drain.leases", "", "true", false}}},
+		{"", "rollout: {canary: 1}", []Change{{"rollout.canary", "", "1", false}}},
 		{"artifact: a", "artifact: b", []Change{{"artifact", `"a"`, `"b"`, true}}},
 		{from("http://a/x"), from("https://b/c/x?sig=1"), []Change{{"artifact", asJSON("http://a/x"), asJSON("https://b/c/x?sig=1"), false}}},
 		{from("http://a/x.tgz"), from("http://a/y.tar.gz?a"), []Change{{"artifact", asJSON("http://a/x.tgz"), asJSON("http://a/y.tar.gz?a"), false}}},

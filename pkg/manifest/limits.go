@@ -16,6 +16,8 @@ const (
 	maxReplicas  = 10000
 	// maxResourceSize leaves room for several configs in one NATS message.
 	maxResourceSize = 256 << 10
+	maxActions      = 100
+	maxVerifySize   = 256 << 10
 
 	tooLarge = "the manifest is over the limit of 4 MiB"
 	tooDeep  = "nested deeper than the limit of 64 levels"

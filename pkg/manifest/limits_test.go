@@ -58,7 +58,12 @@ func TestPastTheLimits(t *testing.T) {
 		},
 		"one resource": {
 			api("user: " + strings.Repeat(kib, 256)),
-			":3: resources.api: 262354 bytes as JSON are over the limit of 256 KiB for one resource",
+			":3: resources.api: 262440 bytes as JSON are over the limit of 256 KiB for one resource",
+		},
+		"actions": {api() + "verify: [" + strings.Repeat("{},", maxActions+1) + "]", ":6: verify: 101 actions are over the limit of 100"},
+		"size of actions": {
+			api() + "verify: [{name: a, exec: {resource: api, command: " + strings.Repeat(kib, 256) + "}}]",
+			":6: verify: 262213 bytes as JSON are over the limit of 256 KiB for all actions",
 		},
 		"inherited version": {
 			chain(100) + "version: " + strings.Repeat(kib, 100),

@@ -61,16 +61,18 @@ resources:
 `)
 	const (
 		common  = `"driver": "process", "command": "x", "stop": {"signal": "TERM"}`
-		service = common + `, "kind": "service", "startup_timeout": "5m", "min_uptime": "2s", "restart": "always"`
+		drain   = `"drain": {"deadline": "90m", "on_deadline": "hold"}`
+		service = common + `, "kind": "service", "startup_timeout": "5m", "min_uptime": "2s", "restart": "always", ` + drain
+		rollout = `"batch": 1, "promote": "auto", "cordon_after": 1`
 		check   = `"interval": "10s", "timeout": "5s", "failures": 3, "successes": 1, "continuous": true`
 	)
 	var want Manifest
-	err := json.Unmarshal([]byte(`{"app": "shop", "version": "1.10", "rollout": {"on_failure": "rollback"}, "resources": {
+	err := json.Unmarshal([]byte(`{"app": "shop", "version": "1.10", "rollout": {"on_failure": "rollback", "cordon": true, "cordon_ttl": "1h"}, "resources": {
 		"migrate": {`+common+`, "kind": "job", "version": "1.10", "replicas": 1, "timeout": "1h"},
-		"api": {`+service+`, "version": "1.10", "replicas": 1, "rollout": {"order": "start-first", "batch": 1},
+		"api": {`+service+`, "version": "1.10", "replicas": 1, "rollout": {"order": "start-first", `+rollout+`},
 			"ports": {"http": {"checks": [
 				{"http": {"method": "GET", "path": "/"}, `+check+`}, {"websocket": {"path": "/"}, `+check+`}]}}},
-		"db": {`+service+`, "version": "7", "replicas": 0, "rollout": {"order": "stop-first", "batch": 1},
+		"db": {`+service+`, "version": "7", "replicas": 0, "rollout": {"order": "stop-first", `+rollout+`},
 			"ports": {"sql": {"port": 5432}}}}}`), &want)
 	if err != nil {
 		t.Fatal(err)

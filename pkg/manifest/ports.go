@@ -1,10 +1,23 @@
 package manifest
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 )
+
+// MarshalJSON writes a route's hold even when it is 0s, which is not the default.
+func (p Port) MarshalJSON() ([]byte, error) {
+	type object Port
+	if p.Route == "" {
+		return json.Marshal(object(p))
+	}
+	return json.Marshal(struct {
+		object
+		RouteHold Duration `json:"route_hold"`
+	}{object(p), p.RouteHold})
+}
 
 // MainPort returns the name of the port that an instance sees as PORT: its only
 // port, or the one named "http". It returns "" when there is no such port.

@@ -44,7 +44,7 @@ var spellings = map[string][]string{
 	"user":       {"a", "1000"},
 	"env":        {"{}", "{A: ''}", "{A: '${var.text}', B: yes}"},
 	"secrets":    {"{C: {env: A}}", "{C: {file: /a}}"},
-	"ports":      {"{}", "{a: {}}", "{a: {port: 80}}", "{a: {checks: []}, b: }", "{a: {checks: [{tcp: , continuous: no}, {http: {body: {'${var.text}': [1]}}}]}}"},
+	"ports":      {"{}", "{a: {}}", "{a: {port: 80}}", "{a: {route: A.test}}", "{a: {route: /b/, route_hold: 0s}}", "{a: {checks: []}, b: }", "{a: {checks: [{tcp: , continuous: no}, {http: {body: {'${var.text}': [1]}}}]}}"},
 	"hosts":      {"{}", "{role: '${var.text}'}", "[b, a, b]"},
 	"replicas":   {"0", "2", "each"},
 	"protected":  {"true", "false"},
@@ -52,7 +52,8 @@ var spellings = map[string][]string{
 	"min_uptime": {"2s", "1ms"},
 	"restart":    {"never", "always"},
 	"stop":       {"{grace: 0}", "{signal: sighup, grace: 1h}"},
-	"rollout":    {"{batch: 2}", "{batch: 50%, order: stop-first}"},
+	"rollout":    {"{batch: 2}", "{batch: 50%, order: stop-first}", "{canary: 2, bake: 1m, promote: manual, cordon_after: 2}"},
+	"drain":      {"{leases: yes, deadline: 1s}", "{quiet: {signal: tstp}, resume: {exec: {command: x}}}", "{busy: {exec: {command: [x, '${var.text}']}}, on_deadline: force}"},
 }
 
 // drawFields changes a few of fields, or all of them if there are none.

@@ -45,6 +45,13 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"secret of both": {api("secrets: {A: {env: B, file: /c}}"), false},
 		"two probes":     {api("ports: {http: {checks: [{tcp: {}, http: {}}]}}"), false},
 		"no checksum":    {api("artifact: {url: https://files.test/a}"), false},
+		"route's scheme": {api("ports: {http: {route: 'https://shop.test/'}}"), false},
+		"lone hold":      {api("ports: {http: {route_hold: 1s}}"), false},
+		"lone resume":    {api("drain: {resume: {signal: CONT}}"), false},
+		"two hooks":      {api("drain: {quiet: {signal: HUP, exec: {command: x}}}"), false},
+		"no gauges":      {api("ports: {http: {}}", "drain: {busy: {metric: {names: []}}}"), false},
+		"on_deadline":    {api("drain: {on_deadline: kill}"), false},
+		"unnamed action": {api() + "verify: [{exec: {resource: api, command: x}}]", false},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {

@@ -65,21 +65,42 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	defs["Text"] = anyOf(ofType("string"), ofType("number"), ofType("boolean"))
 	defs["Variable"] = matching(`.*\$\{var\.` + varName + `\}.*`)
 	defs["Name"] = anyOf(matching(names.Pattern), ofType("integer"), ref("Variable"))
-	for _, def := range []string{"Resource", "ExecCheck"} {
-		defs[def].Required = []string{"command"}
+	for def, keys := range map[string][]string{
+		"Resource":   {"command"},
+		"ExecCheck":  {"command"},
+		"Artifact":   {"sha256"},
+		"Metric":     {"names"},
+		"Verify":     {"name"},
+		"VerifyHTTP": {"resource"},
+		"VerifyExec": {"resource", "command"},
+	} {
+		defs[def].Required = keys
 	}
-	for _, probe := range []string{"http", "websocket", "tcp", "grpc", "exec"} {
-		defs["Check"].OneOf = append(defs["Check"].OneOf, &jsonschema.Schema{Required: []string{probe}})
+	for def, keys := range map[string][]string{
+		"Check":  {"http", "websocket", "tcp", "grpc", "exec"},
+		"Secret": {"env", "file"},
+		"Hook":   {"signal", "http", "exec"},
+		"Busy":   {"http", "exec", "metric"},
+		"Verify": {"http", "exec"},
+	} {
+		for _, key := range keys {
+			defs[def].OneOf = append(defs[def].OneOf, &jsonschema.Schema{Required: []string{key}})
+		}
 	}
-	defs["Secret"].OneOf = []*jsonschema.Schema{{Required: []string{"env"}}, {Required: []string{"file"}}}
-	defs["Artifact"].Required = []string{"sha256"}
+	defs["Drain"].DependentRequired = map[string][]string{"resume": {"quiet"}}
+	defs["Port"].DependentRequired = map[string][]string{"route_hold": {"route"}}
+	reform(defs["Metric"], "names", listOf(ofType("string")))
+	reform(defs["Verify"], "name", ref("Name"))
+	root.Properties.Value("verify").MaxItems = new(uint64(maxActions))
 	reform(defs["Artifact"], "sha256", anyOf(matching(`[0-9A-Fa-f]{64}`), ref("Variable")))
 	reform(defs["Resource"], "artifact", anyOf(ofType("string"), ref("Artifact")))
 	reform(defs["Resource"], "driver", oneWordOf(DriverProcess))
-	reform(defs["HTTPCheck"], "body", &jsonschema.Schema{})
+	for _, def := range []string{"HTTPCheck", "PortRequest", "VerifyHTTP"} {
+		reform(defs[def], "body", &jsonschema.Schema{})
+	}
 	reform(root, "app", ref("Name"))
 	// These can be a key with nothing after it.
-	for _, def := range []string{"Port", "HTTPCheck", "WebSocketCheck", "TCPCheck", "GRPCCheck"} {
+	for _, def := range []string{"Port", "HTTPCheck", "PortRequest", "WebSocketCheck", "TCPCheck", "GRPCCheck"} {
 		defs[def].Type, defs[def].AnyOf = "", anyOf(ofType("object"), ofType("null")).AnyOf
 	}
 
@@ -111,6 +132,8 @@ func writtenForm(t reflect.Type) *jsonschema.Schema {
 	case Signal:
 		all := strings.Join(signals, "|")
 		return anyOf(oneWordOf(signals...), matching(`SIG(`+all+`)|(sig)?(`+strings.ToLower(all)+`)`))
+	case Route:
+		return anyOf(matching(`[A-Za-z0-9_.-]+|[A-Za-z0-9_.-]*/[^*?#% ]*`), ref("Variable"))
 	case Command:
 		return anyOf(ref("Text"), listOf(ref("Text")))
 	case Hosts:

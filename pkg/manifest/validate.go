@@ -10,7 +10,10 @@ import (
 )
 
 // serviceKeys are the keys of a resource that mean nothing to a job.
-var serviceKeys = []string{"ports", "checks", "startup_timeout", "min_uptime", "restart", "rollout"}
+var serviceKeys = []string{"ports", "checks", "startup_timeout", "min_uptime", "restart", "drain", "rollout"}
+
+// maxDrift bounds cordon_after.
+const maxDrift = 10000
 
 var validSHA256 = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
@@ -29,6 +32,9 @@ func (p *parser) checkManifest(root *node, m *Manifest) {
 		p.checkResource(resources.at(name), r)
 	}
 	p.checkDependencies(resources, m.Resources)
+	p.checkRoutes(resources, m.Resources)
+	p.checkCordonTTL(root.at("rollout").at("cordon_ttl"), m.Rollout.CordonTTL)
+	p.checkVerify(root.at("verify"), m)
 }
 
 func (p *parser) checkResource(n *node, r Resource) {
@@ -80,6 +86,10 @@ func (p *parser) checkService(n *node, r Resource, ports portVariables) {
 	case count > maxReplicas:
 		p.rejectf(n.at("replicas"), "%d is over the limit of 10,000 replicas", count)
 	}
+
+	p.checkRange(n.at("rollout").at("canary"), r.Rollout.Canary, 0, maxReplicas)
+	p.checkRange(n.at("rollout").at("cordon_after"), r.Rollout.CordonAfter, 1, maxDrift)
+	p.checkDrain(n.at("drain"), r)
 
 	p.checkPorts(n.at("ports"), r, ports)
 	for i, c := range r.Checks {

@@ -12,8 +12,12 @@ const maxStreak = 10000
 
 // probes counts the kinds of probe that c has.
 func (c Check) probes() int {
+	return countTrue(c.HTTP != nil, c.WebSocket != nil, c.TCP != nil, c.GRPC != nil, c.Exec != nil)
+}
+
+func countTrue(conditions ...bool) int {
 	count := 0
-	for _, set := range []bool{c.HTTP != nil, c.WebSocket != nil, c.TCP != nil, c.GRPC != nil, c.Exec != nil} {
+	for _, set := range conditions {
 		if set {
 			count++
 		}

@@ -20,6 +20,9 @@ var instanceVariables = []string{
 	"DROVER_ADDRESS", "DROVER_APP", "DROVER_HOST", "DROVER_INSTANCE", "DROVER_RESOURCE", "DROVER_VERSION",
 }
 
+// leaseVariables are set for an instance that drains by leases.
+var leaseVariables = []string{"DROVER_BIN", "DROVER_REDIS"}
+
 // portVariables is the set of variables that hold a resource's port numbers.
 type portVariables map[string]bool
 
@@ -64,12 +67,12 @@ func (p *parser) checkPortReferences(n *node, ports portVariables) {
 
 func (p *parser) checkEnvironment(n *node, r Resource, ports portVariables) {
 	for name := range byKey(r.Env) {
-		p.checkEnvName(n.at("env").at(name), ports)
+		p.checkEnvName(n.at("env").at(name), r, ports)
 		p.checkPortReferences(n.at("env").at(name), ports)
 	}
 	for name, secret := range byKey(r.Secrets) {
 		field := n.at("secrets").at(name)
-		p.checkEnvName(field, ports)
+		p.checkEnvName(field, r, ports)
 		if _, both := r.Env[name]; both {
 			p.faultf(field, "also set in env")
 		}
@@ -77,12 +80,14 @@ func (p *parser) checkEnvironment(n *node, r Resource, ports portVariables) {
 	}
 }
 
-func (p *parser) checkEnvName(n *node, ports portVariables) {
+func (p *parser) checkEnvName(n *node, r Resource, ports portVariables) {
 	switch {
 	case !validEnvName.MatchString(n.key):
 		p.faultf(n, "a variable's name has only letters, digits and _, and does not start with a digit")
 	case ports[n.key] || slices.Contains(instanceVariables, n.key):
 		p.faultf(n, "Drover sets this variable")
+	case r.Drain.Leases && slices.Contains(leaseVariables, n.key):
+		p.faultf(n, "Drover sets this variable for a resource with drain.leases")
 	}
 }
 

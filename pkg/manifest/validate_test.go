@@ -11,7 +11,7 @@ func TestResourceFaults(t *testing.T) {
 	tests := []struct{ fields, want string }{
 		{"dependsOn: []", `dependsOn: unknown key; did you mean "depends_on"?`},
 		{"colour: red", "colour: unknown key"},
-		{"drain: {}", "drain: not supported in this version"},
+		{"gpus: 1", "gpus: not supported in this version"},
 		{"driver: docker", "driver: the docker driver is not supported in this version"},
 		{"driver: vm", `driver: want process, got "vm"`},
 		{"protected: 1", `protected: want true or false, got "1"`},
@@ -29,11 +29,15 @@ func TestResourceFaults(t *testing.T) {
 		{"stop: {grace: -1s}", `stop.grace: want a duration such as 30s, 5m or 1h30m, got "-1s"`},
 		{"stop: {signal: 15}", `stop.signal: want a signal's name, such as TERM or INT, got "15"`},
 		{"rollout: {batch: 101%}", `rollout.batch: want a number from 1 to 10,000 or a percentage from 1% to 100%, got "101%"`},
-		{"rollout: {canary: 1}", "rollout.canary: not supported in this version"},
+		{"rollout: {canary: -1}", "rollout.canary: want a number from 0 to 10000, got -1"},
+		{"rollout: {cordon_after: 0}", "rollout.cordon_after: want a number from 1 to 10000, got 0"},
+		{"rollout: {promote: never}", `rollout.promote: want auto or manual, got "never"`},
 
 		{"timeout: 1h", "timeout: only for a job; a service has startup_timeout"},
 		{"kind: job, restart: never", "restart: only for a service, and this is a job"},
 		{"kind: job, ports: {http: {}}", "ports: only for a service, and this is a job"},
+		{"kind: job, drain: {leases: true}", "drain: only for a service, and this is a job"},
+		{"kind: job, rollout: {canary: 1}", "rollout: only for a service, and this is a job"},
 		{"kind: job, replicas: 0", "replicas: a job runs once, on one host"},
 
 		{"artifact: ''", "artifact: the path is empty"},
@@ -67,7 +71,7 @@ func TestResourceFaults(t *testing.T) {
 
 		{"ports: {http: 80}", `ports.http: want a mapping, got "80"`},
 		{"ports: {http: {port: 65536}}", "ports.http.port: want a number from 1 to 65535, got 65536"},
-		{"ports: {http: {route: /}}", "ports.http.route: not supported in this version"},
+		{"ports: {http: {publish: 80}}", "ports.http.publish: not supported in this version"},
 		{"ports: {a-b: {}, A_B: {}}", `ports.a-b: shares the variable PORT_A_B with port "A_B"; rename one`},
 		{"ports: {a: {port: 80}, b: {port: 80}}", `ports.b.port: port "a" has this number too`},
 		{"ports: {a: {port: 80}}, hosts: [x, x], replicas: 2", "replicas: 2 replicas on port 80 need a host each, and hosts names 1"},

@@ -35,6 +35,8 @@ resources:
     replicas: ${var.replicas}
     ports:
       http:
+        route: Shop.Test/api/
+        route_hold: 2m
         checks:
           - http: {path: /health, status: 200, contains: ok, tls: true, follow_redirects: true}
             interval: 2s
@@ -48,8 +50,14 @@ resources:
             failures: 5
             successes: 2
     startup_timeout: 90s
+    drain:
+      quiet: {http: {port: admin-ui, path: /quiet, body: {quiet: true}}, timeout: 2s}
+      resume: {exec: {command: [./shop, resume, "${PORT_ADMIN_UI}"]}}
+      busy: {metric: {names: ["shop:waiting", "shop:running"]}, interval: 250ms}
+      deadline: 2h
+      on_deadline: skip
     stop: {signal: sigint, grace: 30s}
-    rollout: {order: start-first, batch: 25%}
+    rollout: {order: start-first, batch: 25%, canary: 1, bake: 30s, promote: manual, cordon_after: 3}
 
   cache:
     version: 7.0
@@ -75,5 +83,13 @@ resources:
     replicas: each
     min_uptime: 10s
     restart: on-failure
+    drain: {quiet: {signal: TSTP}, busy: {exec: {command: test ! -e job}}, leases: true}
 
-rollout: {on_failure: keep}
+rollout: {on_failure: keep, cordon: false, cordon_ttl: 10m}
+
+verify:
+  - name: checkout
+    http: {resource: api, method: POST, path: /cart, body: {sku: a1}, status: 200, contains: total}
+  - name: queue
+    exec: {resource: worker, command: ./work --self-test}
+    timeout: 2m
