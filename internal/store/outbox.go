@@ -2,8 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -63,7 +66,8 @@ func (o *outbox) takeDelivered() (deletes []write) {
 // Deliver publishes committed events in order, those that an earlier writer left
 // included, until ctx ends or one cannot be published. It runs beside Commit,
 // whose next call deletes what has gone out. An event that is sent twice has
-// the same id both times.
+// the same id both times. One that can never be sent is logged and left out,
+// since it would hold up all the others for good.
 func (w *Writer) Deliver(ctx context.Context) error {
 	for {
 		for _, l := range w.outbox.takeWaiting() {
@@ -85,5 +89,12 @@ func (w *Writer) Deliver(ctx context.Context) error {
 func (w *Writer) publish(ctx context.Context, e events.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
-	return w.conn.Events.Publish(ctx, e)
+	_, err := e.Message()
+	if err == nil {
+		if err = w.conn.Events.Publish(ctx, e); !errors.Is(err, nats.ErrMaxPayload) {
+			return err
+		}
+	}
+	w.Log.Error("an event cannot be sent, and is left out", "type", e.Type, "id", e.ID, "error", err)
+	return nil
 }

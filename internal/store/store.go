@@ -9,6 +9,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,8 +36,8 @@ const (
 	journalPrefix = "journal."
 )
 
-// readerLinger is how long the server keeps a reader's consumer after use.
-const readerLinger = 5 * time.Second
+// readerLinger is how long the server keeps the consumer of a reader that died.
+const readerLinger = 30 * time.Second
 
 // ErrNewerFormat says that the state was written by a later Drover.
 var ErrNewerFormat = errors.New("the fleet's state was written by a newer Drover; upgrade this one")
@@ -94,8 +95,11 @@ func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
 	return snap, nil
 }
 
-// fill reads the stream until its end falls on a head.
+// fill reads the stream until its end falls on a head. It does not use the
+// library's ordered consumer, which ignores its context during an outage.
 func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
+	ctx, cancel := conn.WhileConnected(ctx)
+	defer cancel()
 	stream, err := conn.JetStream.Stream(ctx, bus.StateStream)
 	if err != nil {
 		return err
@@ -104,29 +108,44 @@ func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
 		s.sequence = state.LastSeq
 		return nil
 	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{InactiveThreshold: readerLinger})
+	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: readerLinger, MemoryStorage: true, Replicas: 1,
+	})
 	if err != nil {
 		return err
 	}
+	// A stream has room for 1,000 consumers, which a busy fleet's readers would fill.
+	defer stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) //nolint:errcheck // It expires anyway.
 	messages, err := consumer.Messages()
 	if err != nil {
 		return err
 	}
 	defer messages.Stop()
-	for {
+	for delivery := uint64(1); ; delivery++ {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
-			return err
+			return cmp.Or(context.Cause(ctx), err)
 		}
 		meta, err := msg.Metadata()
 		if err != nil {
 			return err
 		}
+		if meta.Sequence.Consumer != delivery {
+			return errors.New("a record was lost on the way")
+		}
 		key := strings.TrimPrefix(msg.Subject(), bus.StatePrefix)
 		s.set(key, msg.Data())
-		// A batch that is landing may have replaced records before they were
-		// read. It shows as messages still pending, and ends in a head of its own.
-		if key == headKey && meta.NumPending == 0 {
+		if key != headKey {
+			continue
+		}
+		// A batch that is landing may have replaced records before they were read,
+		// and ends in a head of its own. Only the stream can rule that out: a
+		// consumer's count of pending messages lags behind it.
+		info, err := stream.Info(ctx)
+		if err != nil {
+			return err
+		}
+		if info.State.LastSeq == meta.Sequence.Stream {
 			s.sequence = meta.Sequence.Stream
 			return json.Unmarshal(msg.Data(), &s.head)
 		}

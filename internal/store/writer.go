@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 
@@ -32,6 +34,9 @@ var ErrFenced = errors.New("another planner has taken over")
 // A Writer commits to a fleet's state. After any error it must be thrown away
 // together with its state, since the commit may or may not have happened.
 type Writer struct {
+	// Log is told of events that cannot be sent. It starts as the default logger.
+	Log *slog.Logger
+
 	conn     *bus.Conn
 	sequence uint64
 	outbox   *outbox
@@ -47,7 +52,7 @@ func Open(ctx context.Context, conn *bus.Conn) (*Writer, *fleet.State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	w := &Writer{conn: conn, sequence: snap.sequence, outbox: newOutbox()}
+	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox()}
 	if parts := snap.keys(journalPrefix); len(parts) > 0 {
 		if err := w.replay(ctx, snap.journal, snap.head.Journal, parts); err != nil {
 			return nil, nil, err
@@ -149,6 +154,8 @@ func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := w.conn.WhileConnected(ctx)
+	defer cancel()
 	id := rand.Text()
 	message := func(n int, w write) *nats.Msg {
 		msg := &nats.Msg{Subject: bus.StatePrefix + w.Key, Data: w.Value, Header: nats.Header{
@@ -175,7 +182,7 @@ func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
 		return ErrFenced
 	}
 	if err != nil {
-		return fmt.Errorf("storing the fleet's state: %w", err)
+		return fmt.Errorf("storing the fleet's state: %w", cmp.Or(context.Cause(ctx), err))
 	}
 	w.sequence = ack.Sequence
 	return nil
