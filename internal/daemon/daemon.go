@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,18 +87,27 @@ func Run(ctx context.Context, config Config) error {
 
 func connect(url string, service Service, log *slog.Logger) (*bus.Conn, error) {
 	log = log.With("service", service.String())
-	var once sync.Once
+	// The client calls its handlers one at a time, and repeats itself with each
+	// attempt to connect.
+	var last string
+	warn := func(message string) nats.ConnErrHandler {
+		return func(_ *nats.Conn, err error) {
+			if err != nil && err.Error() != last {
+				last = err.Error()
+				log.Warn(message, "error", err)
+			}
+		}
+	}
 	return bus.Connect(url, service.String(),
 		nats.RetryOnFailedConnect(true),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
-			once.Do(func() { log.Warn("NATS cannot be reached; still trying", "error", err) })
-		}),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			if err != nil {
-				log.Warn("lost NATS; still trying", "error", err)
-			}
-		}),
-		nats.ReconnectHandler(func(*nats.Conn) { log.Info("connected to NATS") }))
+		nats.ReconnectErrHandler(warn("NATS cannot be reached; still trying")),
+		nats.DisconnectErrHandler(warn("lost NATS; still trying")),
+		// Wrong credentials and denied subjects show nowhere else.
+		nats.ErrorHandler(func(nc *nats.Conn, _ *nats.Subscription, err error) { warn("NATS reports an error")(nc, err) }),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			last = ""
+			log.Info("connected to NATS")
+		}))
 }
 
 func (m *member) run(ctx context.Context, log *slog.Logger) error {
@@ -111,8 +121,9 @@ func (m *member) run(ctx context.Context, log *slog.Logger) error {
 		}
 	}
 	err := m.Run(ctx, m.conn, log.With("service", m.String()), sync.OnceFunc(func() { close(m.ready) }))
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%s: %w", m, err)
+	if ctx.Err() == nil {
+		// A process must not go on looking healthy without one of its services.
+		return fmt.Errorf("%s: %w", m, cmp.Or(err, errors.New("it ended by itself")))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/url"
 	"strconv"
@@ -34,13 +35,16 @@ type Server struct {
 
 // Start returns once the server takes connections.
 func Start(config Config) (*Server, error) {
+	if config.Password == "" {
+		return nil, errors.New("the server needs a password")
+	}
 	host, portText, err := net.SplitHostPort(config.Addr)
 	if err != nil {
 		return nil, err
 	}
 	port, err := strconv.Atoi(portText)
-	if err != nil {
-		return nil, fmt.Errorf("address %s: the port is not a number", config.Addr)
+	if err != nil || port < 0 || port > math.MaxUint16 {
+		return nil, fmt.Errorf("address %s: the port is not a number from 0 to 65535", config.Addr)
 	}
 	if port == 0 {
 		port = server.RANDOM_PORT

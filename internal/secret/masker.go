@@ -60,7 +60,7 @@ func escapeJSON(text string, html bool) string {
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(html)
-	_ = encoder.Encode(text) // Every string has a JSON form.
+	_ = encoder.Encode(text) //nolint:errchkjson // Every string has a JSON form.
 	return b.String()[len(`"`) : b.Len()-len("\"\n")]
 }
 

@@ -1,0 +1,80 @@
+package bus_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+func TestCallTellsRefusalsFromAbsence(t *testing.T) {
+	t.Parallel()
+	nc := bustest.Start(t).Connect().NATS
+	if _, err := bus.Call[string](t.Context(), nc, "repeat", 1); !errors.Is(err, nats.ErrNoResponders) {
+		t.Errorf("with nobody there: %v", err)
+	}
+	_, err := bus.Handle(nc, "repeat", func(in bus.Incoming[int, string]) {
+		if in.Request < 0 {
+			in.Refuse(errors.New("too few"))
+			return
+		}
+		in.Reply(strings.Repeat("a", in.Request))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := bus.Call[string](t.Context(), nc, "repeat", 3); got != "aaa" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+	for request, want := range map[float64]string{-1: "too few", 0.5: "reading the request", 2 << 20: "maximum payload"} {
+		_, err := bus.Call[string](t.Context(), nc, "repeat", request)
+		if refusal, _ := errors.AsType[bus.RemoteError](err); !strings.Contains(string(refusal), want) {
+			t.Errorf("asking for %v: %v, want a refusal with %q", request, err, want)
+		}
+	}
+}
+
+func TestAnOutageEndsWaitsAndKeepsNoMessage(t *testing.T) {
+	t.Parallel()
+	server := bustest.Start(t)
+	conn := server.Connect()
+	ctx, cancel := conn.WhileConnected(t.Context())
+	defer cancel()
+	server.Stop()
+	<-ctx.Done()
+	if cause := context.Cause(ctx); !strings.Contains(cause.Error(), "was lost") {
+		t.Errorf("the cause is %v", cause)
+	}
+	if conn.NATS.Publish("late", nil) == nil {
+		t.Error("a message was kept for later")
+	}
+	server.Resume()
+	bustest.Eventually(t, "the connection to return", conn.NATS.IsConnected)
+}
+
+func TestProvisionKeepsAnOperatorsLimits(t *testing.T) {
+	t.Parallel()
+	conn := bustest.Start(t).Connect()
+	stream, err := conn.JetStream.Stream(t.Context(), events.Stream)
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := stream.CachedInfo().Config
+	config.MaxAge = time.Hour
+	if _, err := conn.JetStream.UpdateStream(t.Context(), config); err != nil {
+		t.Fatal(err)
+	}
+	if err := conn.Provision(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := stream.Info(t.Context()); err != nil || info.Config.MaxAge != time.Hour {
+		t.Errorf("got %+v, %v", info, err)
+	}
+}
