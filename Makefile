@@ -1,0 +1,31 @@
+# With -trimpath, compiled packages are shared between folders, so the test that
+# installs Drover from a git URL need not compile its dependencies again.
+FLAGS := $(shell go env GOFLAGS) -trimpath
+
+# The race detector needs a C compiler on Linux, and is used wherever it builds.
+# RACE=-race insists on it and RACE= turns it off. Lint uses it too, so as to
+# share what it compiles with the tests.
+RACE ?= $(shell go build -trimpath -race runtime/race 2>/dev/null && echo -race)
+TESTFLAGS ?=
+
+.PHONY: build test lint demo
+
+build:
+	go build $(FLAGS) -o bin/ ./cmd/drover
+
+# Go's test cache cannot see what the end-to-end tests build, hence -count=1.
+test:
+	@test -n '$(RACE)' || echo 'Testing without the race detector, which needs a C compiler.' >&2
+	GOFLAGS='$(FLAGS) $(RACE)' go test -count=1 -vet=off $(TESTFLAGS) work
+
+lint: bin/golangci-lint
+	GOFLAGS='$(FLAGS) $(RACE)' go vet work
+	GOFLAGS='$(FLAGS) $(RACE)' bin/golangci-lint run $$(go list -m -f '{{.Dir}}/...')
+
+demo:
+	go build $(FLAGS) -o bin/ ./cmd/drover ./examples/shop ./examples/demo
+	@bin/demo
+
+bin/golangci-lint: tools/go.mod tools/go.sum
+	GOWORK=off CGO_ENABLED=0 go build -C tools -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' -o ../bin/ tool
+	@touch $@
