@@ -1,0 +1,28 @@
+app: shop
+vars:
+  version: 1.0.0
+  broken: false
+  binary: ../../bin/shop # go build -o bin/ ./examples/shop
+version: ${var.version}
+
+resources:
+  migrate:
+    kind: job
+    artifact: ${var.binary}
+    command: [./shop, migrate]
+
+  web:
+    artifact: ${var.binary}
+    command: [./shop, serve]
+    env:
+      SHOP_VERSION: ${var.version}
+      SHOP_BROKEN: ${var.broken}
+    depends_on: [migrate]
+    replicas: each
+    ports:
+      http:
+        checks:
+          - http: {path: /health}
+          - websocket: {path: /live, send: ping, contains: pong}
+    startup_timeout: 5s
+    stop: {grace: 10s}
