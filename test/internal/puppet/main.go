@@ -1,0 +1,78 @@
+// Puppet is the app that the end-to-end tests release. It does as the cues in its
+// home folder say, and notes its starts and stops in a journal there.
+//
+//	puppet serve TAG
+//	puppet job TAG
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/drover-fleet/drover/test/internal/stage"
+)
+
+const cuePoll = 20 * time.Millisecond
+
+type puppet struct {
+	stage.Actor
+	stage stage.Stage
+}
+
+func main() {
+	log.SetFlags(0)
+	p := puppet{stage: stage.Stage(os.Getenv("HOME")), Actor: stage.Actor{
+		Instance: os.Getenv("DROVER_INSTANCE"), Resource: os.Getenv("DROVER_RESOURCE"), Host: os.Getenv("DROVER_HOST"), Tag: os.Args[2],
+	}}
+	stopping, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	p.note(stage.Start)
+	log.Printf("%s %s is starting", p.Resource, p.Tag)
+	if p.cued(stage.Crash) {
+		log.Print("fatal: told to crash")
+		os.Exit(3)
+	}
+	if os.Args[1] == "job" {
+		p.await(stage.Hold)
+	} else {
+		p.serve(stopping)
+	}
+	p.note(stage.Stop)
+	// Unlike a return, this does not give the race detector a second to linger.
+	syscall.Exit(0)
+}
+
+func (p puppet) serve(stopping context.Context) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, p.Tag) })
+	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
+		if p.cued(stage.Hold) {
+			http.Error(w, "told to hold", http.StatusServiceUnavailable)
+		}
+	})
+	address := net.JoinHostPort(os.Getenv("DROVER_ADDRESS"), os.Getenv("PORT"))
+	go func() { log.Fatal(http.ListenAndServe(address, mux)) }()
+	<-stopping.Done()
+	p.await(stage.Linger)
+}
+
+func (p puppet) cued(cue stage.Cue) bool { return p.stage.Cued(cue, p.Actor) }
+
+// await returns once the cue has been lifted.
+func (p puppet) await(cue stage.Cue) {
+	for p.cued(cue) {
+		time.Sleep(cuePoll)
+	}
+}
+
+func (p puppet) note(verb stage.Verb) {
+	if err := p.stage.Note(stage.Entry{Verb: verb, Actor: p.Actor}); err != nil {
+		log.Fatal(err)
+	}
+}
