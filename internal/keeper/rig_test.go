@@ -1,0 +1,162 @@
+package keeper_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/keeper"
+	"github.com/drover-fleet/drover/internal/redistest"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/cordon"
+)
+
+const (
+	// brief is a lease TTL that a test can wait out.
+	brief = 600 * time.Millisecond
+	// endless is a lease TTL under which none of the keeper's timers fires in a test.
+	endless = 10 * time.Hour
+)
+
+// A rig is a keeper, its Redis, and all that it has reported.
+type rig struct {
+	*keeper.Keeper
+	t      testing.TB
+	server *redistest.Server
+	redis  *redis.Client
+	worker cordon.Client
+	stop   func()
+
+	mu         sync.Mutex
+	leases     []wire.Leases
+	lapsed     []string
+	conditions []keeper.Condition
+}
+
+func start(t testing.TB, leaseTTL time.Duration) *rig {
+	return prepare(t, redistest.Start(t), 1, leaseTTL).run()
+}
+
+func prepare(t testing.TB, server *redistest.Server, term int64, leaseTTL time.Duration) *rig {
+	r := &rig{t: t, server: server, redis: server.Connect()}
+	r.worker = cordon.Client{Redis: r.redis}
+	r.Keeper = keeper.New(keeper.Config{
+		URL: server.URL, Term: term, LeaseTTL: leaseTTL,
+		Leases:    func(l wire.Leases) { add(r, &r.leases, l) },
+		Lapsed:    func(host, owner string) { add(r, &r.lapsed, host+" "+owner) },
+		Condition: func(c keeper.Condition) { add(r, &r.conditions, c) },
+	})
+	return r
+}
+
+func (r *rig) run() *rig {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { r.check(r.Run(ctx)) })
+	r.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	r.t.Cleanup(r.stop)
+	r.condition("a first condition", func(keeper.Condition) bool { return true })
+	return r
+}
+
+// trusted starts a keeper with no timers on a Redis whose last loss is long past.
+func trusted(t testing.TB) *rig {
+	r := start(t, endless)
+	r.check(r.redis.HSet(t.Context(), "drover:planner", "since", 1).Err())
+	return r
+}
+
+func add[T any](r *rig, list *[]T, item T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	*list = append(*list, item)
+}
+
+func all[T any](r *rig, list *[]T) []T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(*list)
+}
+
+// await waits until the last item of a list is as wanted.
+func await[T any](r *rig, list *[]T, what string, wanted func(T) bool) (last T) {
+	r.t.Helper()
+	bustest.Eventually(r.t, what, func() bool {
+		items := all(r, list)
+		if len(items) == 0 {
+			return false
+		}
+		last = items[len(items)-1]
+		return wanted(last)
+	})
+	return last
+}
+
+func (r *rig) condition(what string, wanted func(keeper.Condition) bool) keeper.Condition {
+	r.t.Helper()
+	return await(r, &r.conditions, what, wanted)
+}
+
+func (r *rig) answer(want wire.Leases) {
+	r.t.Helper()
+	await(r, &r.leases, "the leases to be as wanted", func(l wire.Leases) bool { return l == want })
+}
+
+func (r *rig) check(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Error(err)
+	}
+}
+
+func (r *rig) admit(instance string) *cordon.Lease {
+	r.t.Helper()
+	lease, err := r.worker.Admit(r.t.Context(), "h1", instance)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return lease
+}
+
+// keys waits until the cordon and closed keys are exactly these, less "drover:".
+func (r *rig) keys(want ...string) {
+	r.t.Helper()
+	for i := range want {
+		want[i] = "drover:" + want[i]
+	}
+	slices.Sort(want)
+	bustest.Eventually(r.t, "the keys to be as wanted", func() bool {
+		got, err := r.redis.Keys(r.t.Context(), "drover:c*").Result()
+		slices.Sort(got)
+		return err == nil && slices.Equal(got, want)
+	})
+}
+
+func (r *rig) ttl(key string) time.Duration { return r.redis.PTTL(r.t.Context(), "drover:"+key).Val() }
+
+func release(ttl time.Duration, instances ...string) wire.Cordon {
+	c := wire.Cordon{Owner: "release/shop", Reason: "v2", CreatedAt: time.Now(), TTL: ttl}
+	for _, id := range instances {
+		c.Instances = append(c.Instances, wire.CordonedInstance{ID: id, CreatedAt: c.CreatedAt, TargetVersion: "2"})
+	}
+	return c
+}
+
+func manual(owner string, left time.Duration) wire.Cordon {
+	now := time.Now()
+	return wire.Cordon{Owner: owner, CreatedAt: now, RenewedAt: now, ExpiresAt: now.Add(left)}
+}
+
+func cordons(list ...wire.Cordon) wire.HostCordons { return wire.HostCordons{Cordons: list} }
+
+func draining(watch wire.LeaseWatch) wire.HostCordons {
+	return wire.HostCordons{Cordons: []wire.Cordon{release(time.Hour, watch.Instance)}, Watches: []wire.LeaseWatch{watch}}
+}
