@@ -77,6 +77,7 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out.`,
 	group("Release:", p.validateCommand(), p.planCommand(), p.applyCommand())
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.logsCommand(), p.eventsCommand())
 	group("Steer:", p.rollbackCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand())
+	group("Workers:", p.guardCommand())
 	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
 		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error { return failure(provisioner.Supervise(args)) },
