@@ -10,6 +10,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	firstRetry      = 20 * time.Millisecond
 	lastRetry       = time.Second
 )
+
+var errSucceeded = errors.New("answered by a server that has been succeeded")
 
 // A Link names where a client meets its server. Hello describes the client, Up
 // is a value of the client's feed and Down one of the server's.
@@ -83,12 +86,19 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 	defer bus.Unsubscribe(sub)
 
 	retry, warned := firstRetry, false
+	var logged bus.RemoteError
 	for {
 		next, err := c.exchange(ctx, nc)
-		if err == nil {
-			retry, warned = firstRetry, false
-		} else {
-			if retry == lastRetry && !warned {
+		switch refusal, refused := errors.AsType[bus.RemoteError](err); {
+		case err == nil:
+			retry, warned, logged = firstRetry, false, ""
+		case errors.Is(err, errSucceeded):
+			next = firstRetry
+		default:
+			if refused && refusal != logged {
+				c.Log.Warn("refused; still trying", "subject", c.Link.Subject, "error", err)
+				logged = refusal
+			} else if !refused && retry == lastRetry && !warned {
 				c.Log.Warn("no answer; still trying", "subject", c.Link.Subject, "error", err)
 				warned = true
 			}
@@ -104,6 +114,13 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 	}
 }
 
+// Exchange makes one exchange, for a client with a last word to say after Run has
+// returned. If there is no error, the server has read its Hello.
+func (c *Client[Hello, Up, Down]) Exchange(ctx context.Context, nc *nats.Conn) error {
+	_, err := c.exchange(ctx, nc)
+	return err
+}
+
 // exchange makes one exchange and returns the time until the next is due.
 func (c *Client[Hello, Up, Down]) exchange(ctx context.Context, nc *nats.Conn) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
@@ -114,7 +131,7 @@ func (c *Client[Hello, Up, Down]) exchange(ctx context.Context, nc *nats.Conn) (
 		return 0, err
 	}
 	if reply.Term < c.term {
-		return firstRetry, nil
+		return 0, errSucceeded
 	}
 	c.term, c.acked = reply.Term, reply.Seen
 	changes := c.Mirror.Apply(reply.Page)
