@@ -1,0 +1,126 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+const signOffTimeout = time.Second
+
+// A follower carries the planner's table to the router and to disk, and the
+// router's counts to the planner.
+type follower struct {
+	Config
+	router  *router
+	folder  folder
+	planner link.Client[wire.GatewayInfo, wire.Traffic, wire.Backend]
+	info    wire.GatewayInfo
+	ready   func()
+
+	// table is as far as the mirror has come, which may be halfway through a change.
+	table table
+	// routed and stored say whether the router and the disk have that very table.
+	routed, stored bool
+	// failing is true from one failure to store the table until the next success.
+	failing bool
+}
+
+// newFollower gives the router the stored table, if there is one.
+func newFollower(config Config, router *router) (*follower, error) {
+	f := &follower{Config: config, router: router, folder: folder(config.Dir), table: table{}, ready: func() {}}
+	if config.Ready != nil {
+		f.ready = sync.OnceFunc(config.Ready)
+	}
+	identity, err := f.folder.identity()
+	if err != nil {
+		return nil, fmt.Errorf("the gateway's identity: %w", err)
+	}
+	f.info = wire.GatewayInfo{Identity: identity, Address: config.Listener.Addr().String(), Version: version.String()}
+	f.planner = link.Client[wire.GatewayInfo, wire.Traffic, wire.Backend]{
+		Link:    wire.GatewayLink(config.Name),
+		Hello:   func() wire.GatewayInfo { return f.info },
+		Feed:    router.traffic,
+		Receive: f.receive,
+		Log:     config.Log,
+	}
+
+	switch stored, err := f.folder.load(); {
+	case err != nil:
+		f.Log.Warn("cannot use the stored routing table; waiting for the planner's", "error", err)
+	case stored != nil:
+		maps.Copy(f.table, stored)
+		for id := range stored {
+			f.planner.Mirror.Assume(id)
+		}
+		f.commit()
+	}
+	return f, nil
+}
+
+func (f *follower) run(ctx context.Context) error {
+	if f.routed {
+		f.ready()
+	}
+	return f.planner.Run(ctx, f.Conn.NATS)
+}
+
+func (f *follower) receive(changes link.Changes[wire.Backend]) {
+	for id, backend := range changes.Put {
+		if old, ok := f.table[id]; !ok || !reflect.DeepEqual(old, backend) {
+			f.table[id] = backend
+			f.routed, f.stored = false, false
+		}
+	}
+	for _, id := range changes.Delete {
+		delete(f.table, id)
+		f.routed, f.stored = false, false
+	}
+	if changes.Complete {
+		f.commit()
+		f.ready()
+	}
+}
+
+// commit puts the table into effect. A disk that fails does not hold up routing,
+// only drains: each exchange tries it again.
+func (f *follower) commit() {
+	if !f.routed {
+		f.router.apply(f.table)
+		f.routed = true
+	}
+	if f.stored {
+		return
+	}
+	err := f.folder.save(f.table)
+	if err == nil {
+		f.router.promise()
+	} else if !f.failing {
+		f.Log.Error("cannot store the routing table; drains wait until it is stored", "error", err)
+	}
+	f.stored, f.failing = err == nil, err != nil
+}
+
+// signOff tells the planner to wait for this gateway no more. The stored table
+// then goes out of date unnoticed, so it must not be routed by again.
+func (f *follower) signOff(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, signOffTimeout)
+	defer cancel()
+	f.info.Leaving = true
+	f.planner.Receive = func(link.Changes[wire.Backend]) {}
+	if err := f.planner.Exchange(ctx, f.Conn.NATS); err != nil {
+		f.Log.Warn("could not sign off; drains wait for this gateway until it returns or is forgotten", "error", err)
+		return nil
+	}
+	if err := f.folder.discard(); err != nil {
+		return fmt.Errorf("signed off, but the routing table must be deleted before the next start: %w", err)
+	}
+	return nil
+}

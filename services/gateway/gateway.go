@@ -1,0 +1,112 @@
+// Package gateway routes HTTP to the instances that are open for work, and counts
+// what each has in flight so that none is stopped before its work has ended.
+//
+// The planner sends a table of backends. The gateway keeps it on disk and needs
+// neither NATS nor the planner in order to route by it.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/dirlock"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// Config is what a gateway needs.
+type Config struct {
+	Conn *bus.Conn
+	Name string
+	// Dir holds the gateway's identity and its table.
+	Dir string
+	// Listener is closed by the time [Run] returns.
+	Listener net.Listener
+	// Certificates, if there are any, make the listener speak TLS. The first is
+	// for clients that ask for a name that none of them has.
+	Certificates []KeyPair
+	// TrustedProxies are the peers whose forwarding headers are believed.
+	TrustedProxies []netip.Prefix
+	// Linger is how long work may go on once the context has ended. Zero cuts it
+	// at once.
+	Linger time.Duration
+	// Abort, once closed, ends the lingering.
+	Abort <-chan struct{}
+	Log   *slog.Logger
+	// Ready, if set, is called once the gateway has a table, be it the stored one
+	// or the planner's.
+	Ready func()
+}
+
+// Run serves until ctx ends, then lets its work finish and signs off.
+func Run(ctx context.Context, config Config) error {
+	defer config.Listener.Close()
+	if err := names.Check("gateway", config.Name); err != nil {
+		return err
+	}
+	certificates, err := loadCertificates(config.Certificates)
+	if err != nil {
+		return err
+	}
+	unlock, err := dirlock.Lock(config.Dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	router := newRouter(dialDirect)
+	follower, err := newFollower(config, router)
+	if err != nil {
+		return err
+	}
+	ping, err := bus.Handle(config.Conn.NATS, wire.SubjectGatewayPing(config.Name), func(in bus.Incoming[struct{}, wire.Pong]) {
+		in.Reply(wire.Pong{Version: version.String()})
+	})
+	if err != nil {
+		return err
+	}
+	defer bus.Unsubscribe(ping)
+
+	// The table is followed for as long as there is work, which is longer than ctx:
+	// held requests wait for it, and drains wait for the counts.
+	working, done := context.WithCancel(context.WithoutCancel(ctx))
+	defer done()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	var g errgroup.Group
+	g.Go(func() error {
+		defer stop()
+		return follower.run(working)
+	})
+	g.Go(every(working, reportEvery, router.report))
+	g.Go(every(working, renewEvery, func() { certificates.renew(config.Log) }))
+	g.Go(func() error {
+		defer done()
+		return serve(ctx, config, newProxy(router, config.TrustedProxies, config.Log), certificates)
+	})
+	err = g.Wait()
+	return errors.Join(err, follower.signOff(context.WithoutCancel(ctx)))
+}
+
+// every returns a task that calls do at each interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) func() error {
+	return func() error {
+		for tick := time.Tick(interval); ; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-tick:
+				do()
+			}
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Nothing limits a body or a response, in size or in time.
+const (
+	maxHeader     = 64 << 10
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+)
+
+// serve serves until ctx ends or the listener fails, and returns once every
+// request has ended or has been cut.
+func serve(ctx context.Context, config Config, handler http.Handler, certificates certificates) error {
+	uncut, cut := context.WithCancel(context.WithoutCancel(ctx))
+	defer cut()
+	requests := &gate{next: handler}
+	server := &http.Server{
+		Handler:           requests,
+		Protocols:         new(http.Protocols),
+		MaxHeaderBytes:    maxHeader,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          log.New(serverLog{config.Log}, "", 0),
+		BaseContext:       func(net.Listener) context.Context { return uncut },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+	}
+	server.Protocols.SetHTTP1(true)
+	served := make(chan error, 1)
+	if len(certificates) > 0 {
+		server.Protocols.SetHTTP2(true)
+		server.TLSConfig = &tls.Config{GetCertificate: certificates.choose}
+		go func() { served <- server.ServeTLS(config.Listener, "", "") }()
+	} else {
+		server.Protocols.SetUnencryptedHTTP2(true)
+		go func() { served <- server.Serve(config.Listener) }()
+	}
+
+	var failure error
+	select {
+	case err := <-served:
+		failure = fmt.Errorf("accepting connections: %w", err)
+	case <-ctx.Done():
+		defer func() { <-served }()
+	}
+
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		if err := server.Shutdown(uncut); errors.Is(err, context.Canceled) {
+			server.Close()
+		}
+		requests.shut()
+	}()
+	select {
+	case <-finished:
+		return failure
+	case <-config.Abort:
+	case <-time.After(config.Linger):
+	}
+	config.Log.Warn("cutting whatever is still in flight")
+	cut()
+	<-finished
+	return failure
+}
+
+type connKey struct{}
+
+// A gate knows of every request, where a server forgets those that upgrade.
+type gate struct {
+	next http.Handler
+	// inside is read-locked by each request.
+	inside sync.RWMutex
+}
+
+func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !g.inside.TryRLock() {
+		panic(http.ErrAbortHandler)
+	}
+	defer g.inside.RUnlock()
+	if r.ProtoMajor == 1 && r.Header.Get("Upgrade") != "" {
+		conn := r.Context().Value(connKey{}).(net.Conn)
+		defer context.AfterFunc(r.Context(), func() { conn.Close() })()
+	}
+	g.next.ServeHTTP(w, r)
+}
+
+// shut admits no more requests, and waits for the others to end.
+func (g *gate) shut() { g.inside.Lock() }
+
+// serverLog tells a server's own troubles from its remarks on clients, which
+// anyone can cause.
+type serverLog struct{ log *slog.Logger }
+
+func (s serverLog) Write(p []byte) (int, error) {
+	line := strings.TrimSpace(string(p))
+	if strings.HasPrefix(line, "http: Accept error") || strings.Contains(line, ": panic serving") {
+		s.log.Error(line)
+	} else {
+		s.log.Debug(line)
+	}
+	return len(p), nil
+}
