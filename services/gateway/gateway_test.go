@@ -247,13 +247,7 @@ func TestShutdownFinishesItsWorkAndSignsOff(t *testing.T) {
 	socket := dialSocket(t, g.url)
 
 	g.stop()
-	bustest.Eventually(t, "the listener to close", func() bool {
-		conn, err := net.Dial("tcp", g.addr)
-		if err == nil {
-			conn.Close()
-		}
-		return err != nil
-	})
+	awaitRefusal(t, g.addr)
 	p.send(table{"old": closed(old, 1)})
 	p.awaitTraffic("old", wire.Traffic{Drain: 1, InFlight: 1})
 	expect(t, echoes(t, socket), true)

@@ -235,3 +235,14 @@ func expect[T comparable](t testing.TB, got, want T) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 }
+
+func awaitRefusal(t *testing.T, addr string) {
+	t.Helper()
+	bustest.Eventually(t, "the listener to close", func() bool {
+		conn, err := net.Dial("tcp", addr)
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil
+	})
+}

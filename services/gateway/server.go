@@ -40,14 +40,16 @@ func serve(ctx context.Context, config Config, handler http.Handler, certificate
 		},
 	}
 	server.Protocols.SetHTTP1(true)
+	var accepting sync.WaitGroup
+	defer accepting.Wait()
 	served := make(chan error, 1)
 	if len(certificates) > 0 {
 		server.Protocols.SetHTTP2(true)
 		server.TLSConfig = &tls.Config{GetCertificate: certificates.choose}
-		go func() { served <- server.ServeTLS(config.Listener, "", "") }()
+		accepting.Go(func() { served <- server.ServeTLS(config.Listener, "", "") })
 	} else {
 		server.Protocols.SetUnencryptedHTTP2(true)
-		go func() { served <- server.Serve(config.Listener) }()
+		accepting.Go(func() { served <- server.Serve(config.Listener) })
 	}
 
 	var failure error
@@ -55,7 +57,6 @@ func serve(ctx context.Context, config Config, handler http.Handler, certificate
 	case err := <-served:
 		failure = fmt.Errorf("accepting connections: %w", err)
 	case <-ctx.Done():
-		defer func() { <-served }()
 	}
 
 	finished := make(chan struct{})
