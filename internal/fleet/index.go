@@ -15,6 +15,7 @@ var kinds = []struct {
 }{
 	{"meta", func() Record { return new(Meta) }},
 	{"host", func() Record { return new(Host) }},
+	{"gateway", func() Record { return new(Gateway) }},
 	{"app", func() Record { return new(App) }},
 	{"spec", func() Record { return new(Spec) }},
 	{"revision", func() Record { return new(Revision) }},
@@ -48,6 +49,9 @@ func (*Meta) Key() string { return "meta" }
 func (h *Host) Key() string { return "host." + h.Name }
 
 // Key implements [Record].
+func (g *Gateway) Key() string { return "gateway." + g.Name }
+
+// Key implements [Record].
 func (a *App) Key() string { return "app." + a.Name }
 
 // Key implements [Record].
@@ -66,11 +70,13 @@ func (r *Resource) Key() string { return "resource." + r.App + "." + r.Name }
 func (i *Instance) Key() string { return "instance." + i.ID }
 
 func (m *Meta) attach(s *State)     { s.Meta = m }
+func (g *Gateway) attach(s *State)  { s.Gateways[g.Name] = g }
 func (p *Spec) attach(s *State)     { s.Apps[p.App].Specs[p.ID] = p }
 func (r *Revision) attach(s *State) { s.Apps[r.App].Revisions[r.ID] = r }
 func (r *Release) attach(s *State)  { s.Apps[r.App].Releases[r.ID] = r }
 func (r *Resource) attach(s *State) { s.Apps[r.App].Resources[r.Name] = r }
 
+func (g *Gateway) detach(s *State)  { delete(s.Gateways, g.Name) }
 func (p *Spec) detach(s *State)     { delete(s.Apps[p.App].Specs, p.ID) }
 func (r *Revision) detach(s *State) { delete(s.Apps[r.App].Revisions, r.ID) }
 func (r *Release) detach(s *State)  { delete(s.Apps[r.App].Releases, r.ID) }

@@ -14,7 +14,7 @@ import (
 //
 // It is made staged, so that its host can fetch what it needs. It is begun when
 // its turn comes, ready once it has passed startup, and retired when it is no
-// longer wanted. Its record goes when its host reports it stopped.
+// longer wanted. It then drains and is stopped. Its record goes when its host reports it stopped.
 type Instance struct {
 	ID       string `json:"id"`
 	App      string `json:"app"`
@@ -35,6 +35,14 @@ type Instance struct {
 	// StartedAt is when it was told to run.
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Ready     bool      `json:"ready,omitempty"`
+	// Served stays true when a rollback makes a ready instance pending again.
+	Served bool `json:"served,omitempty"`
+	// OfferedAt is when gateways were first told that they can route to it.
+	OfferedAt time.Time `json:"offered_at,omitzero"`
+	// Canary is true while its config waits to be promoted.
+	Canary bool `json:"canary,omitempty"`
+	// Verify is the action that it has been handed.
+	Verify *wire.Verification `json:"verify,omitempty"`
 	// Trial is the release that waits to hear how it does under new checks.
 	Trial string `json:"trial,omitempty"`
 	// Forgiven is the number of its failures that are not held against it.
@@ -43,6 +51,13 @@ type Instance struct {
 	Surplus   bool      `json:"surplus,omitempty"`
 	RetiredAt time.Time `json:"retired_at,omitzero"`
 	RetiredBy string    `json:"retired_by,omitempty"`
+	// Yielding is true while it is retired only to make way for an instance that
+	// has yet to start. If that one is given up, it returns to service.
+	Yielding bool `json:"yielding,omitempty"`
+	// Drain is set while it takes no new work.
+	Drain *Drain `json:"drain,omitempty"`
+	// Round is that of its [wire.Assignment].
+	Round int64 `json:"round,omitempty"`
 
 	// Observed is its host's last word.
 	Observed wire.Observation `json:"observed"`
@@ -68,9 +83,6 @@ func (i *Instance) Ended() bool {
 // SpecOf returns an instance's spec.
 func (s *State) SpecOf(i *Instance) *Spec { return s.Apps[i.App].Specs[i.Spec] }
 
-// Silent reports whether the planner has stopped hearing from a host.
-func (s *State) Silent(host string) bool { return s.Hosts[host].State == events.Silent }
-
 // Blocked reports whether i is a job that may have run, with nobody to say.
 func (s *State) Blocked(i *Instance) bool {
 	if s.SpecOf(i).Kind != manifest.Job || i.Staged() || i.Ended() {
@@ -84,7 +96,10 @@ func (s *State) Assignment(i *Instance) wire.Assignment {
 	spec := s.SpecOf(i)
 	assignment := wire.Assignment{
 		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want,
-		Known: spec.Kind == manifest.Job && !i.Staged(),
+		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify,
+	}
+	if i.Drain != nil {
+		assignment.Quiet, assignment.Patient = i.Drain.Quiet, i.Drain.Patient
 	}
 	if i.RetiredBy != "" {
 		assignment.Release = i.RetiredBy
@@ -101,7 +116,10 @@ func (s *State) Describe(i *Instance) events.Instance {
 	view := events.Instance{
 		ID: i.ID, App: i.App, Resource: i.Resource, Host: i.Host, State: seen.State, Health: seen.Verdict.Health,
 		Version: spec.Version, ConfigHash: spec.Hash, PID: seen.PID, Address: seen.Addresses[spec.MainPort()],
-		RetiredBy: i.RetiredBy,
+		RetiredBy: i.RetiredBy, WaitingFor: s.Blockers(i), Canary: i.Canary,
+	}
+	if i.Drain != nil && view.State == events.InstanceRunning {
+		view.State = events.InstanceDraining
 	}
 	if names := slices.Sorted(maps.Keys(seen.Addresses)); view.Address == "" && len(names) > 0 {
 		view.Address = seen.Addresses[names[0]]

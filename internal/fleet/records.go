@@ -25,24 +25,23 @@ type Meta struct {
 	// Closing names the hosts that `drover up` is emptying on its way out.
 	// Releases stand still until the next planner takes over.
 	Closing []string `json:"closing,omitempty"`
+	Redis   Redis    `json:"redis,omitzero"`
+}
+
+// Redis is what the active planner knows of Redis.
+type Redis struct {
+	// Used is false if the planner was given none.
+	Used bool `json:"used,omitempty"`
+	// Down says why it cannot be reached.
+	Down string `json:"down,omitempty"`
+	// Strange describes the cordon keys that no planner wrote, or that cannot be parsed.
+	Strange []string `json:"strange,omitempty"`
 }
 
 // A Refusal is a message that was set aside, and when.
 type Refusal struct {
 	events.MessageRefused
 	At time.Time `json:"at"`
-}
-
-// A Host is one machine.
-type Host struct {
-	Name  string           `json:"name"`
-	Info  wire.HostInfo    `json:"info"`
-	State events.HostState `json:"state"`
-	Since time.Time        `json:"since"`
-	// Strays are live instances that the host reports and no record accounts for.
-	Strays []string `json:"strays,omitempty"`
-
-	Instances map[string]*Instance `json:"-"`
 }
 
 // An App is what a fleet knows of one manifest.
@@ -57,6 +56,8 @@ type App struct {
 	Astray bool `json:"astray,omitempty"`
 	// Running is the id of the release in progress.
 	Running string `json:"running,omitempty"`
+	// CordonTTL is that of the last manifest to be released.
+	CordonTTL time.Duration `json:"cordon_ttl,omitempty"`
 
 	Specs     map[string]*Spec     `json:"-"`
 	Revisions map[string]*Revision `json:"-"`
@@ -98,6 +99,7 @@ type Revision struct {
 	// Specs holds a spec id for each resource.
 	Specs   map[string]string   `json:"specs"`
 	Rollout manifest.AppRollout `json:"rollout"`
+	Verify  []manifest.Verify   `json:"verify,omitempty"`
 }
 
 // Sealed returns r with the id that its content gives it.
@@ -124,9 +126,21 @@ type Resource struct {
 	Done []string `json:"done,omitempty"`
 	// Course is the resource's part in the running release, if it has one.
 	Course Course `json:"course,omitempty"`
+	// Gate is set until the running release has promoted the resource.
+	Gate *Gate `json:"gate,omitempty"`
 
 	// Instances are in the order in which they were made.
 	Instances []*Instance `json:"-"`
+}
+
+// A Gate holds a resource's roll until its first new instances have proved themselves.
+type Gate struct {
+	// Canaries is how many go first, where 0 means all.
+	Canaries int `json:"canaries,omitempty"`
+	// Manual is true if only an operator can promote them.
+	Manual bool `json:"manual,omitempty"`
+	// BakingSince is when the last of them came into service.
+	BakingSince time.Time `json:"baking_since,omitzero"`
 }
 
 // Course is where a release is taking a resource.
@@ -164,10 +178,19 @@ type Release struct {
 	Reason     string            `json:"reason,omitempty"`
 	RolledBack bool              `json:"rolled_back,omitempty"`
 	LeftOut    []events.Omission `json:"left_out,omitempty"`
+	Verify     VerifyProgress    `json:"verify,omitzero"`
 	StartedAt  time.Time         `json:"started_at"`
 	// SettleBy is when the release stops waiting for its old instances to go.
 	SettleBy time.Time `json:"settle_by,omitzero"`
 	EndedAt  time.Time `json:"ended_at,omitzero"`
+}
+
+// VerifyProgress is how far a release has come with its verify actions.
+type VerifyProgress struct {
+	Done int `json:"done,omitempty"`
+	// On is the instance that has been handed the next, and Since says when.
+	On    string    `json:"on,omitempty"`
+	Since time.Time `json:"since,omitzero"`
 }
 
 // A Scope limits a release. An empty list limits nothing.

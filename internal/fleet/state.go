@@ -14,6 +14,7 @@ import (
 type State struct {
 	Meta      *Meta
 	Hosts     map[string]*Host
+	Gateways  map[string]*Gateway
 	Apps      map[string]*App
 	Instances map[string]*Instance
 
@@ -26,6 +27,7 @@ func New() *State {
 	return &State{
 		Meta:      &Meta{},
 		Hosts:     map[string]*Host{},
+		Gateways:  map[string]*Gateway{},
 		Apps:      map[string]*App{},
 		Instances: map[string]*Instance{},
 		changes:   map[string]Change{},

@@ -2,7 +2,6 @@ package planning
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -41,9 +40,10 @@ type stall struct{ resource, reason string }
 
 // advance takes an app one round further.
 func (d *decider) advance(app *fleet.App) {
-	app.Due = time.Time{}
+	app.Due = never
 	if len(d.Meta.Closing) > 0 {
 		d.vacate(app)
+		d.tend(app)
 		return
 	}
 	r := &round{decider: d, app: app, release: app.Releases[app.Running], standing: map[string]standing{}, stalls: map[stall]bool{}}
@@ -56,6 +56,9 @@ func (d *decider) advance(app *fleet.App) {
 	for _, res := range resources {
 		r.judge(res)
 	}
+	if r.release != nil {
+		r.awaitVerify()
+	}
 	if d.Edits() != edits {
 		return
 	}
@@ -63,6 +66,7 @@ func (d *decider) advance(app *fleet.App) {
 		r.standing[res.Name] = r.roll(res)
 	}
 	d.clear(app)
+	d.tend(app)
 	// Only a round that moved nothing shows where the release really stands.
 	if r.release != nil && d.Edits() == edits {
 		r.steer()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -28,9 +29,19 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 	for host := range fleet.Sorted(s.Hosts) {
 		alerts = append(alerts, hostAlerts(host)...)
 	}
+	for g := range fleet.Sorted(s.Gateways) {
+		if g.State == events.Silent {
+			alerts = append(alerts, Alert{Kind: "silent", Message: fmt.Sprintf(
+				"gateway %[1]s has been silent since %[2]s, and holds up the drains of its instances; `drover gateway forget %[1]s` if it is gone for good",
+				g.Name, g.Since.Format(time.RFC3339))})
+		}
+	}
+	for _, key := range s.Meta.Redis.Strange {
+		alerts = append(alerts, Alert{Kind: "strange-cordon", Message: "Redis holds a cordon that Drover does not act on: " + key})
+	}
 	for app := range fleet.Sorted(s.Apps) {
 		for _, i := range app.Instances() {
-			if kind, message := instanceAlert(s, i); kind != "" {
+			if kind, message := instanceAlert(s, i, now); kind != "" {
 				alerts = append(alerts, Alert{Kind: kind, App: i.App, Host: i.Host, Instance: i.ID, Message: message})
 			}
 		}
@@ -58,17 +69,23 @@ func hostAlerts(host *fleet.Host) []Alert {
 	return alerts
 }
 
-func instanceAlert(s *fleet.State, i *fleet.Instance) (kind, message string) {
+func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, message string) {
 	app, spec, seen := s.Apps[i.App], s.SpecOf(i), i.Observed
 	wanted := app.Specs[app.Resources[i.Resource].Spec]
+	overdue, late := Overdue(s, i, now)
 	switch {
+	case late:
+		return "overdue", overdue.Message
 	case s.Blocked(i):
 		return "blocked", "there is no " + blockedAdvice(i)
-	case i.Retired(), s.Silent(i.Host):
+	case i.Drain != nil, s.Silent(i.Host):
+	case i.Work().State == wire.WorkQuiet:
+		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", label(i), i.Work().Reason)
 	case !seen.Serving() && !i.Ended() && trouble(i) != "", seen.State == events.InstanceFailed:
 		return "unhealthy", fmt.Sprintf("%s is failing: %s", label(i), trouble(i))
-	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash:
-		return "behind", label(i) + " does not have the last good config; the next apply or rollback replaces it"
+	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash &&
+		!tolerates(wanted, spec) && successor(s, i) == nil:
+		return "behind", label(i) + " does not have the config that is wanted; the next apply or rollback replaces it"
 	}
 	return "", ""
 }

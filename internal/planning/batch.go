@@ -17,15 +17,16 @@ type batch struct {
 func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec) *batch {
 	b, places := &batch{round: r}, 0
 	for _, i := range res.Instances {
-		vacant := incumbent(r.State, i) == nil
-		if vacant && !i.Retired() && !i.Surplus {
+		alone := incumbent(r.State, i) == nil
+		if alone && !i.Retired() && !i.Surplus {
 			places++
 		}
 		if !i.Pending() || !i.Begun() {
 			continue
 		}
+		// A place on a held host is out of service on its holder's account.
 		switch unreachable := r.unreachable(i) != ""; {
-		case broken(i), unreachable && vacant && i.Replaces != "":
+		case broken(i), unreachable && alone && i.Replaces != "" && !r.Hosts[i.Host].Held():
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		case !unreachable:
 			b.take(i)

@@ -20,9 +20,9 @@ func (in Begin) apply(d *decider) error {
 	if d.Release(in.Release) != nil {
 		return nil
 	}
-	app := d.Apps[in.App]
-	if app == nil {
-		return fmt.Errorf("there is no app %.80q; `drover releases` lists them", in.App)
+	app, err := found(d.Apps[in.App], "app", in.App, "drover releases")
+	if err != nil {
+		return err
 	}
 	release := &fleet.Release{ID: in.Release, Kind: in.Kind, Scope: fleet.Scope{Only: in.Only}}
 	revision, err := in.target(app, release)
@@ -74,16 +74,17 @@ func wantedRevision(app *fleet.App) (*fleet.Revision, error) {
 	return revision.Sealed(), nil
 }
 
-// Cancel ends a release and leaves the fleet where it is.
+// Cancel ends a release. It reverts unpromoted canaries, reopens the instances
+// that were making way, and leaves the rest of the fleet where it is.
 type Cancel struct {
 	Release string
 }
 
 func (in Cancel) apply(d *decider) error {
-	release := d.Release(in.Release)
+	release, err := d.release(in.Release)
 	switch {
-	case release == nil:
-		return fmt.Errorf("there is no release %.80q; `drover releases` lists them", in.Release)
+	case err != nil:
+		return err
 	case release.Status == events.Interrupted:
 		return nil
 	case release.Status.Ended():
@@ -95,4 +96,25 @@ func (in Cancel) apply(d *decider) error {
 	d.interrupt(app, release, "cancelled", nil)
 	d.stir(app)
 	return nil
+}
+
+// These look up what a command names.
+
+func (d *decider) release(id string) (*fleet.Release, error) {
+	return found(d.Release(id), "release", id, "drover releases")
+}
+
+func (d *decider) instance(id string) (*fleet.Instance, error) {
+	return found(d.Instances[id], "instance", id, "drover status")
+}
+
+func (d *decider) host(name string) (*fleet.Host, error) {
+	return found(d.Hosts[name], "host", name, "drover status")
+}
+
+func found[T any](record *T, kind, name, lister string) (*T, error) {
+	if record == nil {
+		return nil, fmt.Errorf("there is no %s %.80q; `%s` lists them", kind, name, lister)
+	}
+	return record, nil
 }

@@ -25,8 +25,13 @@ func (r *round) fail(res *fleet.Resource, i *fleet.Instance, step events.Step, c
 	r.blame(reason)
 	// A job is never stopped, and an instance that refused new checks is sound.
 	if i.Staged() || step != events.StepRun && step != events.StepUpdate {
-		r.withdraw(res, i)
+		r.withdraw(res, i, r.release)
 	}
+	r.answerFailure(res)
+}
+
+// answerFailure does what the manifest's on_failure says.
+func (r *round) answerFailure(res *fleet.Resource) {
 	if r.app.Revisions[r.release.Goal].Rollout.OnFailure == manifest.Keep {
 		r.keep(res)
 	} else {
@@ -44,16 +49,24 @@ func (r *round) blame(reason string) {
 
 // withdraw retires a new instance. If the one that it replaced has gone, the
 // last good spec is staged in its place.
-func (r *round) withdraw(res *fleet.Resource, i *fleet.Instance) {
-	good := r.app.Specs[r.app.LastGood().Specs[res.Name]]
-	if good != nil && good.Kind == manifest.Service && i.Replaces != "" && incumbent(r.State, i) == nil {
+func (d *decider) withdraw(res *fleet.Resource, i *fleet.Instance, release *fleet.Release) {
+	if good := lastGoodService(d.State, res); good != nil && i.Replaces != "" && vacant(d.State, i) {
 		after := i.ID
 		if i.Staged() {
 			after = i.Replaces
 		}
-		r.stage(res, good, i.Host, after, r.release.ID).BegunAt = r.now
+		d.stage(res, good, i.Host, after, release.ID).BegunAt = d.now
 	}
-	r.retire(i, r.release.ID)
+	d.retire(i, release.ID)
+}
+
+// lastGoodService returns a resource's last good spec, if that is a service's.
+func lastGoodService(s *fleet.State, res *fleet.Resource) *fleet.Spec {
+	app := s.Apps[res.App]
+	if good := app.Specs[app.LastGood().Specs[res.Name]]; good != nil && good.Kind == manifest.Service {
+		return good
+	}
+	return nil
 }
 
 // rollBack turns the whole release round, towards each resource's last good.
@@ -122,9 +135,10 @@ func (r *round) keep(failed *fleet.Resource) {
 func (r *round) retreat(res *fleet.Resource) {
 	for _, i := range slices.Clone(res.Instances) {
 		if i.Release == r.release.ID && i.Pending() && (i.Staged() || r.SpecOf(i).Kind == manifest.Service) && !r.restores(i) {
-			r.withdraw(res, i)
+			r.withdraw(res, i, r.release)
 		}
 	}
+	r.revertCanaries(res, r.release)
 	r.revert(res)
 	res.Course = fleet.Back
 }
@@ -135,16 +149,17 @@ func (r *round) restores(i *fleet.Instance) bool {
 }
 
 // halt ends a release's work on a resource and leaves it where it is. A swap
-// that has taken its old instance away goes on, since it cannot be undone.
+// that has stopped its old instance goes on, since it cannot be undone.
 func (d *decider) halt(res *fleet.Resource, release *fleet.Release) {
 	for _, i := range slices.Clone(res.Instances) {
 		if i.Release != release.ID || !i.Pending() {
 			continue
 		}
-		if vacant := incumbent(d.State, i) == nil; !vacant || i.Staged() && i.Replaces == "" {
+		if !vacant(d.State, i) || i.Staged() && i.Replaces == "" {
 			d.retire(i, release.ID)
 		}
 	}
+	d.revertCanaries(res, release)
 	d.revert(res)
 	res.Course = fleet.Halted
 }
@@ -155,7 +170,7 @@ func (d *decider) revert(res *fleet.Resource) {
 	app := d.Apps[res.App]
 	good := app.Specs[app.LastGood().Specs[res.Name]]
 	for _, i := range res.Instances {
-		if i.Retired() {
+		if i.Retired() && !i.Yielding {
 			continue
 		}
 		if good != nil && d.SpecOf(i).Hash == good.Hash {

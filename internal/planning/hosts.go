@@ -28,8 +28,7 @@ func (in HostReport) apply(d *decider) error {
 	d.setHostState(host, events.Online)
 	if was := host.Info; !reflect.DeepEqual(was, in.Info) {
 		host.Info = in.Info
-		d.Put(host)
-		d.stirAll()
+		d.putHost(host)
 		if !maps.Equal(was.Labels, in.Info.Labels) || !slices.Equal(was.Drivers, in.Info.Drivers) {
 			d.furnish(host)
 		}
@@ -66,6 +65,16 @@ func (d *decider) setHostState(host *fleet.Host, state events.HostState) {
 	}
 	d.emit(nil, events.HostChanged{Host: host.Name, From: host.State, To: state})
 	host.State, host.Since = state, d.now
+	d.putHost(host)
+	for _, i := range host.Instances {
+		if state == events.Silent && i.Retired() {
+			d.noteSilent(i.App, host)
+		}
+	}
+}
+
+// putHost stores a change that may open or close a host to any app.
+func (d *decider) putHost(host *fleet.Host) {
 	d.Put(host)
 	d.stirAll()
 }
@@ -112,6 +121,7 @@ func (d *decider) observe(i *fleet.Instance, seen wire.Observation) {
 	switch {
 	case seen.State == events.InstanceStopped:
 		d.recordStop(i)
+		d.uncordon(i, "it has stopped")
 		d.forget(i)
 	case fetched:
 		// A fetch that failed and then worked is behind it.

@@ -29,18 +29,53 @@ func (d *decider) start(i *fleet.Instance) {
 	}
 	i.Want, i.StartedAt = wire.WantRun, d.now
 	d.Put(i)
+	if old := d.Instances[i.Replaces]; old != nil && old.Yielding {
+		d.retire(old, i.Release)
+	}
 }
 
-// retire takes an instance out of service on behalf of a release. It does
-// nothing to one that is nil or on its way out already.
+// reuse brings a draining instance back in the place of another, as if it had
+// just been started.
+func (d *decider) reuse(i *fleet.Instance, spec *fleet.Spec, replaces, release string) {
+	d.recall(i)
+	if i.Replaces = replaces; replaces == i.ID {
+		i.Replaces = ""
+	}
+	i.Spec, i.Release, i.Ready, i.Forgiven = spec.ID, release, false, i.Observed.Failures
+	i.BegunAt, i.StartedAt = d.now, d.now
+}
+
+// renew retires an instance and stages a twin in its place.
+func (d *decider) renew(i *fleet.Instance) {
+	res, next := d.Apps[i.App].Resources[i.Resource], successor(d.State, i)
+	if res.Spec != "" && (next == nil || !next.Begun()) {
+		twin := d.stage(res, d.SpecOf(i), i.Host, i.ID, i.Release)
+		twin.BegunAt, twin.Surplus, twin.Canary = d.now, i.Surplus, i.Canary
+		if incumbent(d.State, i) != nil {
+			twin.Replaces = i.Replaces
+		}
+		if next != nil {
+			next.Replaces = twin.ID
+			d.Put(next)
+		}
+	}
+	d.retire(i, "")
+}
+
+// retire takes an instance, which may be nil, out of service for good on behalf
+// of a release.
 func (d *decider) retire(i *fleet.Instance, release string) {
 	switch {
-	case i == nil || i.Retired():
+	case i == nil || i.Retired() && !i.Yielding:
 	case i.Staged():
 		d.forget(i)
+	case i.Yielding:
+		i.Yielding = false
+		d.Put(i)
 	default:
-		i.Want, i.RetiredAt, i.RetiredBy = wire.WantStop, d.now, release
-		i.Surplus, i.Trial = false, ""
+		i.Want, i.RetiredAt, i.RetiredBy = wire.WantDrain, d.now, release
+		i.Surplus, i.Canary, i.Trial = false, false, ""
+		d.shut(i)
 		d.Put(i)
 	}
 }
@@ -61,6 +96,25 @@ func (d *decider) forget(i *fleet.Instance) {
 func incumbent(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 	if old := s.Instances[i.Replaces]; old != nil && !old.Retired() {
 		return old
+	}
+	return nil
+}
+
+// yields reports whether a retired instance would return to service if its
+// successor were given up.
+func yields(i *fleet.Instance) bool { return i != nil && i.Yielding && recallable(i) }
+
+// vacant reports whether giving i up would leave its place empty.
+func vacant(s *fleet.State, i *fleet.Instance) bool {
+	return incumbent(s, i) == nil && !yields(s.Instances[i.Replaces])
+}
+
+// successor returns the pending instance that is to replace i, or nil.
+func successor(s *fleet.State, i *fleet.Instance) *fleet.Instance {
+	for _, next := range s.Apps[i.App].Resources[i.Resource].Instances {
+		if next.Replaces == i.ID && next.Pending() {
+			return next
+		}
 	}
 	return nil
 }

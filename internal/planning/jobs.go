@@ -52,19 +52,19 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 		}
 		r.forget(i)
 	case !r.watches(i):
-		if i.Staged() && r.Silent(i.Host) {
+		if i.Staged() && r.Away(i.Host) {
 			r.moveJob(res, i)
 		}
 	case i.Staged() && trouble(i) != "":
 		r.fail(res, i, events.StepFetch, trouble(i))
 	case r.Blocked(awaited) && r.past(r.app, awaited.StartedAt.Add(r.SpecOf(awaited).Timeout.Std())):
 		r.fail(res, i, events.StepRun, "it ran out of time waiting for "+blockedAdvice(awaited))
-	case i.Staged() && r.Silent(i.Host):
+	case i.Staged() && r.Away(i.Host):
 		r.moveJob(res, i)
 	}
 }
 
-// moveJob stages a job again on a host that answers, if there is one.
+// moveJob stages a job again on a host that can run it now, if there is one.
 func (d *decider) moveJob(res *fleet.Resource, i *fleet.Instance) {
 	var scope fleet.Scope
 	if release := d.Apps[i.App].Releases[i.Release]; release != nil {
@@ -72,7 +72,7 @@ func (d *decider) moveJob(res *fleet.Resource, i *fleet.Instance) {
 	}
 	for host := range fleet.Sorted(d.Hosts) {
 		inScope := len(scope.Hosts) == 0 || slices.Contains(scope.Hosts, host.Name)
-		if inScope && !d.Silent(host.Name) && eligible(host, d.SpecOf(i)) {
+		if inScope && !d.Away(host.Name) && eligible(host, d.SpecOf(i)) {
 			d.stage(res, d.SpecOf(i), host.Name, "", i.Release)
 			d.forget(i)
 			return
@@ -91,10 +91,10 @@ type Resolve struct {
 }
 
 func (in Resolve) apply(d *decider) error {
-	i := d.Instances[in.Instance]
+	i, err := d.instance(in.Instance)
 	switch {
-	case i == nil:
-		return fmt.Errorf("there is no instance %.80q; `drover status` lists them", in.Instance)
+	case err != nil:
+		return err
 	case !d.Blocked(i):
 		return fmt.Errorf("%s is %s, and only a blocked job needs resolving", i.ID, i.Observed.State)
 	}

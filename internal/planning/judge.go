@@ -1,6 +1,7 @@
 package planning
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ func (r *round) judge(res *fleet.Resource) {
 			r.judgeJob(res, i)
 		case i.Trial != "":
 			r.judgeTrial(res, i)
-		default:
+		case i.Drain == nil && !r.Hosts[i.Host].Held():
 			r.judgeService(res, i)
 		}
 	}
@@ -33,14 +34,19 @@ func (r *round) judgeService(res *fleet.Resource, i *fleet.Instance) {
 		step = events.StepWatch
 	case cause == "" && r.unjudged(i, i.StartedAt):
 		cause = "it was never checked by " + checkerAdvice(i.Host)
+	case cause == "" && i.Served && !r.Able(i) && r.past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):
+		cause = "it did not return to service within its startup_timeout: " + cmp.Or(i.Work().Reason, "its host gave no reason")
 	}
 	switch {
 	case cause != "" && r.watches(i):
 		r.fail(res, i, step, cause)
-	case step == events.StepStart && i.Observed.Serving():
-		i.Ready, i.Forgiven = true, i.Observed.Failures
+	case step == events.StepStart && r.Able(i):
+		if i.Served {
+			step = events.StepReuse
+		}
+		i.Ready, i.Served, i.Forgiven = true, true, i.Observed.Failures
 		r.Put(i)
-		r.record(i.Release, i, events.StepStart, "")
+		r.record(i.Release, i, step, "")
 		r.retire(r.Instances[i.Replaces], i.Release)
 	}
 }

@@ -1,6 +1,7 @@
 package planning
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -43,6 +44,7 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 	d.announce(release)
 	d.emit(release, events.PlanCreated{App: app.Name, Diff: p.diff})
 	d.takeInventory(app, release, events.Baseline)
+	app.CordonTTL = cmp.Or(app.Revisions[release.Goal].Rollout.CordonTTL.Std(), app.CordonTTL)
 	for _, roll := range p.rolls {
 		if !d.concerns(app, roll) {
 			continue
@@ -67,7 +69,7 @@ func (d *decider) concerns(app *fleet.App, r roll) bool {
 		return true
 	}
 	return res.Spec != r.spec.ID || app.LastGood().Specs[res.Name] != r.spec.ID ||
-		slices.ContainsFunc(r.keep, func(i *fleet.Instance) bool { return i.Spec != r.spec.ID || !i.Ready })
+		slices.ContainsFunc(r.keep, func(i *fleet.Instance) bool { return i.Spec != r.spec.ID || !i.Ready || i.Canary })
 }
 
 // overtake makes release the running one, and returns the one that it ended.
@@ -125,22 +127,46 @@ func (d *decider) enact(app *fleet.App, release *fleet.Release, r roll, course f
 		res.Course = fleet.Removing
 	}
 	d.Put(res)
+	if course == fleet.Forward {
+		res.Gate = gateFor(d.State, r, release.Kind)
+	}
 	for _, i := range r.abandon {
 		d.retire(i, release.ID)
 	}
 	for _, i := range r.keep {
 		d.carry(i, r.spec, release)
+		i.Canary = i.Canary && res.Gate != nil
 	}
-	for _, s := range r.stage {
-		replaces := ""
-		if s.replaces != nil {
-			replaces = s.replaces.ID
-		}
-		d.stage(res, r.spec, s.host, replaces, release.ID)
+	for _, place := range r.stage {
+		d.fill(res, r.spec, place, release)
 	}
 	for _, i := range r.surplus {
-		i.Surplus = true
-		d.Put(i)
+		if i.Yielding {
+			d.retire(i, release.ID)
+		} else {
+			i.Surplus = true
+			d.Put(i)
+		}
+	}
+}
+
+// fill gives a slot its instance.
+func (d *decider) fill(res *fleet.Resource, spec *fleet.Spec, place slot, release *fleet.Release) {
+	replaces := ""
+	if place.replaces != nil {
+		replaces = place.replaces.ID
+	}
+	if d.Silent(place.host) {
+		d.noteSilent(res.App, d.Hosts[place.host])
+	}
+	if place.reuse != nil {
+		d.reuse(place.reuse, spec, replaces, release.ID)
+		return
+	}
+	i := d.stage(res, spec, place.host, replaces, release.ID)
+	if old := place.replaces; old != nil && old.Yielding {
+		// It takes over a swap that is under way, with its place in the batch.
+		i.BegunAt = d.now
 	}
 }
 
@@ -151,6 +177,10 @@ func (d *decider) carry(i *fleet.Instance, spec *fleet.Spec, release *fleet.Rele
 	} else if i.Trial != "" || d.SpecOf(i).ChecksDigest != spec.ChecksDigest {
 		i.Trial, i.BegunAt = release.ID, d.now
 	}
-	i.Spec, i.RetiredBy = spec.ID, ""
+	if i.Yielding {
+		d.recall(i)
+	}
+	d.reprieve(i)
+	i.Spec = spec.ID
 	d.Put(i)
 }

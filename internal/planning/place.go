@@ -59,6 +59,7 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 	if spec.Rollout.Order == manifest.StopFirst {
 		vacating = append(slices.Clone(leave), p.outgoing(r, result)...)
 	}
+	var added []slot
 	for n := range count - len(stay) {
 		var next slot
 		if n < len(vacating) {
@@ -67,7 +68,15 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		if next.host = spread.next(next.replaces); next.host == "" {
 			return result, spread.shortage(count)
 		}
-		result.stage = append(result.stage, next)
+		added = append(added, next)
+	}
+	// Unpromoted canaries go first, and then empty places before those that serve.
+	result.stage = append(added, result.stage...)
+	slices.SortStableFunc(result.stage, func(a, b slot) int {
+		return prefer(a.replaces != nil && a.replaces.Canary, b.replaces != nil && b.replaces.Canary)
+	})
+	if p.goal.kind == events.Rollback {
+		p.reclaim(r, &result)
 	}
 	result.surplus = leave[min(len(leave), count-len(stay)):]
 	if len(spread.hosts) == 0 && spec.Replicas.Each {
@@ -87,7 +96,7 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 		switch {
 		case i.Staged():
 			result.abandon = append(result.abandon, i)
-		case i.Retired(), p.SpecOf(i).Kind == manifest.Job:
+		case i.Retired() && !yields(i), p.SpecOf(i).Kind == manifest.Job:
 		case old != nil && !p.current(i, result.spec):
 			result.abandon = append(result.abandon, i)
 		default:
@@ -99,7 +108,21 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 
 // current reports whether an instance can stay as it is under spec.
 func (p *placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
-	return spec != nil && p.SpecOf(i).Hash == spec.Hash && !broken(i) && p.goal.kind != events.Restart
+	sound := !broken(i) && (!i.Retired() || reusable(p.State, i))
+	return spec != nil && p.SpecOf(i).Hash == spec.Hash && sound && p.goal.kind != events.Restart
+}
+
+// reclaim fills a rollback's slots with instances of its config that are still
+// draining on the same hosts.
+func (p *placer) reclaim(r *fleet.Resource, result *roll) {
+	for _, i := range r.Instances {
+		if !i.Retired() || i.Yielding || p.Away(i.Host) || !p.current(i, result.spec) {
+			continue
+		}
+		if at := slices.IndexFunc(result.stage, func(s slot) bool { return s.host == i.Host && s.reuse == nil }); at >= 0 {
+			result.stage[at].reuse = i
+		}
+	}
 }
 
 // outgoing returns the instances that are still there and hold no place.
@@ -107,7 +130,7 @@ func (p *placer) outgoing(r *fleet.Resource, result roll) []*fleet.Instance {
 	var outgoing []*fleet.Instance
 	for _, i := range r.Instances {
 		awaited := slices.ContainsFunc(result.keep, func(k *fleet.Instance) bool { return k.Replaces == i.ID })
-		if i.Retired() && !awaited {
+		if i.Retired() && !yields(i) && !awaited {
 			outgoing = append(outgoing, i)
 		}
 	}
@@ -134,4 +157,3 @@ func (p *placer) placeJob(r *fleet.Resource, result *roll) error {
 	result.stage = []slot{{host: host}}
 	return nil
 }
-

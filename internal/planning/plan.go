@@ -1,6 +1,7 @@
 package planning
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,10 +16,13 @@ type goal struct {
 	kind  events.ReleaseKind
 	specs map[string]*fleet.Spec
 	scope fleet.Scope
+	// noCordon leaves behind the instances that would need a drain.
+	noCordon bool
 }
 
 func goalOf(app *fleet.App, release *fleet.Release) goal {
-	return goal{kind: release.Kind, specs: specsOf(app, app.Revisions[release.Goal]), scope: release.Scope}
+	revision := app.Revisions[release.Goal]
+	return goal{kind: release.Kind, specs: specsOf(app, revision), scope: release.Scope, noCordon: !revision.Rollout.Cordon}
 }
 
 func specsOf(app *fleet.App, revision *fleet.Revision) map[string]*fleet.Spec {
@@ -56,6 +60,8 @@ type roll struct {
 type slot struct {
 	host     string
 	replaces *fleet.Instance
+	// reuse, if not nil, is a draining instance that comes back instead.
+	reuse *fleet.Instance
 }
 
 // moves reports whether the roll starts or stops anything.
@@ -64,7 +70,7 @@ func (r roll) moves() bool { return len(r.stage)+len(r.surplus) > 0 }
 // disturbs reports whether the roll takes away an instance that has served.
 func (r roll) disturbs() bool {
 	return len(r.surplus) > 0 || slices.ContainsFunc(r.stage, func(s slot) bool {
-		return s.replaces != nil && s.replaces.Ready && !s.replaces.Retired()
+		return s.replaces != nil && s.replaces.Ready && (!s.replaces.Retired() || s.replaces.Yielding)
 	})
 }
 
@@ -89,7 +95,7 @@ func (r roll) within(hosts []string) (part roll, whole bool) {
 
 // makePlan works out how to take app to g, or why that cannot be done.
 func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
-	if err := g.checkScope(s, app); err != nil {
+	if err := cmp.Or(g.checkScope(s, app), g.checkNeeds(s, app)); err != nil {
 		return plan{}, err
 	}
 	p := plan{diff: events.Diff{New: []string{}, Changed: []string{}, Removed: []string{}, Unchanged: []string{}}}
@@ -108,7 +114,7 @@ func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
 			return plan{}, fmt.Errorf("%s cannot be placed: %w", name, err)
 		}
 		differs := p.compare(app, r, whole)
-		p.admit(g, app.Specs[r.Spec], whole, differs)
+		p.admit(s, g, app.Specs[r.Spec], whole, differs)
 	}
 	for _, names := range [][]string{p.diff.New, p.diff.Changed, p.diff.Removed, p.diff.Unchanged} {
 		slices.Sort(names)
@@ -117,7 +123,7 @@ func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
 }
 
 // admit adds as much of a roll to the plan as the goal's scope allows.
-func (p *plan) admit(g goal, deployed *fleet.Spec, whole roll, differs bool) {
+func (p *plan) admit(s *fleet.State, g goal, deployed *fleet.Spec, whole roll, differs bool) {
 	omit := func(chosen bool, reason string) {
 		p.leftOut = append(p.leftOut, events.Omission{Resource: whole.resource, Reason: reason, Chosen: chosen})
 	}
@@ -135,8 +141,10 @@ func (p *plan) admit(g goal, deployed *fleet.Spec, whole roll, differs bool) {
 		if !all {
 			omit(true, "it has instances on hosts that are not named by --host")
 		}
-		if !all && part.spec == nil {
-			// The resource lives on, with the instances that are out of scope.
+		part, spared := g.spare(s, part)
+		p.leftOut = append(p.leftOut, spared...)
+		if (!all || len(spared) > 0) && part.spec == nil {
+			// The resource lives on, with the instances that are left.
 			part.spec = deployed
 		}
 		p.rolls = append(p.rolls, part)

@@ -72,6 +72,5 @@ func (d *decider) portHolders(i *fleet.Instance) []*fleet.Instance {
 // doomed reports whether an instance is going to be removed or replaced, so that
 // it can be retired early to free a port.
 func (d *decider) doomed(i *fleet.Instance) bool {
-	r := d.Apps[i.App].Resources[i.Resource]
-	return i.Surplus || r.Spec == "" || slices.ContainsFunc(r.Instances, func(n *fleet.Instance) bool { return n.Replaces == i.ID && n.Pending() })
+	return i.Surplus || d.Apps[i.App].Resources[i.Resource].Spec == "" || successor(d.State, i) != nil
 }

@@ -14,12 +14,23 @@ type Plan struct {
 	events.Diff
 	Steps   []PlanStep        `json:"steps"`
 	LeftOut []events.Omission `json:"left_out"`
+	// Cordons lists the instances that would be cordoned, each in its turn.
+	Cordons []events.Cordon `json:"cordons"`
+	// Drains says, for each service, how the end of its work is known.
+	Drains   []PlanDrain `json:"drains"`
+	Warnings []string    `json:"warnings"`
+}
+
+// A PlanDrain says how a resource drains.
+type PlanDrain struct {
+	Resource    string `json:"resource"`
+	Description string `json:"description"`
 }
 
 // A PlanStep is what would happen to one place of a resource.
 type PlanStep struct {
 	Resource string `json:"resource"`
-	// Action is run, add, replace, update or remove.
+	// Action is run, add, replace, update, promote, verify or remove.
 	Action string `json:"action"`
 	Host   string `json:"host"`
 	// Instance is the instance that is there now, if any.
@@ -33,20 +44,25 @@ func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope) (Plan, err
 	if app == nil {
 		app = &fleet.App{Name: m.App}
 	}
-	p, err := makePlan(s, app, goal{kind: events.Apply, specs: specsFrom(m), scope: scope})
+	p, err := makePlan(s, app, goal{kind: events.Apply, specs: specsFrom(m), scope: scope, noCordon: !m.Rollout.Cordon})
 	if err != nil {
 		return Plan{}, err
 	}
-	view := Plan{App: m.App, Diff: p.diff, Steps: []PlanStep{}, LeftOut: append([]events.Omission{}, p.leftOut...)}
+	view := Plan{
+		App: m.App, Diff: p.diff, Steps: []PlanStep{}, LeftOut: append([]events.Omission{}, p.leftOut...),
+		Cordons: []events.Cordon{}, Drains: []PlanDrain{}, Warnings: []string{},
+	}
 	for _, r := range p.rolls {
+		view.addDrains(s, r)
 		for _, i := range r.keep {
 			if len(manifest.Compare(s.SpecOf(i).Resource, r.spec.Resource)) > 0 {
 				view.add(s, PlanStep{r.resource, "update", i.Host, i.ID, "update the settings of " + label(i) + ", with no restart"})
 			}
 		}
-		for _, place := range r.stage {
-			view.add(s, describeSlot(r, place))
-		}
+		view.addSlots(s, r)
+	}
+	for _, action := range m.Verify {
+		view.Steps = append(view.Steps, PlanStep{Resource: action.Resource(), Action: "verify", Description: "verify " + action.Name})
 	}
 	for _, r := range p.rolls {
 		for _, i := range r.surplus {
@@ -57,10 +73,34 @@ func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope) (Plan, err
 }
 
 func (p *Plan) add(s *fleet.State, step PlanStep) {
-	if s.Silent(step.Host) {
-		step.Description += ", when that host is no longer silent"
+	if away := s.Hosts[step.Host].Away(); away != "" {
+		step.Description += ", but not while " + away
 	}
 	p.Steps = append(p.Steps, step)
+}
+
+// addSlots adds the steps for a roll's new instances, with its gate among them.
+func (p *Plan) addSlots(s *fleet.State, r roll) {
+	gate, first := gateFor(s, r, events.Apply), len(r.stage)
+	if gate != nil && gate.Canaries > 0 {
+		first = min(first, gate.Canaries)
+	}
+	for _, place := range r.stage[:first] {
+		p.add(s, describeSlot(r, place))
+	}
+	if gate != nil {
+		step := PlanStep{Resource: r.resource, Action: "promote", Description: "promote " + r.resource}
+		if bake := r.spec.Rollout.Bake; bake > 0 {
+			step.Description += fmt.Sprintf(" after a bake of %s", bake.Std())
+		}
+		if gate.Manual {
+			step.Description += " on `drover promote`"
+		}
+		p.Steps = append(p.Steps, step)
+	}
+	for _, place := range r.stage[first:] {
+		p.add(s, describeSlot(r, place))
+	}
 }
 
 func describeSlot(r roll, place slot) PlanStep {

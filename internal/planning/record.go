@@ -52,17 +52,30 @@ func (d *decider) recordFetch(i *fleet.Instance) {
 	}
 }
 
-// recordStop records a stop, even if the release that asked for it is over.
-func (d *decider) recordStop(i *fleet.Instance) {
-	release := d.Apps[i.App].Releases[i.RetiredBy]
-	if release == nil {
+// recordLate adds an action to the release that retired an instance, even if
+// that release is over, and to a later one that is waiting for its place.
+func (d *decider) recordLate(i *fleet.Instance, action events.Action) {
+	app := d.Apps[i.App]
+	if release := app.Releases[i.RetiredBy]; release != nil {
+		d.emitAction(release, action)
+	}
+	if app.Running == "" || app.Running == i.RetiredBy {
 		return
 	}
+	if next := successor(d.State, i); next != nil && next.Release == app.Running {
+		d.emitAction(app.Releases[app.Running], action)
+	}
+}
+
+func (d *decider) recordStop(i *fleet.Instance) {
 	action := d.action(i, events.StepStop, "")
+	if i.Drain != nil {
+		action.StartedAt = cmp.Or(i.Drain.EndedAt, i.Drain.Since)
+	}
 	if i.Observed.Killed {
 		action.Description += "; it outlasted its grace and was killed"
 	}
-	d.emitAction(release, action)
+	d.recordLate(i, action)
 }
 
 func (d *decider) recordSkip(release *fleet.Release, res *fleet.Resource, reason string) {
@@ -74,7 +87,8 @@ func (d *decider) recordSkip(release *fleet.Release, res *fleet.Resource, reason
 
 func (d *decider) action(i *fleet.Instance, step events.Step, cause string) events.Action {
 	began := map[events.Step]time.Time{
-		events.StepFetch: i.StagedAt, events.StepUpdate: i.BegunAt, events.StepStop: i.RetiredAt,
+		events.StepFetch: i.StagedAt, events.StepUpdate: i.BegunAt, events.StepDrain: i.RetiredAt,
+		events.StepForce: d.now, events.StepReopen: d.now,
 	}[step]
 	action := events.Action{
 		Name: fmt.Sprintf("%s/%s", step, i.ID), Description: fmt.Sprintf("%s %s", step, label(i)),

@@ -35,7 +35,7 @@ func (d *decider) nextToGo(leaving []*fleet.Instance) []*fleet.Instance {
 		if spec.Kind == manifest.Service && !i.Retired() || i.Staged() {
 			services = append(services, i)
 		}
-		if i.Staged() || i.Ended() || d.Silent(i.Host) || d.Blocked(i) {
+		if i.Staged() || i.Ended() || d.passedOver(i.Host) || d.Blocked(i) {
 			continue
 		}
 		underWay = underWay || i.Retired() || spec.Kind == manifest.Job
@@ -71,19 +71,11 @@ func (d *decider) vacate(app *fleet.App) {
 		return i.Staged() || i.Ended() || !slices.Contains(d.Meta.Closing, i.Host)
 	})
 	for _, i := range d.nextToGo(leaving) {
-		res := app.Resources[i.Resource]
-		var successor *fleet.Instance
-		if at := slices.IndexFunc(res.Instances, func(n *fleet.Instance) bool { return n.Replaces == i.ID && n.Pending() }); at >= 0 {
-			successor = res.Instances[at]
-		}
-		if res.Spec != "" && (successor == nil || !successor.Begun()) {
-			twin := d.stage(res, d.SpecOf(i), i.Host, i.ID, i.Release)
-			twin.BegunAt, twin.Surplus = d.now, i.Surplus
-			if successor != nil {
-				successor.Replaces = twin.ID
-				d.Put(successor)
-			}
-		}
-		d.retire(i, "")
+		d.renew(i)
 	}
+}
+
+// passedOver reports whether nothing on a host can be expected to stop.
+func (d *decider) passedOver(host string) bool {
+	return d.Silent(host) || d.Away(host) && !slices.Contains(d.Meta.Closing, host)
 }

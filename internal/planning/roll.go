@@ -10,31 +10,39 @@ import (
 )
 
 // roll brings a resource's staged instances into service, as far as its
-// dependencies and its batch allow.
+// dependencies, its gate and its batch allow.
 func (r *round) roll(res *fleet.Resource) standing {
 	spec := r.app.Specs[res.Spec]
 	if spec == nil {
 		return settled
 	}
-	if !slices.ContainsFunc(res.Instances, (*fleet.Instance).Pending) {
-		if spec.Kind == manifest.Job && !slices.Contains(res.Done, spec.Hash) {
-			return absent
-		}
-		return settled
+	pending := slices.DeleteFunc(slices.Clone(res.Instances), func(i *fleet.Instance) bool { return !i.Pending() })
+	underWay := len(pending) > 0 && r.bring(res, spec, pending)
+	inService := func(i *fleet.Instance) bool { return i.Ready && !i.Retired() && r.SpecOf(i).Hash == spec.Hash }
+	switch {
+	case r.bake(res, spec, underWay), underWay:
+		return moving
+	case spec.Kind == manifest.Job && !slices.Contains(res.Done, spec.Hash):
+		return absent
+	case len(pending) > 0 && !slices.ContainsFunc(res.Instances, inService):
+		return absent
 	}
+	return settled
+}
+
+// bring takes each pending instance a step further, and reports whether any of
+// them is on its way.
+func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.Instance) (underWay bool) {
 	dependency, needs := r.needs(spec)
-	b := r.newBatch(res, spec)
-	result, inService := absent, false
-	for _, i := range slices.Clone(res.Instances) {
+	b, first := r.newBatch(res, spec), len(canaries(r.State, res))
+	for _, i := range pending {
 		if !i.Pending() || r.Instances[i.ID] == nil {
-			inService = inService || i.Ready && !i.Retired() && r.SpecOf(i).Hash == spec.Hash
 			continue
 		}
 		if reason := r.obstacle(i, dependency, needs, b); reason != "" {
 			r.stallOn(i, reason)
 			continue
 		}
-		result = moving
 		switch {
 		case !i.Staged():
 			r.awaitStartup(i)
@@ -45,16 +53,20 @@ func (r *round) roll(res *fleet.Resource) standing {
 			r.waitOn(i, "%s, which %s depends on", dependency, label(i))
 		case r.SpecOf(i).Kind == manifest.Job:
 			r.runJob(res, i)
+		case r.gated(res, i, first):
+			continue
 		case i.Begun() || b.admits(i):
+			if res.Gate != nil && !i.Canary && i.Spec == res.Spec {
+				i.Canary, first = true, first+1
+				r.Put(i)
+			}
 			r.swap(i)
 		case b.ours == 0:
 			r.waitOn(i, "a place in %s's batch for %s", res.Name, label(i))
 		}
+		underWay = true
 	}
-	if result == absent && inService {
-		return settled
-	}
-	return result
+	return underWay
 }
 
 // needs returns the dependency that holds a resource back most, and how it stands.
@@ -85,17 +97,17 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	return ""
 }
 
-// unreachable names the silent host that an instance cannot come up without. A
-// job that may be running there is never passed over.
+// unreachable says which host an instance cannot come up without, if releases
+// pass over it. A job that may be running there is never passed over.
 func (r *round) unreachable(i *fleet.Instance) string {
-	host, spec := i.Host, r.SpecOf(i)
-	if old := r.Instances[i.Replaces]; old != nil && spec.Rollout.Order == manifest.StopFirst && r.Silent(old.Host) {
-		host = old.Host
-	}
-	if !r.Silent(host) || r.Blocked(i) {
+	spec := r.SpecOf(i)
+	if spec.Kind == manifest.Job && !i.Staged() {
 		return ""
 	}
-	return fmt.Sprintf("host %s is silent", host)
+	if old := r.Instances[i.Replaces]; old != nil && spec.Rollout.Order == manifest.StopFirst && r.Away(old.Host) {
+		return r.Hosts[old.Host].Away()
+	}
+	return r.Hosts[i.Host].Away()
 }
 
 // swap starts an instance whose turn has come, once what is in its way has gone.
@@ -109,11 +121,12 @@ func (r *round) swap(i *fleet.Instance) {
 		inTheWay = append(inTheWay, old)
 	}
 	for _, other := range inTheWay {
-		if other.App == i.App && r.doomed(other) {
+		if other.App == i.App && !other.Retired() && r.doomed(other) {
 			r.retire(other, i.Release)
+			other.Yielding = other.ID == i.Replaces
 		}
 		if other.Retired() {
-			r.waitOn(i, "%s to stop", label(other))
+			r.waitOn(i, "%s", Awaited(r.State, other))
 		} else {
 			r.waitOn(i, "a port that %s of %s holds", label(other), other.App)
 		}
@@ -130,6 +143,8 @@ func (r *round) awaitStartup(i *fleet.Instance) {
 		r.waitOn(i, "%s", blockedAdvice(i))
 	case r.SpecOf(i).Kind == manifest.Job:
 		r.waitOn(i, "job %s to finish", label(i))
+	case i.Served:
+		r.waitOn(i, "%s to return to service", label(i))
 	case r.Hosts[i.Host].Info.NoChecker:
 		r.waitOn(i, "%s", checkerAdvice(i.Host))
 	default:

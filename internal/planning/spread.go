@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // A spread shares one resource's instances out among the hosts that can run it.
@@ -57,7 +56,8 @@ func (s *spread) occupy(host string) {
 func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fleet.Instance) {
 	worth := func(a, b *fleet.Instance) int {
 		return cmp.Or(
-			prefer(!s.Silent(a.Host), !s.Silent(b.Host)),
+			prefer(!s.Away(a.Host), !s.Away(b.Host)),
+			prefer(!a.Retired(), !b.Retired()),
 			prefer(a.Observed.Serving(), b.Observed.Serving()))
 	}
 	members = slices.Clone(members)
@@ -79,7 +79,9 @@ func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fl
 		}
 	}
 	// Instances roll host by host, whatever made them worth keeping.
-	slices.SortFunc(stay, func(a, b *fleet.Instance) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Serial, b.Serial)) })
+	slices.SortFunc(stay, func(a, b *fleet.Instance) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Serial, b.Serial))
+	})
 	return stay, leave
 }
 
@@ -90,7 +92,7 @@ func (s *spread) next(replaces *fleet.Instance) string {
 	var best *fleet.Host
 	for _, h := range s.hosts {
 		if s.fits(h.Name) && (best == nil || cmp.Or(
-			prefer(h.State == events.Online, best.State == events.Online),
+			prefer(!s.Away(h.Name), !s.Away(best.Name)),
 			cmp.Compare(s.count[h.Name], s.count[best.Name]),
 			prefer(named(h), named(best)),
 			prefer(vacated(h), vacated(best)),

@@ -42,14 +42,19 @@ func (r *round) steer() {
 		}
 	case release.Phase == fleet.Settling:
 		r.finish(r.app, release)
-	case release.Phase != fleet.Fetching:
-		r.conclude()
+	case release.Phase == fleet.Fetching:
+	default:
+		if action, ok := r.nextVerify(); ok {
+			r.askVerify(action)
+		} else {
+			r.conclude()
+		}
 	}
 }
 
 // fetching reports whether the release is held up by an instance's fetch.
 func (r *round) fetching(i *fleet.Instance) bool {
-	return r.watches(i) && i.Staged() && i.Observed.State != events.InstancePrepared && !r.Silent(i.Host)
+	return r.watches(i) && i.Staged() && i.Observed.State != events.InstancePrepared && !r.Away(i.Host)
 }
 
 // conclude fixes the release's outcome and carries out its removals.
@@ -61,6 +66,7 @@ func (r *round) conclude() {
 		if res.Course == fleet.Halted {
 			release.RolledBack = false
 		}
+		r.abandonGate(res)
 		if !failed || goingBack {
 			r.remove(res)
 		}
@@ -87,8 +93,8 @@ func (r *round) remove(res *fleet.Resource) {
 		if i.Retired() || r.SpecOf(i).Kind == manifest.Job || !i.Surplus && res.Course != fleet.Removing {
 			continue
 		}
-		if r.Silent(i.Host) {
-			r.stalls[stall{res.Name, fmt.Sprintf("host %s is silent", i.Host)}] = true
+		if away := r.Hosts[i.Host].Away(); away != "" {
+			r.stalls[stall{res.Name, away}] = true
 		}
 		if res.Course == fleet.Removing {
 			i.RetiredBy = r.release.ID
@@ -113,14 +119,8 @@ func (r *round) awaitDepartures() {
 	}
 	for _, i := range r.app.Instances() {
 		leaving := i.RetiredBy == r.release.ID || destroy && r.app.Resources[i.Resource].Spec == ""
-		switch {
-		case !leaving || r.Silent(i.Host):
-		case r.SpecOf(i).Kind != manifest.Job:
-			r.wait("%s to stop", label(i))
-		case r.Blocked(i):
-			r.wait("%s", blockedAdvice(i))
-		default:
-			r.wait("job %s to finish", label(i))
+		if leaving && !r.Away(i.Host) {
+			r.wait("%s", Awaited(r.State, i))
 		}
 	}
 }
@@ -144,6 +144,7 @@ func (d *decider) finish(app *fleet.App, release *fleet.Release) {
 
 // end closes a release, and frees the app for the next if it was running.
 func (d *decider) end(app *fleet.App, release *fleet.Release, status events.ReleaseStatus) {
+	d.publishCordons(app)
 	if app.Running == release.ID {
 		app.Running = ""
 		d.Put(app)
@@ -165,13 +166,13 @@ func (d *decider) end(app *fleet.App, release *fleet.Release, status events.Rele
 // unmark takes away the marks that only a running release has a use for.
 func (d *decider) unmark(app *fleet.App) {
 	for res := range fleet.Sorted(app.Resources) {
-		if res.Course != "" {
-			res.Course = ""
+		if res.Course != "" || res.Gate != nil {
+			res.Course, res.Gate = "", nil
 			d.Put(res)
 		}
 		for _, i := range res.Instances {
-			if i.Surplus {
-				i.Surplus = false
+			if i.Surplus || i.Verify != nil {
+				i.Surplus, i.Verify = false, nil
 				d.Put(i)
 			}
 		}

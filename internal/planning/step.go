@@ -10,7 +10,8 @@
 // that plan). Rolling brings staged instances into service a batch at a time,
 // whether or not their release still runs, which is how a host that was silent
 // converges. The release watches over that: it holds everything back until all
-// is fetched, answers failures, and gives the verdict.
+// is fetched, answers failures, and gives the verdict. An instance that is no
+// longer wanted is retired, and from then on drains with no release's help.
 package planning
 
 import (
@@ -46,8 +47,9 @@ type Decision struct {
 // Step takes in inputs and moves s as far as it can go at this time. If the
 // decision cannot be stored, s must be thrown away.
 func Step(s *fleet.State, now time.Time, inputs ...Input) Decision {
-	d := &decider{State: s, now: now.UTC().Round(0), stirred: map[string]*fleet.App{}}
+	d := &decider{State: s, now: now.UTC().Round(0), stirred: map[string]*fleet.App{}, entries: map[string][]entry{}}
 	var decision Decision
+	d.expireHolds()
 	for _, input := range inputs {
 		decision.Refusals = append(decision.Refusals, input.apply(d))
 	}
@@ -57,8 +59,12 @@ func Step(s *fleet.State, now time.Time, inputs ...Input) Decision {
 		}
 	}
 	d.reconcile()
+	d.admitHolds()
 	for _, app := range s.Apps {
 		decision.Next = earlier(decision.Next, app.Due)
+	}
+	for _, h := range d.holds() {
+		decision.Next = earlier(decision.Next, h.lapsesAt())
 	}
 	decision.Changes, decision.Events = s.TakeChanges(), d.events
 	return decision
@@ -70,7 +76,12 @@ type decider struct {
 	now     time.Time
 	events  []events.Event
 	stirred map[string]*fleet.App
+	// entries holds each app's cordon plan, until it is published.
+	entries map[string][]entry
 }
+
+// never is the zero time.
+var never time.Time
 
 // stir notes that an app may have something to do.
 func (d *decider) stir(app *fleet.App) { d.stirred[app.Name] = app }
@@ -84,6 +95,7 @@ func (d *decider) reconcile() {
 			for edits := -1; edits != d.Edits(); {
 				edits = d.Edits()
 				d.advance(d.Apps[name])
+				d.publishCordons(d.Apps[name])
 			}
 			delete(d.stirred, name)
 		}
@@ -128,10 +140,12 @@ func (d *decider) emit(release *fleet.Release, data events.Payload) {
 type Takeover struct {
 	// LastEvent is the last sequence of the event stream.
 	LastEvent uint64
+	// Redis is true if the planner has been given a Redis.
+	Redis bool
 }
 
 func (in Takeover) apply(d *decider) error {
-	d.Meta.Term, d.Meta.Closing = d.serial(), nil
+	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.serial(), nil, fleet.Redis{Used: in.Redis}
 	if d.Meta.Cursor > in.LastEvent {
 		d.Meta.Cursor = 0 // The event stream has been made anew.
 	}

@@ -41,7 +41,7 @@ func (in Submit) apply(d *decider) error {
 		d.reject(app, release, err.Error())
 		return nil
 	}
-	revision := fleet.Revision{App: app.Name, Version: in.Manifest.Version, Specs: map[string]string{}, Rollout: in.Manifest.Rollout}
+	revision := fleet.Revision{App: app.Name, Version: in.Manifest.Version, Specs: map[string]string{}, Rollout: in.Manifest.Rollout, Verify: in.Manifest.Verify}
 	for name, spec := range specsFrom(in.Manifest) {
 		if app.Specs[spec.ID] == nil {
 			d.Put(spec)

@@ -105,8 +105,11 @@ func (r *Report) act(_ events.Event, d events.ActionFinished) error {
 		return nil
 	}
 	r.Actions = append(r.Actions, d.Action)
-	if id := d.Details.Instance; d.Details.Step == events.StepStop && id != "" && r.index.stops.add(id) {
+	switch id := d.Details.Instance; {
+	case d.Details.Step == events.StepStop && id != "" && r.index.stops.add(id):
 		r.Cleanup.Stopped = append(r.Cleanup.Stopped, id)
+		r.endDrain(id)
+	case d.Details.Step == events.StepReopen:
 		r.endDrain(id)
 	}
 	return nil

@@ -1,16 +1,24 @@
 package wire
 
+import "time"
+
 // A Command is an operator's request to the planner. The planner answers with
 // an empty object once its decision is stored, or refuses with the reason.
 type Command struct {
 	Verb Verb `json:"verb"`
 	// Release is the release to act on, or the id for the one that this begins.
-	Release  string   `json:"release,omitempty"`
-	App      string   `json:"app,omitempty"`
-	Only     []string `json:"only,omitempty"`
-	Instance string   `json:"instance,omitempty"`
-	Outcome  Outcome  `json:"outcome,omitempty"`
-	Hosts    []string `json:"hosts,omitempty"`
+	Release  string        `json:"release,omitempty"`
+	App      string        `json:"app,omitempty"`
+	Only     []string      `json:"only,omitempty"`
+	Instance string        `json:"instance,omitempty"`
+	Outcome  Outcome       `json:"outcome,omitempty"`
+	Hosts    []string      `json:"hosts,omitempty"`
+	Host     string        `json:"host,omitempty"`
+	Gateway  string        `json:"gateway,omitempty"`
+	Owner    string        `json:"owner,omitempty"`
+	Reason   string        `json:"reason,omitempty"`
+	TTL      time.Duration `json:"ttl,omitempty"`
+	InTurn   bool          `json:"in_turn,omitempty"`
 }
 
 // Verb says what a command asks for.
@@ -24,6 +32,14 @@ const (
 	VerbCancel   Verb = "cancel"   // Release
 	VerbResolve  Verb = "resolve"  // Instance, Outcome
 	VerbClose    Verb = "close"    // Hosts
+	VerbPromote  Verb = "promote"  // Release
+	VerbForce    Verb = "force"    // Instance
+	VerbPause    Verb = "pause"    // Host
+	VerbUnpause  Verb = "unpause"  // Host
+	VerbCordon   Verb = "cordon"   // Host, Owner, Reason, TTL, InTurn
+	VerbRenew    Verb = "renew"    // as for a cordon
+	VerbUncordon Verb = "uncordon" // Host, Owner
+	VerbForget   Verb = "forget"   // Gateway
 )
 
 // Outcome is an operator's word on a blocked job.

@@ -32,19 +32,19 @@ type CordonedInstance struct {
 
 // A LeaseWatch asks for an instance's [Leases], and for each change in them.
 type LeaseWatch struct {
-	Instance string
+	Instance string `json:"instance"`
 	// Drain tells this watch from earlier ones of the instance.
-	Drain int64
+	Drain int64 `json:"drain"`
 	// Bar asks that the instance be barred for good if it holds no lease.
-	Bar bool
+	Bar bool `json:"bar,omitempty"`
 }
 
 // Leases answers a [LeaseWatch]. It was read after the instance had been closed.
 type Leases struct {
 	LeaseWatch
-	Held int
+	Held int `json:"held"`
 	// Unknown, if not empty, says why the leases cannot be counted.
-	Unknown string
+	Unknown string `json:"unknown,omitempty"`
 	// Barred is true once the instance is barred.
-	Barred bool
+	Barred bool `json:"barred,omitempty"`
 }

@@ -18,6 +18,7 @@ const (
 	InstanceFetching   InstanceState = "fetching"   // its artifact is on the way
 	InstancePrepared   InstanceState = "prepared"   // it can start when told to
 	InstanceRunning    InstanceState = "running"    // it has a process
+	InstanceDraining   InstanceState = "draining"   // it runs and takes no new work; never in an InstanceChanged
 	InstanceRestarting InstanceState = "restarting" // it has no process, and will be started again
 	InstanceExited     InstanceState = "exited"     // it ended well and will not be started again
 	InstanceFailed     InstanceState = "failed"     // it ended badly and will not be started again

@@ -134,7 +134,8 @@ type Instance struct {
 	App      string `json:"app"`
 	Resource string `json:"resource"`
 	Host     string `json:"host"`
-	// State is what the host last reported, or "unknown" while it is silent.
+	// State is what the host last reported, or "unknown" while it is silent, or
+	// "draining" while it runs and takes no new work.
 	State      InstanceState `json:"state"`
 	Health     Health        `json:"health"`
 	Version    string        `json:"version"`
@@ -144,6 +145,10 @@ type Instance struct {
 	// RetiredBy is the release that took the instance out of service. It is set
 	// while the instance is on its way out.
 	RetiredBy string `json:"retired_by,omitempty"`
+	// WaitingFor says what keeps a draining instance from being drained.
+	WaitingFor []string `json:"waiting_for,omitempty"`
+	// Canary is true while the instance waits to be promoted.
+	Canary bool `json:"canary,omitempty"`
 }
 
 // ActionStatus is how an action ended.
@@ -161,13 +166,19 @@ type Step string
 
 // The steps of a release.
 const (
-	StepFetch  Step = "fetch"
-	StepRun    Step = "run"
-	StepStart  Step = "start"
-	StepUpdate Step = "update"
-	StepWatch  Step = "watch"
-	StepStop   Step = "stop"
-	StepRoll   Step = "roll"
+	StepFetch   Step = "fetch"
+	StepRun     Step = "run"
+	StepStart   Step = "start"
+	StepReuse   Step = "reuse"
+	StepUpdate  Step = "update"
+	StepWatch   Step = "watch"
+	StepPromote Step = "promote"
+	StepVerify  Step = "verify"
+	StepDrain   Step = "drain"
+	StepReopen  Step = "reopen"
+	StepForce   Step = "force"
+	StepStop    Step = "stop"
+	StepRoll    Step = "roll"
 )
 
 // An Action is one recorded step of a release.

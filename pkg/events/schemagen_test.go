@@ -26,6 +26,8 @@ var payloads = []events.Payload{
 	events.ManifestChanged{},
 	events.ReleaseChanged{},
 	events.PlanCreated{},
+	events.CordonPlanned{},
+	events.DrainOverdue{},
 	events.InventoryTaken{},
 	events.ActionFinished{},
 	events.ReleaseFinished{},

@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// A Drain is one stretch of time in which an instance takes no new work, because
+// it is retired or its host is held.
+type Drain struct {
+	// ID tells this drain from the instance's earlier ones, in what others report.
+	ID    int64     `json:"id"`
+	Since time.Time `json:"since"`
+	// CordonedAt is when its app's own cordon began to name the instance.
+	CordonedAt time.Time `json:"cordoned_at,omitzero"`
+
+	// Gateways holds what each gateway has in flight, until that is nothing.
+	Gateways map[string]int `json:"gateways,omitempty"`
+	// Quiet is true once the host has been asked to quiet the instance.
+	Quiet bool `json:"quiet,omitempty"`
+	// Leases is Redis's last word, if there has been one.
+	Leases *wire.Leases `json:"leases,omitempty"`
+	// Bar is true once Redis has been asked to bar it. There is no way back.
+	Bar bool `json:"bar,omitempty"`
+
+	// Overdue is true once the passing of the deadline has been announced.
+	Overdue bool `json:"overdue,omitempty"`
+	// Forced is true if the instance is to stop whatever work it has.
+	Forced bool `json:"forced,omitempty"`
+	// EndedAt is when the instance was told to stop.
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	// Patient is true if its exit is then waited for, however long that takes.
+	Patient bool `json:"patient,omitempty"`
+}
+
+// Unconfirmed stands in [Drain.Gateways] for one that may still be routing there.
+const Unconfirmed = -1
+
+// Work returns the host's answer to the instance's latest round, if it has come.
+func (i *Instance) Work() wire.Work {
+	if i.Observed.Work.Round != i.Round {
+		return wire.Work{}
+	}
+	return i.Observed.Work
+}
+
+// Gone reports whether i has no process and is sure to get none.
+func (i *Instance) Gone() bool { return i.Ended() || i.Work().State == wire.WorkGone }
+
+// Able reports whether i could take work, going by its host's last word.
+func (s *State) Able(i *Instance) bool {
+	resumed := i.Round == 0 || s.SpecOf(i).Drain.Quiet == nil || i.Work().State == wire.WorkOpen
+	return i.Drain == nil && resumed && i.Observed.Serving()
+}
+
+// Open reports whether i is to be sent work.
+func (s *State) Open(i *Instance) bool { return i.Ready && s.Able(i) }
+
+// DrainsByExit reports whether only i's own exit can show that its work is done.
+func (s *State) DrainsByExit(i *Instance) bool {
+	return i.OfferedAt.IsZero() && len(s.SpecOf(i).Measures()) == 0
+}
+
+// Measures names the ways in which an instance's work can be counted.
+func (p *Spec) Measures() []string {
+	var ways []string
+	if p.Routed() {
+		ways = append(ways, "gateway counts")
+	}
+	if p.Drain.Busy != nil {
+		ways = append(ways, "its busy probe")
+	}
+	if p.Drain.Leases {
+		ways = append(ways, "leases")
+	}
+	return ways
+}
+
+// Blockers says what keeps an instance from being drained. It is drained when
+// there is nothing.
+func (s *State) Blockers(i *Instance) []string {
+	switch {
+	case i.Drain == nil:
+		return nil
+	case s.Silent(i.Host):
+		return []string{"its host is silent"}
+	case i.Want == wire.WantStop && i.Drain.Patient:
+		return []string{"it has had its stop signal and has yet to exit"}
+	case i.Want == wire.WantStop, i.Gone():
+		return nil
+	}
+	var blockers []string
+	for _, name := range slices.Sorted(maps.Keys(i.Drain.Gateways)) {
+		blockers = append(blockers, s.gatewayBlocker(name, i.Drain.Gateways[name]))
+	}
+	return slices.DeleteFunc(append(blockers, s.workBlocker(i), s.leaseBlocker(i)), func(b string) bool { return b == "" })
+}
+
+func (s *State) gatewayBlocker(name string, inFlight int) string {
+	switch {
+	case s.Gateways[name].State == events.Silent:
+		return fmt.Sprintf("gateway %[1]s is silent (`drover gateway forget %[1]s` if it is gone for good)", name)
+	case inFlight == Unconfirmed:
+		return fmt.Sprintf("gateway %s has yet to stop routing to it", name)
+	}
+	return fmt.Sprintf("gateway %s has %s in flight", name, plain.Count(inFlight, "request"))
+}
+
+func (s *State) workBlocker(i *Instance) string {
+	settings, work := s.SpecOf(i).Drain, i.Work()
+	switch {
+	case settings.Quiet == nil && settings.Busy == nil:
+	case !i.Drain.Quiet:
+		// The gateways come first, and are named already.
+	case work.State == wire.WorkIdle, work.State == wire.WorkUnknown && !i.Served:
+	case work.Reason != "":
+		return work.Reason
+	default:
+		return "its host has yet to say whether it is busy"
+	}
+	return ""
+}
+
+func (s *State) leaseBlocker(i *Instance) string {
+	switch leases := i.Drain.Leases; {
+	case !s.SpecOf(i).Drain.Leases:
+	case leases != nil && leases.Held > 0:
+		return "it holds " + plain.Count(leases.Held, "lease")
+	case s.LeasesUnknown(i) == "":
+	case i.Served || leases == nil && s.Meta.Redis.Used:
+		return "its leases cannot be counted: " + s.LeasesUnknown(i)
+	}
+	return ""
+}
+
+// LeasesUnknown says why a draining instance's leases cannot be counted, or "".
+func (s *State) LeasesUnknown(i *Instance) string {
+	switch {
+	case !s.Meta.Redis.Used:
+		return "the planner was started without --redis"
+	case i.Drain.Leases == nil:
+		return "Redis has yet to answer"
+	}
+	return i.Drain.Leases.Unknown
+}

@@ -1,0 +1,36 @@
+package planning
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// Awaited says what an instance that is on its way out is waited for.
+func Awaited(s *fleet.State, i *fleet.Instance) string {
+	switch blockers := s.Blockers(i); {
+	case s.Blocked(i):
+		return blockedAdvice(i)
+	case s.SpecOf(i).Kind == manifest.Job:
+		return "job " + label(i) + " to finish"
+	case len(blockers) > 0:
+		return fmt.Sprintf("%s to drain: %s", label(i), strings.Join(blockers, "; "))
+	case i.Want == wire.WantDrain && s.Away(i.Host):
+		return label(i) + " to be stopped, which it is not while " + s.Hosts[i.Host].Away()
+	}
+	return label(i) + " to stop"
+}
+
+// Working returns the instances of a held host that may still have work.
+func Working(s *fleet.State, host *fleet.Host) []*fleet.Instance {
+	var busy []*fleet.Instance
+	for i := range fleet.Sorted(host.Instances) {
+		if !i.Staged() && !i.Ended() && (s.SpecOf(i).Kind == manifest.Job || len(s.Blockers(i)) > 0) {
+			busy = append(busy, i)
+		}
+	}
+	return busy
+}

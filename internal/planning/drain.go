@@ -1,0 +1,174 @@
+package planning
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// tend closes an app's instances to new work, or opens them, as the state now
+// calls for, and stops those that are retired and drained.
+func (d *decider) tend(app *fleet.App) {
+	for _, i := range app.Instances() {
+		if i.Staged() || d.SpecOf(i).Kind != manifest.Service {
+			continue
+		}
+		if i.Yielding && successor(d.State, i) == nil {
+			d.recall(i)
+		}
+		switch {
+		case i.Retired() || d.Hosts[i.Host].Held():
+			d.drain(i)
+		case i.Drain != nil:
+			d.reopen(i)
+		case i.Ready && i.OfferedAt.IsZero() && d.SpecOf(i).Routed():
+			i.OfferedAt = d.now
+			d.Put(i)
+		}
+	}
+}
+
+// shut begins a drain, unless one is under way.
+func (d *decider) shut(i *fleet.Instance) {
+	if i.Drain != nil {
+		return
+	}
+	i.Drain = &fleet.Drain{ID: d.serial(), Since: d.now, Gateways: map[string]int{}}
+	for name, g := range d.Gateways {
+		if g.Offered(i) {
+			i.Drain.Gateways[name] = fleet.Unconfirmed
+		}
+	}
+	// An instance that is retired with no process is drained once its host says so.
+	d.ask(i)
+}
+
+// ask sets aside what the host has said of an instance's work, and asks again.
+func (d *decider) ask(i *fleet.Instance) {
+	i.Round = d.serial()
+	d.Put(i)
+}
+
+// drain takes an instance's drain one step further.
+func (d *decider) drain(i *fleet.Instance) {
+	d.shut(i)
+	drain := i.Drain
+	// A quiet instance may refuse requests, so the gateways stop sending them first.
+	if !drain.Quiet && !slices.Contains(slices.Collect(maps.Values(drain.Gateways)), fleet.Unconfirmed) {
+		drain.Quiet = true
+		d.ask(i)
+	}
+	switch cordoned := !drain.CordonedAt.IsZero(); {
+	case cordoned && !i.Retired():
+		d.uncordon(i, "it is wanted again")
+	case !cordoned && i.Retired() && !d.Silent(i.Host):
+		d.cordon(i)
+	}
+	blockers := d.Blockers(i)
+	switch {
+	case i.Want == wire.WantDrain && drain.Forced:
+		d.stop(i)
+	case len(blockers) > 0:
+		d.escalate(i, blockers)
+	case i.Want != wire.WantDrain || d.stayOfStop(i) != "":
+	case !d.needsBar(i):
+		d.stop(i)
+	case !drain.Bar:
+		drain.Bar = true
+		d.Put(i)
+	}
+}
+
+// stayOfStop says why a retired instance is not stopped even when drained, or "".
+func (d *decider) stayOfStop(i *fleet.Instance) string {
+	if slices.Contains(d.Meta.Closing, i.Host) {
+		return ""
+	}
+	if i.Yielding {
+		if next := successor(d.State, i); next.Observed.State != events.InstancePrepared {
+			return next.ID + " has yet to be fetched"
+		}
+	}
+	return d.Hosts[i.Host].Away()
+}
+
+// needsBar reports whether work could still be admitted to an instance that holds no lease.
+func (d *decider) needsBar(i *fleet.Instance) bool {
+	return d.SpecOf(i).Drain.Leases && !i.Gone() && d.LeasesUnknown(i) == "" && !i.Drain.Leases.Barred
+}
+
+// stop sends a drained or forced instance its stop signal.
+func (d *decider) stop(i *fleet.Instance) {
+	byExit := d.DrainsByExit(i)
+	if !byExit && !i.Drain.Forced {
+		d.recordLate(i, d.action(i, events.StepDrain, ""))
+	}
+	neverWorked := !i.Served && trouble(i) != ""
+	i.Drain.Patient = byExit && d.SpecOf(i).Stop.Grace == nil && !neverWorked && !i.Drain.Forced
+	i.Want, i.Drain.EndedAt, i.Yielding = wire.WantStop, d.now, false
+	d.Put(i)
+}
+
+// reopen ends the drain of an instance that is wanted back.
+func (d *decider) reopen(i *fleet.Instance) {
+	if spent(d.State, i) {
+		d.renew(i)
+		return
+	}
+	d.uncordon(i, "it is wanted again")
+	// Whatever befell it while it was closed, such as a reboot, fails no release.
+	if i.Drain, i.Forgiven = nil, i.Observed.Failures; i.Ready {
+		i.Release = ""
+	}
+	d.ask(i)
+}
+
+// spent reports whether only a restart can make a draining instance take work again.
+func spent(s *fleet.State, i *fleet.Instance) bool {
+	settings := s.SpecOf(i).Drain
+	return i.Drain.Quiet && settings.Quiet != nil && settings.Resume == nil
+}
+
+// recallable reports whether a retired instance has yet to pass the point of no return.
+func recallable(i *fleet.Instance) bool {
+	return i.Want == wire.WantDrain && !i.Drain.Bar && !i.Drain.Forced
+}
+
+// reusable reports whether a retired instance is healthy and can take work again.
+func reusable(s *fleet.State, i *fleet.Instance) bool {
+	return recallable(i) && i.Served && i.Observed.Serving() && !spent(s, i)
+}
+
+// recall takes back an instance's retirement. The next round reopens it.
+func (d *decider) recall(i *fleet.Instance) {
+	if recallable(i) {
+		d.reprieve(i)
+		i.Want, i.RetiredAt = wire.WantRun, never
+	}
+	i.Yielding = false
+	d.Put(i)
+}
+
+// reprieve tells the release that was taking an instance away that it stays.
+func (d *decider) reprieve(i *fleet.Instance) {
+	if i.RetiredBy != "" {
+		d.recordLate(i, d.action(i, events.StepReopen, ""))
+		i.RetiredBy = ""
+	}
+}
+
+// LeaseReport is Redis's word on a draining instance.
+type LeaseReport wire.Leases
+
+func (in LeaseReport) apply(d *decider) error {
+	if i := d.Instances[in.Instance]; i != nil && i.Drain != nil && i.Drain.ID == in.Drain {
+		i.Drain.Leases = new(wire.Leases(in))
+		d.Put(i)
+		d.stir(d.Apps[i.App])
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package planning
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// GatewayReport is word from a gateway.
+type GatewayReport struct {
+	Gateway string
+	Info    wire.GatewayInfo
+	// Traffic holds what has changed, by instance id.
+	Traffic map[string]wire.Traffic
+}
+
+func (in GatewayReport) apply(d *decider) error {
+	if err := d.CheckGateway(in.Gateway, in.Info); err != nil {
+		return err
+	}
+	g := d.Gateways[in.Gateway]
+	switch {
+	case in.Info.Leaving:
+		d.dropGateway(g)
+		return nil
+	case g == nil:
+		g = &fleet.Gateway{Name: in.Gateway}
+	}
+	if g.Info != in.Info {
+		g.Info = in.Info
+		d.Put(g)
+	}
+	d.setGatewayState(g, events.Online)
+	for _, id := range slices.Sorted(maps.Keys(in.Traffic)) {
+		if i := d.Instances[id]; i != nil && i.Drain != nil && i.Drain.ID == in.Traffic[id].Drain {
+			d.count(i, g.Name, in.Traffic[id].InFlight)
+		}
+	}
+	return nil
+}
+
+// count notes what a gateway has in flight to a draining instance.
+func (d *decider) count(i *fleet.Instance, gateway string, inFlight int) {
+	drain := i.Drain
+	switch {
+	case drain.Gateways[gateway] == inFlight:
+		return
+	case inFlight == 0:
+		delete(drain.Gateways, gateway)
+	case drain.Gateways == nil:
+		drain.Gateways = map[string]int{gateway: inFlight}
+	default:
+		drain.Gateways[gateway] = inFlight
+	}
+	// The last request may have left work behind that no earlier probe could see.
+	if len(drain.Gateways) == 0 && d.SpecOf(i).Drain.Busy != nil {
+		d.ask(i)
+	}
+	d.Put(i)
+	d.stir(d.Apps[i.App])
+}
+
+func (d *decider) setGatewayState(g *fleet.Gateway, state events.HostState) {
+	if g.State != state {
+		g.State, g.Since = state, d.now
+		d.Put(g)
+		d.stirAll()
+	}
+}
+
+func (d *decider) dropGateway(g *fleet.Gateway) {
+	if g == nil {
+		return
+	}
+	d.Delete(g)
+	for i := range fleet.Sorted(d.Instances) {
+		if i.Drain != nil {
+			d.count(i, g.Name, 0)
+		}
+	}
+}
+
+// GatewaySilent says that a gateway has not been heard from for too long.
+type GatewaySilent struct {
+	Gateway string
+}
+
+func (in GatewaySilent) apply(d *decider) error {
+	if g := d.Gateways[in.Gateway]; g != nil {
+		d.setGatewayState(g, events.Silent)
+	}
+	return nil
+}
+
+// ForgetGateway is an operator's word that a gateway is gone and routes nothing.
+type ForgetGateway struct {
+	Gateway string
+}
+
+func (in ForgetGateway) apply(d *decider) error {
+	g, err := found(d.Gateways[in.Gateway], "gateway", in.Gateway, "drover gateway list")
+	d.dropGateway(g)
+	return err
+}

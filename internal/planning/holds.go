@@ -1,0 +1,196 @@
+package planning
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/plain"
+)
+
+const (
+	// QueueTTL is the longest that a cordon waits its turn without being renewed,
+	// so that one whose maker has died does not take effect long afterwards.
+	QueueTTL = 30 * time.Second
+	// maxCordons bounds the whole-host cordons of one host.
+	maxCordons = 100
+)
+
+// Pause holds a host, or with On false lets it go.
+type Pause struct {
+	Host string
+	On   bool
+}
+
+func (in Pause) apply(d *decider) error {
+	host, err := d.host(in.Host)
+	if err != nil || host.Paused() == in.On {
+		return err
+	}
+	if host.PausedAt = never; in.On {
+		host.PausedAt = d.now
+	}
+	d.putHost(host)
+	return nil
+}
+
+// Cordon makes or renews an owner's cordon on a whole host.
+type Cordon struct {
+	Host, Owner, Reason string
+	TTL                 time.Duration
+	// InTurn holds it back until it fits each resource's batch.
+	InTurn bool
+	// Renewal does nothing if the cordon is gone.
+	Renewal bool
+}
+
+var ownerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@/-]{0,62}$`)
+
+// CheckOwner refuses what cannot be the owner of an operator's cordon.
+func CheckOwner(owner string) error {
+	switch {
+	case strings.HasPrefix(owner, fleet.ReleaseOwnerPrefix):
+		return fmt.Errorf("owners that begin with %s are the planner's; `drover cancel` ends a release", fleet.ReleaseOwnerPrefix)
+	case !ownerName.MatchString(owner):
+		return fmt.Errorf("the owner %.80q must be 1 to 63 letters, digits and _.@/- and begin with a letter or digit", owner)
+	}
+	return nil
+}
+
+func (in Cordon) apply(d *decider) error {
+	host, err := d.host(in.Host)
+	if err = cmp.Or(err, CheckOwner(in.Owner)); err != nil {
+		return err
+	}
+	c := host.Cordon(in.Owner)
+	switch {
+	case c != nil:
+	case in.Renewal:
+		return fmt.Errorf("%s has no cordon of %s to renew", host.Name, in.Owner)
+	case len(host.Cordons) == maxCordons:
+		return fmt.Errorf("%s has %d cordons, which is the limit", host.Name, maxCordons)
+	default:
+		c = &fleet.Cordon{Owner: in.Owner, AskedAt: d.now}
+		host.Cordons = append(host.Cordons, c)
+	}
+	c.Reason = cmp.Or(plain.Clip(in.Reason, 500), c.Reason, "no reason was given")
+	c.RenewedAt, c.ExpiresAt = d.now, d.now.Add(in.TTL)
+	if !c.InForce() && !in.InTurn {
+		d.enforce(host, c)
+	}
+	d.Put(host)
+	return nil
+}
+
+func (d *decider) enforce(host *fleet.Host, c *fleet.Cordon) {
+	c.CreatedAt = d.now
+	d.noteHost(host, cordons, c.Owner, c.Reason)
+	d.putHost(host)
+}
+
+// Uncordon removes an owner's cordon from a host, if it has one there.
+type Uncordon struct {
+	Host, Owner string
+}
+
+func (in Uncordon) apply(d *decider) error {
+	host, err := d.host(in.Host)
+	if err = cmp.Or(err, CheckOwner(in.Owner)); err != nil {
+		return err
+	}
+	if c := host.Cordon(in.Owner); c != nil {
+		d.lift(host, c, uncordons, "its owner removed it")
+	}
+	return nil
+}
+
+func (d *decider) lift(host *fleet.Host, c *fleet.Cordon, under heading, reason string) {
+	host.Cordons = slices.DeleteFunc(host.Cordons, func(other *fleet.Cordon) bool { return other == c })
+	if c.InForce() {
+		d.noteHost(host, under, c.Owner, reason)
+	}
+	d.putHost(host)
+}
+
+// A hold is a whole-host cordon and its host.
+type hold struct {
+	host *fleet.Host
+	*fleet.Cordon
+}
+
+// holds returns the fleet's whole-host cordons, in the order they were asked for.
+func (d *decider) holds() []hold {
+	var all []hold
+	for _, host := range d.Hosts {
+		for _, c := range host.Cordons {
+			all = append(all, hold{host, c})
+		}
+	}
+	slices.SortFunc(all, func(a, b hold) int {
+		return cmp.Or(a.AskedAt.Compare(b.AskedAt), cmp.Compare(a.host.Name, b.host.Name), cmp.Compare(a.Owner, b.Owner))
+	})
+	return all
+}
+
+func (h hold) lapsesAt() time.Time {
+	if h.InForce() {
+		return h.ExpiresAt
+	}
+	return earlier(h.ExpiresAt, h.RenewedAt.Add(QueueTTL))
+}
+
+// expireHolds lifts the whole-host cordons that were not renewed.
+func (d *decider) expireHolds() {
+	for _, h := range d.holds() {
+		if !d.now.Before(h.lapsesAt()) {
+			d.lift(h.host, h.Cordon, expired, "its owner did not renew it")
+		}
+	}
+}
+
+// admitHolds enforces the cordons whose turn has come.
+func (d *decider) admitHolds() {
+	for _, h := range d.holds() {
+		if !h.InForce() && len(Turn(d.State, h.host)) == 0 {
+			d.enforce(h.host, h.Cordon)
+			d.reconcile()
+		}
+	}
+}
+
+// Turn says what a cordon of the whole host has to wait for, so that no resource
+// has more out of service than its batch. A host with more than that goes alone.
+// It is counted from what hosts report, so one that never came back from its
+// reboot keeps its turn after its cordon has lapsed.
+func Turn(s *fleet.State, host *fleet.Host) []string {
+	inService := func(i *fleet.Instance) bool { return s.Open(i) && !s.Silent(i.Host) }
+	here := map[*fleet.Resource]int{}
+	for _, i := range host.Instances {
+		if inService(i) {
+			here[s.Apps[i.App].Resources[i.Resource]]++
+		}
+	}
+	var waits []string
+	for res, leaving := range here {
+		spec := s.Apps[res.App].Specs[res.Spec]
+		var out []string
+		places := 0
+		for _, i := range res.Instances {
+			if i.Retired() || incumbent(s, i) != nil || i.Staged() && !i.Begun() {
+				continue
+			}
+			if places++; !inService(i) && i.Host != host.Name {
+				out = append(out, label(i))
+			}
+		}
+		if spec != nil && len(out) > 0 && len(out)+leaving > spec.Rollout.Batch.Of(places) {
+			waits = append(waits, fmt.Sprintf("a place in the batch of %s/%s; out of service: %s", res.App, res.Name, list(out)))
+		}
+	}
+	slices.Sort(waits)
+	return waits
+}

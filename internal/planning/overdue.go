@@ -1,0 +1,111 @@
+package planning
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// cordonedAt returns when a draining instance's deadline began to run. A pause
+// is no cordon, and starts none.
+func cordonedAt(s *fleet.State, i *fleet.Instance) time.Time {
+	if c := s.Hosts[i.Host].Cordoned(); c != nil {
+		return earlier(i.Drain.CordonedAt, c.CreatedAt)
+	}
+	return i.Drain.CordonedAt
+}
+
+// Overdue returns what there is to say of an instance that still has work past
+// its deadline, and whether it is one.
+func Overdue(s *fleet.State, i *fleet.Instance, now time.Time) (events.DrainOverdue, bool) {
+	blockers := s.Blockers(i)
+	if len(blockers) == 0 || i.Drain.Forced {
+		return events.DrainOverdue{}, false
+	}
+	since, deadline := cordonedAt(s, i), s.SpecOf(i).Drain.Deadline.Std()
+	waited, busy := now.Sub(since), strings.Join(blockers, "; ")
+	return events.DrainOverdue{
+		Host: i.Host, App: i.App, Resource: i.Resource, Instance: i.ID, BusyReason: busy,
+		WaitedSeconds: waited.Round(time.Millisecond).Seconds(), DeadlineSeconds: deadline.Seconds(),
+		Message: fmt.Sprintf("%s has been draining for %s, and its deadline is %s: %s; `drover force %s` stops it and cuts that work",
+			label(i), waited.Round(time.Second), deadline, busy, i.ID),
+	}, !since.IsZero() && waited >= deadline
+}
+
+// escalate announces a drain that has passed its deadline, and does what the
+// instance's on_deadline says.
+func (d *decider) escalate(i *fleet.Instance, blockers []string) {
+	app, settings, since := d.Apps[i.App], d.SpecOf(i).Drain, cordonedAt(d.State, i)
+	if since.IsZero() || i.Drain.Forced || !d.past(app, since.Add(settings.Deadline.Std())) {
+		return
+	}
+	if !i.Drain.Overdue {
+		i.Drain.Overdue = true
+		d.Put(i)
+		overdue, _ := Overdue(d.State, i, d.now)
+		d.emit(app.Releases[i.RetiredBy], overdue)
+		d.note(i, escalations, overdue.Message)
+	}
+	switch {
+	case !i.Retired(), d.Away(i.Host):
+	case settings.OnDeadline == manifest.Force:
+		d.force(i, "its deadline passed and on_deadline is force")
+	case settings.OnDeadline == manifest.Skip && i.Yielding && recallable(i):
+		d.skip(i, blockers)
+	}
+}
+
+// skip gives up the swap that an instance was making way for, which reopens it.
+func (d *decider) skip(i *fleet.Instance, blockers []string) {
+	app, next := d.Apps[i.App], successor(d.State, i)
+	if release := app.Releases[next.Release]; release != nil && release.ID == app.Running {
+		reason := fmt.Sprintf("%s was still busy at its deadline, and on_deadline is skip: %s", label(i), strings.Join(blockers, "; "))
+		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: reason})
+		d.Put(release)
+		action := d.action(i, events.StepDrain, "")
+		action.Name, action.Status, action.Description = action.Name+"/skipped", events.ActionSkipped, reason
+		d.emitAction(release, action)
+	}
+	d.forget(next)
+	d.recall(i)
+}
+
+// force lets an instance be stopped whatever work it has, and records why.
+func (d *decider) force(i *fleet.Instance, why string) {
+	if blockers := d.Blockers(i); len(blockers) > 0 {
+		why += ", while " + strings.Join(blockers, "; ")
+	}
+	action := d.action(i, events.StepForce, "")
+	action.Description += ": " + why
+	d.recordLate(i, action)
+	d.note(i, escalations, "forced: "+why)
+	i.Drain.Forced, i.Drain.Patient = true, false
+	d.Put(i)
+}
+
+// Force is an operator's order to stop a draining instance and cut its work.
+type Force struct {
+	Instance string
+}
+
+func (in Force) apply(d *decider) error {
+	i, err := d.instance(in.Instance)
+	switch {
+	case err != nil:
+		return err
+	case i.Drain == nil:
+		return fmt.Errorf("%s is not draining, so there is nothing to force", i.ID)
+	case i.Drain.Forced:
+		return nil
+	case !i.Retired():
+		// It is still wanted, so another takes its place when the host reopens.
+		d.renew(i)
+	}
+	d.force(i, "an operator ordered it")
+	d.stir(d.Apps[i.App])
+	return nil
+}

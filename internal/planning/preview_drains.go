@@ -1,0 +1,74 @@
+package planning
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// addDrains says which instances a roll cordons, how they drain, and what
+// downtime that means.
+func (p *Plan) addDrains(s *fleet.State, r roll) {
+	// An instance drains by its own settings, whatever the new ones are.
+	drains, replaced := r.spec, 0
+	cordon := func(i *fleet.Instance, reason string) {
+		if drains = s.SpecOf(i); !s.Away(i.Host) {
+			p.Cordons = append(p.Cordons, events.Cordon{
+				Host: i.Host, Owner: fleet.ReleaseOwner(p.App), Instance: i.ID, Reason: reason, WaitingFor: waysOf(drains),
+			})
+		}
+	}
+	for _, place := range r.stage {
+		switch old := place.replaces; {
+		case old == nil || old.Retired() && !old.Yielding:
+		case r.spec.Rollout.Order == manifest.StopFirst:
+			cordon(old, "to make way for its replacement")
+			replaced++
+		default:
+			cordon(old, "once its replacement serves")
+		}
+	}
+	for _, i := range r.surplus {
+		cordon(i, "to be removed")
+	}
+	if drains == nil || drains.Kind != manifest.Service {
+		return
+	}
+	p.Drains = append(p.Drains, PlanDrain{r.resource, describeDrain(drains)})
+	if r.spec == nil {
+		return
+	}
+	if places := len(r.stage) + len(r.keep); replaced == places && places > 0 && r.spec.Rollout.Batch.Of(places) >= places {
+		p.Warnings = append(p.Warnings, describeDowntime(r.spec, r.resource))
+	}
+	if r.spec.Routed() && len(s.Gateways) == 0 {
+		p.Warnings = append(p.Warnings, r.resource+" has a route, and no gateway is running; start one with `drover serve gateway`")
+	}
+}
+
+func waysOf(spec *fleet.Spec) []string {
+	if ways := spec.Measures(); len(ways) > 0 {
+		return ways
+	}
+	return []string{"its exit"}
+}
+
+func describeDrain(spec *fleet.Spec) string {
+	if grace := spec.Stop.Grace; grace != nil && len(spec.Measures()) == 0 {
+		return fmt.Sprintf("by its exit, and is killed %s after its stop signal", grace.Std())
+	}
+	return fmt.Sprintf("by %s, with a deadline of %s (then %s)", strings.Join(waysOf(spec), " and "), spec.Drain.Deadline.Std(), spec.Drain.OnDeadline)
+}
+
+func describeDowntime(spec *fleet.Spec, name string) string {
+	warning := name + " will have downtime: it is stop-first, and no other instance serves while it drains and starts"
+	ports := slices.Collect(fleet.Sorted(spec.Ports))
+	if at := slices.IndexFunc(ports, func(port manifest.Port) bool { return port.Route != "" }); at >= 0 {
+		warning += fmt.Sprintf("; gateways hold its requests for up to %s", ports[at].RouteHold.Std())
+	}
+	return warning
+}
