@@ -17,7 +17,7 @@ import (
 const hosts = "3"
 
 // upArgs pick free ports, to keep clear of a fleet that is already running.
-var upArgs = []string{"up", "--hosts", hosts, "--nats-addr", "127.0.0.1:0", "--api-addr", "127.0.0.1:0"}
+var upArgs = []string{"up", "--hosts", hosts, "--nats-addr", "127.0.0.1:0", "--api-addr", "127.0.0.1:0", "--gateway-addr", "127.0.0.1:0"}
 
 // A fleet is a `drover up` with a temporary data folder.
 type fleet struct {

@@ -4,17 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/wire"
-	"github.com/drover-fleet/drover/pkg/manifest"
 )
-
-// closePoll is how often a closing `up` looks at what is left.
-const closePoll = 100 * time.Millisecond
 
 // closeHosts empties the local hosts, showing what it waits for, until that is
 // done or another signal comes.
@@ -29,7 +25,7 @@ func (p *program) closeHosts(ctx context.Context, url string, hosts []string, re
 		}
 	}()
 	view := newProgress(p.stderr)
-	view.line(faint, "»", "stopping the instances; Ctrl-C again leaves them running")
+	view.line(faint, "»", "draining and stopping the instances; Ctrl-C again leaves them running")
 	select {
 	case <-ready:
 	case <-ctx.Done():
@@ -56,16 +52,11 @@ func emptyHosts(ctx context.Context, url string, hosts []string, view *progress)
 	if err := c.Command(ctx, wire.Command{Verb: wire.VerbClose, Hosts: hosts}); err != nil {
 		return err
 	}
-	for ; ; time.Sleep(closePoll) {
-		state, err := c.State(ctx)
-		if err != nil {
-			return err
-		}
+	return c.Await(ctx, func(state *fleet.State) (bool, error) {
 		waiting := stillRunning(state, hosts)
-		if view.wait(waiting); len(waiting) == 0 {
-			return nil
-		}
-	}
+		view.wait(waiting)
+		return len(waiting) == 0, nil
+	})
 }
 
 // stillRunning says what the hosts have yet to be rid of.
@@ -73,12 +64,8 @@ func stillRunning(state *fleet.State, hosts []string) (waiting []string) {
 	const shown = 10
 	for _, host := range hosts {
 		for i := range fleet.Sorted(state.Hosts[host].Instances) {
-			switch {
-			case i.Staged(), i.Ended(), state.Blocked(i):
-			case state.SpecOf(i).Kind == manifest.Job:
-				waiting = append(waiting, fmt.Sprintf("job %s on %s to finish", i.ID, host))
-			default:
-				waiting = append(waiting, fmt.Sprintf("%s on %s to stop", i.ID, host))
+			if !i.Staged() && !i.Ended() && !state.Blocked(i) {
+				waiting = append(waiting, planning.Awaited(state, i))
 			}
 		}
 	}

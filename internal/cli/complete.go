@@ -24,6 +24,8 @@ func (p *program) complete(names func(*fleet.State) []string) cobra.CompletionFu
 }
 
 func appNames(s *fleet.State) []string      { return slices.Sorted(maps.Keys(s.Apps)) }
+func hostNames(s *fleet.State) []string     { return slices.Sorted(maps.Keys(s.Hosts)) }
+func gatewayNames(s *fleet.State) []string  { return slices.Sorted(maps.Keys(s.Gateways)) }
 func instanceNames(s *fleet.State) []string { return slices.Sorted(maps.Keys(s.Instances)) }
 
 func releaseNames(s *fleet.State) (names []string) {

@@ -125,7 +125,7 @@ func (p *program) printVerdict(r *report.Report) {
 		p.print("  waiting for " + wait)
 	}
 	for _, i := range r.Cleanup.Draining {
-		p.print(fmt.Sprintf("  still draining: %s on %s", i.ID, i.Host))
+		p.print(strings.Join(append([]string{fmt.Sprintf("  still draining: %s on %s", i.ID, i.Host)}, i.WaitingFor...), "; "))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -153,7 +154,7 @@ func (p *program) validateCommand() *cobra.Command {
 				return err
 			}
 			return show(p, validation{Valid: true, App: m.App, Faults: manifest.Faults{}}, func() {
-				p.print(fmt.Sprintf("%s is valid, with %s", m.App, count(len(m.Resources), "resource")))
+				p.print(fmt.Sprintf("%s is valid, with %s", m.App, plain.Count(len(m.Resources), "resource")))
 			})
 		},
 	}

@@ -73,11 +73,26 @@ func (p *program) printPlan(plan planning.Plan) {
 	for _, step := range plan.Steps {
 		p.print("  " + step.Description)
 	}
+	if len(plan.Cordons) > 0 {
+		p.print("\nCordons:")
+	}
+	for _, c := range plan.Cordons {
+		p.print(fmt.Sprintf("  %s on %s, %s", c.Instance, c.Host, c.Reason))
+	}
+	if len(plan.Drains) > 0 {
+		p.print("\nDrains:")
+	}
+	for _, drain := range plan.Drains {
+		p.print("  " + drain.Resource + " drains " + drain.Description)
+	}
 	if len(plan.LeftOut) > 0 {
 		p.print("\nLeft out:")
 	}
 	for _, omission := range plan.LeftOut {
 		p.print("  " + omission.Resource + ": " + omission.Reason)
+	}
+	for _, warning := range plan.Warnings {
+		p.print("\nWarning: " + warning)
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -59,8 +60,27 @@ func (v *progress) event(e events.Event) {
 			v.line(faint, " ", line)
 		}
 	}
+	if plan, err := events.As[events.CordonPlanned](e); err == nil {
+		v.cordons(plan)
+	}
 	if action, err := events.As[events.ActionFinished](e); err == nil {
 		v.action(action.Action)
+	}
+}
+
+func (v *progress) cordons(plan events.CordonPlanned) {
+	for _, c := range plan.Cordon {
+		text := fmt.Sprintf("cordon %s on %s: %s", cmp.Or(c.Instance, "all"), c.Host, c.Reason)
+		if len(c.WaitingFor) > 0 {
+			text += "; " + strings.Join(c.WaitingFor, "; ")
+		}
+		v.line(faint, "»", text)
+	}
+	for _, c := range plan.Expired {
+		v.line(yellow, "!", fmt.Sprintf("the cordon of %s on %s lapsed: %s", c.Owner, c.Host, c.Reason))
+	}
+	for _, c := range slices.Concat(plan.Unknown, plan.Escalations) {
+		v.line(yellow, "!", c.Reason)
 	}
 }
 

@@ -76,13 +76,25 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out.`,
 	group("Run a fleet:", p.upCommand(), p.serveCommand())
 	group("Release:", p.validateCommand(), p.planCommand(), p.applyCommand())
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.logsCommand(), p.eventsCommand())
-	group("Steer:", p.rollbackCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand())
+	group("Steer:", p.rollbackCommand(), p.promoteCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand())
+	group("Hold and override:", p.pauseCommand(), p.unpauseCommand(), p.cordonCommand(), p.uncordonCommand(), p.forceCommand())
+	group("Administer:", p.gatewayCommand())
 	group("Workers:", p.guardCommand())
 	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
 		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error { return failure(provisioner.Supervise(args)) },
 	})
 	return root
+}
+
+// family returns a command that only holds others.
+func family(name, short string, members ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(members...)
+	return command
 }
 
 func (p *program) versionCommand() *cobra.Command {

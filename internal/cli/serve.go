@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,13 +20,14 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter"}
+var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway"}
 
 type serveFlags struct {
 	serviceFlags
-	host   hostIdentity
-	labels []string
-	addr   string
+	host                   hostIdentity
+	labels                 []string
+	gatewayFlags           gatewayFlags
+	name, addr, healthAddr string
 }
 
 func (p *program) serveCommand() *cobra.Command {
@@ -34,7 +37,9 @@ func (p *program) serveCommand() *cobra.Command {
 		Short: "Run the named services against an existing NATS",
 		Long: `Serve runs any of these services: ` + strings.Join(serviceNames, ", ") + `.
 A fleet needs a planner and a reporter, and each host a provisioner and a
-healthcheck. Stopping a provisioner stops no instance.`,
+healthcheck. Routes need at least one gateway. Stopping a provisioner stops no
+instance. A gateway that is stopped finishes its requests first, unless it gets
+a second signal.`,
 		Args: cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs), ValidArgs: serviceNames,
 		RunE: func(command *cobra.Command, args []string) error { return p.serve(command.Context(), args, &flags) },
 	}
@@ -45,7 +50,10 @@ healthcheck. Stopping a provisioner stops no instance.`,
 	set.StringArrayVar(&flags.labels, "label", nil, "a label of this host, as `KEY=VALUE`; may be repeated")
 	set.StringSliceVar(&flags.host.drivers, "drivers", []string{manifest.DriverProcess}, "the drivers that this host offers")
 	set.StringVar(&flags.host.address, "advertise", "127.0.0.1", "the `IP` address that this host's instances listen on")
-	set.StringVar(&flags.addr, "addr", "127.0.0.1:0", "where to answer /healthz and /readyz; port 0 picks a free one")
+	set.StringVar(&flags.name, "name", "", "the gateway's `NAME` (default: that of --host)")
+	set.StringVar(&flags.addr, "addr", "", "where the gateway listens (default "+defaultGatewayAddr+"); without a gateway, the same as --health-addr")
+	set.StringVar(&flags.healthAddr, "health-addr", "127.0.0.1:0", "where to answer /healthz and /readyz; port 0 picks a free one")
+	flags.gatewayFlags.register(command, 90*time.Minute)
 	flags.register(command)
 	return command
 }
@@ -70,14 +78,43 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 	services := slices.DeleteFunc([]daemon.Service{
 		flags.planner(), flags.reporter(), flags.provisioner(flags.host), flags.healthcheck(flags.host),
 	}, func(s daemon.Service) bool { return !slices.Contains(chosen, s.Name) })
-	health, err := net.Listen("tcp", flags.addr)
-	if err != nil {
-		return failure(fmt.Errorf("--addr: %w", err))
-	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, abort, stop := untilSignalled(ctx)
 	defer stop()
+	if slices.Contains(chosen, "gateway") {
+		config, err := flags.gatewayFlags.config(cmp.Or(flags.name, flags.host.name), "--addr", cmp.Or(flags.addr, defaultGatewayAddr))
+		if err != nil {
+			return err
+		}
+		defer config.Listener.Close()
+		services = append(services, flags.gateway(config, abort))
+		flags.log.Info("the gateway listens", "url", gatewayURL(config))
+	} else {
+		flags.healthAddr = cmp.Or(flags.addr, flags.healthAddr)
+	}
+	health, err := net.Listen("tcp", flags.healthAddr)
+	if err != nil {
+		return failure(fmt.Errorf("listening for /healthz: %w", err))
+	}
 	flags.log.Info("starting", "services", strings.Join(chosen, ","), "nats", withoutCredentials(url), "addr", health.Addr().String())
 	return failure(daemon.Run(ctx, daemon.Config{
 		NATS: url, Services: services, Health: health, Log: flags.log, Ready: func() { flags.log.Info("ready") },
 	}))
+}
+
+// untilSignalled returns a context that ends at the first signal to stop, and a
+// channel that closes at the second.
+func untilSignalled(parent context.Context) (ctx context.Context, again <-chan struct{}, release func()) {
+	signals, second := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(parent)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		close(second)
+	}()
+	return ctx, second, func() {
+		signal.Stop(signals)
+		close(signals)
+	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/daemon"
+	"github.com/drover-fleet/drover/internal/keeper"
 	"github.com/drover-fleet/drover/services/healthcheck"
 	"github.com/drover-fleet/drover/services/planner"
 	"github.com/drover-fleet/drover/services/provisioner"
@@ -27,6 +28,7 @@ type serviceFlags struct {
 	silentAfter time.Duration
 	minFreeDisk string
 	logLevel    string
+	redis       string
 
 	// These are worked out by check.
 	dir, executable string
@@ -38,6 +40,7 @@ func (f *serviceFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.DurationVar(&f.silentAfter, "silent-after", planner.DefaultSilentAfter, "how long a host may go unheard before releases go on without it")
 	set.StringVar(&f.minFreeDisk, "min-free-disk", "100MiB", "free space below which a host fetches nothing")
+	set.StringVar(&f.redis, "redis", "", "the `URL` of a Redis for cordon keys and leases (default $DROVER_REDIS)")
 	set.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 }
 
@@ -51,6 +54,12 @@ func (f *serviceFlags) check(p *program) (err error) {
 	}
 	if f.silentAfter < time.Second {
 		return badUsage(fmt.Errorf("--silent-after %s: it must be at least 1s", f.silentAfter))
+	}
+	if f.redis, err = p.setting(f.redis, "DROVER_REDIS"); err != nil {
+		return failure(err)
+	}
+	if err := keeper.CheckURL(f.redis); f.redis != "" && err != nil {
+		return badUsage(fmt.Errorf("--redis: %w", err))
 	}
 	f.log = slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: level}))
 	if f.dir, err = filepath.Abs(p.dataDir()); err == nil {
@@ -72,7 +81,7 @@ type hostIdentity struct {
 
 func (f *serviceFlags) planner() daemon.Service {
 	return daemon.Service{Name: "planner", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
-		return planner.Run(ctx, planner.Config{Conn: conn, SilentAfter: f.silentAfter, Log: log, Ready: ready})
+		return planner.Run(ctx, planner.Config{Conn: conn, SilentAfter: f.silentAfter, Redis: f.redis, Log: log, Ready: ready})
 	}}
 }
 

@@ -20,7 +20,7 @@ func optional(args []string) string { return strings.Join(args, "") }
 
 func (p *program) statusCommand() *cobra.Command {
 	return p.withJSON(&cobra.Command{
-		Use: "status [APP]", Short: "Show services, hosts, instances and alerts",
+		Use: "status [APP]", Short: "Show services, hosts, instances, cordons and alerts",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.complete(appNames),
 		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
 			status, err := c.Status(ctx, optional(args))
@@ -40,7 +40,11 @@ func (p *program) printStatus(status client.Status) {
 		for _, key := range slices.Sorted(maps.Keys(host.Labels)) {
 			labels = append(labels, key+"="+host.Labels[key])
 		}
-		hosts.add(host.Name, string(host.State), host.Address, strings.Join(labels, ","))
+		state := string(host.State)
+		if host.Paused {
+			state += ", paused"
+		}
+		hosts.add(host.Name, state, host.Address, strings.Join(labels, ","))
 	}
 	instances := newTable("APP", "INSTANCE", "HOST", "STATE", "HEALTH", "VERSION", "PID", "ADDRESS")
 	for _, i := range status.Instances {
@@ -48,14 +52,19 @@ func (p *program) printStatus(status client.Status) {
 		if i.PID != 0 {
 			pid = strconv.Itoa(i.PID)
 		}
-		instances.add(i.App, i.ID, i.Host, string(i.State), string(i.Health), i.Version, pid, i.Address)
+		state := string(i.State)
+		if i.Canary {
+			state += ", canary"
+		}
+		instances.add(i.App, i.ID, i.Host, state, string(i.Health), i.Version, pid, i.Address)
 	}
-	for _, t := range []table{hosts, instances} {
+	for _, t := range []table{hosts, gatewayTable(status.Gateways), instances} {
 		if len(t) > 1 {
 			p.print("")
 			p.printTable(t)
 		}
 	}
+	p.printCordons(status.Hosts)
 	for _, release := range status.Releases {
 		p.print(fmt.Sprintf("\nRelease %s of %s is %s", release.Release, release.App, release.Status))
 		for _, wait := range release.WaitingFor {
@@ -70,15 +79,32 @@ func (p *program) printStatus(status client.Status) {
 	}
 }
 
+func (p *program) printCordons(hosts []client.Host) {
+	for _, host := range hosts {
+		for _, c := range host.Cordons {
+			when := "since " + c.CreatedAt.Local().Format(time.DateTime)
+			if c.CreatedAt.IsZero() {
+				when = "waiting its turn"
+			} else if !c.ExpiresAt.IsZero() {
+				when += ", until " + c.ExpiresAt.Local().Format(time.DateTime)
+			}
+			p.print(fmt.Sprintf("\nCordon of %s on %s, %s: %s", c.Owner, host.Name, when, plain.Line(c.Reason)))
+			for _, wait := range c.WaitingFor {
+				p.print("  waiting for " + plain.Line(wait))
+			}
+		}
+	}
+}
+
 // printServices gives each kind of service a row, and each missing one a line.
 func (p *program) printServices(services []client.Service) {
 	var order, missing []string
-	up, all := map[string]int{}, map[string]int{}
+	up, all, state := map[string]int{}, map[string]int{}, map[string]string{}
 	for _, service := range services {
 		if all[service.Name]++; all[service.Name] == 1 {
 			order = append(order, service.Name)
 		}
-		if service.State == client.Missing {
+		if state[service.Name] = service.State; service.State == client.Missing {
 			missing = append(missing, describeMissing(service))
 		} else {
 			up[service.Name]++
@@ -86,12 +112,9 @@ func (p *program) printServices(services []client.Service) {
 	}
 	t := newTable("SERVICE", "STATE")
 	for _, name := range order {
-		switch {
-		case up[name] == 0:
-			t.add(name, client.Missing)
-		case all[name] == 1:
-			t.add(name, client.Up)
-		default:
+		if all[name] == 1 {
+			t.add(name, state[name])
+		} else {
 			t.add(name, fmt.Sprintf("%d of %d up", up[name], all[name]))
 		}
 	}

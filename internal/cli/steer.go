@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -59,7 +60,7 @@ func (p *program) restartCommand() *cobra.Command {
 func (p *program) destroyCommand() *cobra.Command {
 	var yes bool
 	command := p.releasing(wire.VerbDestroy, &cobra.Command{
-		Use: "destroy APP --yes", Short: "Stop and remove all of an app's resources",
+		Use: "destroy APP --yes", Short: "Drain and remove all of an app's resources",
 		PreRunE: func(_ *cobra.Command, args []string) error {
 			if !yes {
 				return badUsage(fmt.Errorf("destroy stops every instance of %s; add --yes to go ahead", args[0]))
@@ -71,14 +72,31 @@ func (p *program) destroyCommand() *cobra.Command {
 	return command
 }
 
+// order completes a command that gives the planner an order about its one argument.
+func (p *program) order(done string, names func(*fleet.State) []string, request func(string) wire.Command, command *cobra.Command) *cobra.Command {
+	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), p.complete(names)
+	command.RunE = p.online(func(ctx context.Context, c client.Client, args []string) error {
+		return p.command(ctx, c, request(args[0]), done+" "+args[0])
+	})
+	return command
+}
+
 func (p *program) cancelCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "cancel RELEASE", Short: "End a release and leave the fleet where it is",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(releaseNames),
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
-			return p.command(ctx, c, wire.Command{Verb: wire.VerbCancel, Release: args[0]}, "cancelled "+args[0])
-		}),
-	}
+	return p.order("cancelled", releaseNames, func(id string) wire.Command { return wire.Command{Verb: wire.VerbCancel, Release: id} }, &cobra.Command{
+		Use: "cancel RELEASE", Short: "End a release, revert its canaries, and leave the rest where it is",
+	})
+}
+
+func (p *program) promoteCommand() *cobra.Command {
+	return p.order("promoted", releaseNames, func(id string) wire.Command { return wire.Command{Verb: wire.VerbPromote, Release: id} }, &cobra.Command{
+		Use: "promote RELEASE", Short: "Let a release go on past its healthy canaries",
+	})
+}
+
+func (p *program) forceCommand() *cobra.Command {
+	return p.order("forced", instanceNames, func(id string) wire.Command { return wire.Command{Verb: wire.VerbForce, Instance: id} }, &cobra.Command{
+		Use: "force INSTANCE", Short: "Stop a draining instance now, cutting its work",
+	})
 }
 
 func (p *program) resolveCommand() *cobra.Command {

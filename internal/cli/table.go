@@ -27,11 +27,3 @@ func (p *program) printTable(t table) {
 	}
 	columns.Flush()
 }
-
-// count returns a number with its noun: "1 host", "3 hosts".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/dirlock"
 	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -26,9 +28,10 @@ const maxLocalHosts = 1000
 
 type upFlags struct {
 	serviceFlags
-	hosts             int
-	natsAddr, apiAddr string
-	keepInstances     bool
+	hosts                          int
+	gatewayFlags                   gatewayFlags
+	natsAddr, apiAddr, gatewayAddr string
+	keepInstances                  bool
 }
 
 func (p *program) upCommand() *cobra.Command {
@@ -39,8 +42,9 @@ func (p *program) upCommand() *cobra.Command {
 		Long: `Up runs every service and a NATS server in the foreground, and writes the
 settings by which other commands find them to the data folder.
 
-Ctrl-C stops the instances, and the next "up" brings them back. A second Ctrl-C,
-SIGTERM or --keep-instances leaves them running, and the next "up" adopts them.`,
+Ctrl-C drains and stops the instances, and the next "up" brings them back. A
+second Ctrl-C, SIGTERM or --keep-instances leaves them running, and the next
+"up" adopts them.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return failure(p.up(command.Context(), &flags)) },
 	}
@@ -48,6 +52,8 @@ SIGTERM or --keep-instances leaves them running, and the next "up" adopts them.`
 	set.IntVar(&flags.hosts, "hosts", 1, "how many hosts to make, named local-1 to local-N")
 	set.StringVar(&flags.natsAddr, "nats-addr", "127.0.0.1:4222", "where NATS listens; port 0 picks a free one")
 	set.StringVar(&flags.apiAddr, "api-addr", "127.0.0.1:0", "where to answer /healthz and /readyz")
+	set.StringVar(&flags.gatewayAddr, "gateway-addr", defaultGatewayAddr, "where the gateway listens")
+	flags.gatewayFlags.register(command, 2*time.Second)
 	set.BoolVar(&flags.keepInstances, "keep-instances", false, "leave the instances running on Ctrl-C")
 	flags.register(command)
 	return command
@@ -83,7 +89,18 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 		return fmt.Errorf("--api-addr: %w", err)
 	}
 
+	front, err := flags.gatewayFlags.config("local", "--gateway-addr", flags.gatewayAddr)
+	if err != nil {
+		return err
+	}
+	defer front.Listener.Close()
+	settings := map[string]string{"DROVER_NATS": server.URL, "DROVER_API": "http://" + health.Addr().String(), "DROVER_GATEWAY": gatewayURL(front)}
+	if flags.redis != "" {
+		settings["DROVER_REDIS"] = flags.redis
+	}
+
 	services, hosts := flags.services()
+	services = append(services, flags.gateway(front, nil))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ready := make(chan struct{})
@@ -95,12 +112,12 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	}()
 	err = daemon.Run(ctx, daemon.Config{NATS: server.URL, Services: services, Health: health, Log: flags.log, Ready: func() {
 		defer close(ready)
-		if err := p.writeEnv(map[string]string{"DROVER_NATS": server.URL, "DROVER_API": "http://" + health.Addr().String()}); err != nil {
+		if err := p.writeEnv(settings); err != nil {
 			stop(err)
 			return
 		}
-		p.print(fmt.Sprintf("Drover is up with %s. NATS is at %s, and the settings are in %s.\nRelease something with `drover apply`.",
-			count(len(hosts), "host"), withoutCredentials(server.URL), p.envFile()))
+		p.print(fmt.Sprintf("Drover is up with %s. The gateway is at %s, NATS at %s, and the settings are in %s.\nRelease something with `drover apply`.",
+			plain.Count(len(hosts), "host"), gatewayURL(front), withoutCredentials(server.URL), p.envFile()))
 	}})
 	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
 		return errors.Join(err, cause)

@@ -105,7 +105,8 @@ func (c Client) Follow(ctx context.Context, trail Trail, f Follower) (*report.Re
 			return r, nil
 		}
 	}
-	sub := events.Subscription{Subjects: report.Subjects(trail.App), FromSequence: trail.After + 1}
+	subjects := append(report.Subjects(trail.App), events.Subject(events.TypeCordonPlanned, trail.App))
+	sub := events.Subscription{Subjects: subjects, FromSequence: trail.After + 1}
 	for {
 		err := c.Events.Subscribe(ctx, sub, func(e events.Event) error {
 			if sub.FromSequence = e.Sequence + 1; e.Release != trail.Release || r.Apply(e) != nil {

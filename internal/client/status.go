@@ -25,6 +25,7 @@ const plannerHint = "start it with `drover serve planner`, or everything with `d
 type Status struct {
 	Services  []Service         `json:"services"`
 	Hosts     []Host            `json:"hosts"`
+	Gateways  []Gateway         `json:"gateways"`
 	Releases  []Release         `json:"releases"`
 	Instances []events.Instance `json:"instances"`
 	Alerts    []planning.Alert  `json:"alerts"`
@@ -34,7 +35,7 @@ type Status struct {
 type Service struct {
 	Name string `json:"name"`
 	Host string `json:"host,omitempty"`
-	// State is "up" or "missing".
+	// State is "up", "missing", or "unused" for a Redis that was not asked for.
 	State   string `json:"state"`
 	Version string `json:"version,omitempty"`
 	// Hint says how to start one that is missing.
@@ -45,6 +46,7 @@ type Service struct {
 const (
 	Up      = "up"
 	Missing = "missing"
+	Unused  = "unused"
 )
 
 // A Host is one machine.
@@ -56,7 +58,7 @@ type Host struct {
 	Drivers []string          `json:"drivers"`
 	Version string            `json:"version"`
 	Paused  bool              `json:"paused"`
-	Cordons []struct{}        `json:"cordons"`
+	Cordons []Cordon          `json:"cordons"`
 }
 
 // Status returns the fleet's status, limited to one app unless that is "".
@@ -69,10 +71,13 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Services: c.Services(ctx, state), Hosts: []Host{}, Releases: []Release{}, Instances: []events.Instance{}, Alerts: []planning.Alert{}}
+	status := Status{
+		Services: c.Services(ctx, state), Gateways: Gateways(state),
+		Hosts: []Host{}, Releases: []Release{}, Instances: []events.Instance{}, Alerts: []planning.Alert{},
+	}
 	for host := range fleet.Sorted(state.Hosts) {
 		view := Host{
-			Name: host.Name, State: host.State, Labels: map[string]string{}, Cordons: []struct{}{},
+			Name: host.Name, State: host.State, Labels: map[string]string{}, Paused: host.Paused(), Cordons: cordons(state, host),
 			Address: host.Info.Address, Drivers: host.Info.Drivers, Version: host.Info.Version,
 		}
 		maps.Copy(view.Labels, host.Info.Labels)
@@ -109,6 +114,15 @@ func (c Client) Services(ctx context.Context, state *fleet.State) []Service {
 			services = append(services, Service{Name: name, Host: host.Name, Hint: hint})
 		}
 	}
+	for g := range fleet.Sorted(state.Gateways) {
+		subjects[len(services)] = wire.SubjectGatewayPing(g.Name)
+		hint := fmt.Sprintf("start it with `drover serve gateway --name %[1]s`, or `drover gateway forget %[1]s`", g.Name)
+		services = append(services, Service{Name: "gateway", Host: g.Name, Hint: hint})
+	}
+	if len(state.Gateways) == 0 && routed(state) {
+		services = append(services, Service{Name: "gateway", State: Missing, Hint: "routes need one; start it with `drover serve gateway`"})
+	}
+	services = append(services, redis(state.Meta.Redis))
 	if len(state.Hosts) == 0 {
 		hint := "no host has joined; start one with `drover serve provisioner healthcheck --host NAME`"
 		services = append(services, Service{Name: "provisioner", State: Missing, Hint: hint})
@@ -127,6 +141,26 @@ func (c Client) Services(ctx context.Context, state *fleet.State) []Service {
 	}
 	pings.Wait()
 	return services
+}
+
+func routed(state *fleet.State) bool {
+	for _, i := range state.Instances {
+		if state.SpecOf(i).Routed() {
+			return true
+		}
+	}
+	return false
+}
+
+// redis describes Redis as the planner last found it.
+func redis(r fleet.Redis) Service {
+	switch {
+	case !r.Used:
+		return Service{Name: "redis", State: Unused}
+	case r.Down != "":
+		return Service{Name: "redis", State: Missing, Hint: r.Down + "; drains that count leases wait until it is started again"}
+	}
+	return Service{Name: "redis", State: Up}
 }
 
 // newerHosts names the hosts that were upgraded ahead of the planner.

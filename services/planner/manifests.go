@@ -28,9 +28,8 @@ const (
 // readManifests turns the messages on the manifest subjects into inputs, from
 // the one after cursor.
 func (t *term) readManifests(ctx context.Context, cursor uint64) error {
-	submit := func(input planning.Input) { t.arrive(ctx, func(b *batch) { b.add(input, nil) }) }
 	setAside := func(subject string, sequence uint64, err error) {
-		submit(planning.SetAside{Subject: subject, Sequence: sequence, Reason: err.Error()})
+		t.submit(ctx, planning.SetAside{Subject: subject, Sequence: sequence, Reason: err.Error()})
 	}
 	prefix := events.Subject(events.TypeManifestChanged, "")
 	subscription := events.Subscription{
@@ -53,7 +52,7 @@ func (t *term) readManifests(ctx context.Context, cursor uint64) error {
 			in.Manifest, in.Fault = manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
 		}
 		in.Data.Manifest = nil
-		submit(in)
+		t.submit(ctx, in)
 		return nil
 	})
 }

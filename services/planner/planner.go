@@ -33,7 +33,9 @@ type Config struct {
 	Conn *bus.Conn
 	// SilentAfter is how long a host may go unheard before it counts as silent.
 	SilentAfter time.Duration
-	Log         *slog.Logger
+	// Redis is where cordons are published and leases counted. It may be empty.
+	Redis string
+	Log   *slog.Logger
 	// Ready is called whenever the planner has become active or is standing by.
 	Ready func()
 }

@@ -19,7 +19,10 @@ import (
 func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
 	nc := t.Conn.NATS
 	hosts, hostsErr := bus.Handle(nc, wire.HostLink("*").Subject, func(in hostExchange) {
-		t.arrive(ctx, func(b *batch) { t.exchange(b, in) })
+		t.arrive(ctx, func(b *batch) { t.exchangeWithHost(b, in) })
+	})
+	gateways, gatewaysErr := bus.Handle(nc, wire.GatewayLink("*").Subject, func(in gatewayExchange) {
+		t.arrive(ctx, func(b *batch) { t.exchangeWithGateway(b, in) })
 	})
 	commands, commandsErr := bus.Handle(nc, wire.SubjectCommand, func(in bus.Incoming[wire.Command, struct{}]) {
 		t.arrive(ctx, func(b *batch) { command(b, in) })
@@ -27,7 +30,7 @@ func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
 	pings, pingsErr := bus.Handle(nc, wire.SubjectPlannerPing, func(in bus.Incoming[struct{}, wire.Pong]) {
 		in.Reply(wire.Pong{Version: version.String()})
 	})
-	return []*nats.Subscription{hosts, commands, pings}, errors.Join(hostsErr, commandsErr, pingsErr, nc.Flush())
+	return []*nats.Subscription{hosts, gateways, commands, pings}, errors.Join(hostsErr, gatewaysErr, commandsErr, pingsErr, nc.Flush())
 }
 
 func command(b *batch, in bus.Incoming[wire.Command, struct{}]) {
@@ -54,6 +57,18 @@ func inputFor(c wire.Command) (planning.Input, error) {
 		return planning.Cancel{Release: c.Release}, nil
 	case wire.VerbResolve:
 		return planning.Resolve{Instance: c.Instance, Outcome: c.Outcome}, nil
+	case wire.VerbPromote:
+		return planning.Promote{Release: c.Release}, nil
+	case wire.VerbForce:
+		return planning.Force{Instance: c.Instance}, nil
+	case wire.VerbPause, wire.VerbUnpause:
+		return planning.Pause{Host: c.Host, On: c.Verb == wire.VerbPause}, nil
+	case wire.VerbCordon, wire.VerbRenew:
+		return planning.Cordon{Host: c.Host, Owner: c.Owner, Reason: c.Reason, TTL: c.TTL, InTurn: c.InTurn, Renewal: c.Verb == wire.VerbRenew}, nil
+	case wire.VerbUncordon:
+		return planning.Uncordon{Host: c.Host, Owner: c.Owner}, nil
+	case wire.VerbForget:
+		return planning.ForgetGateway{Gateway: c.Gateway}, nil
 	case wire.VerbClose:
 		return planning.Close{Hosts: c.Hosts}, nil
 	}

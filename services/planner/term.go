@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/keeper"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/store"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -28,9 +29,12 @@ const (
 // next term starts again from what is stored. One goroutine owns its fields.
 type term struct {
 	Config
-	writer *store.Writer
-	state  *fleet.State
-	hosts  map[string]*hostPeer
+	writer   *store.Writer
+	state    *fleet.State
+	hosts    map[string]*hostPeer
+	gateways map[string]*gatewayPeer
+	// keeper is nil without Redis.
+	keeper *keeper.Keeper
 	// arrivals carries work from the goroutines that listen.
 	arrivals chan arrival
 	// next is the earliest deadline that the last decision named.
@@ -76,6 +80,10 @@ func lead(ctx context.Context, config Config) error {
 	t.Log.Info("active", "hosts", len(t.state.Hosts), "instances", len(t.state.Instances))
 	t.Ready()
 	cursor := t.state.Meta.Cursor
+	if t.Redis != "" {
+		t.keeper = t.newKeeper(ctx)
+		group.Go(func() error { return t.keeper.Run(ctx) })
+	}
 	group.Go(func() error { return t.writer.Deliver(ctx) })
 	group.Go(func() error { return t.readManifests(ctx, cursor) })
 	group.Go(func() error { return t.run(ctx) })
@@ -96,20 +104,25 @@ func takeOver(ctx context.Context, config Config) (*term, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &term{Config: config, hosts: map[string]*hostPeer{}, arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now()}
+	t := &term{
+		Config: config, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{},
+		arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
+	}
 	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
 		return nil, err
 	}
-	for _, i := range t.state.Instances {
-		t.host(i.Host).assignments.Put(i.ID, t.state.Assignment(i))
-	}
-	return t, t.decide(ctx, &batch{inputs: []planning.Input{planning.Takeover{LastEvent: stream.CachedInfo().State.LastSeq}}})
+	t.writer.Log = config.Log
+	takeover := planning.Takeover{LastEvent: stream.CachedInfo().State.LastSeq, Redis: config.Redis != ""}
+	return t, t.decide(ctx, &batch{inputs: []planning.Input{takeover}})
 }
 
 // run gathers whatever has arrived, decides, and does so again.
 func (t *term) run(ctx context.Context) error {
 	for name := range t.state.Hosts {
 		t.host(name).link.Wake(t.Conn.NATS)
+	}
+	for name := range t.state.Gateways {
+		t.gateway(name).link.Wake(t.Conn.NATS)
 	}
 	upkeep := time.NewTicker(upkeepEvery)
 	defer upkeep.Stop()
@@ -148,7 +161,9 @@ func (t *term) decide(ctx context.Context, b *batch) error {
 			return err
 		}
 		t.next = decision.Next
+		t.route(decision.Changes)
 		t.assign(decision.Changes)
+		t.keep(decision.Changes)
 		t.narrate(decision.Events)
 	}
 	for _, answer := range b.answers {
@@ -187,12 +202,7 @@ func (t *term) arrive(ctx context.Context, a arrival) {
 	}
 }
 
-// narrate logs the events that an operator would look for in the log.
-func (t *term) narrate(news []events.Event) {
-	for _, e := range news {
-		switch e.Type {
-		case events.TypeReleaseFinished, events.TypeHostChanged, events.TypeMessageRefused:
-			t.Log.Info(e.Subject(), "data", string(e.Data))
-		}
-	}
+// submit hands an input to the goroutine that owns the term.
+func (t *term) submit(ctx context.Context, input planning.Input) {
+	t.arrive(ctx, func(b *batch) { b.add(input, nil) })
 }

@@ -17,7 +17,7 @@ const anyPort = "127.0.0.1:0"
 
 // The flags that every `up` and `serve` gets. A test's own come later, and win.
 var (
-	upFlags    = []string{"--nats-addr", anyPort, "--api-addr", anyPort}
+	upFlags    = []string{"--nats-addr", anyPort, "--api-addr", anyPort, "--gateway-addr", anyPort}
 	serveFlags = []string{"--addr", anyPort}
 )
 

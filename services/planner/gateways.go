@@ -1,0 +1,91 @@
+package planner
+
+import (
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+type (
+	gatewayPeer     = peer[wire.GatewayInfo, wire.Traffic, wire.Backend]
+	gatewayExchange = bus.Incoming[link.Request[wire.GatewayInfo, wire.Traffic], link.Reply[wire.Backend]]
+)
+
+// gateway returns the peer for a gateway, with every backend in its feed.
+func (t *term) gateway(name string) *gatewayPeer {
+	if t.gateways[name] == nil {
+		t.gateways[name] = newPeer(wire.GatewayLink(name))
+		for id, i := range t.state.Instances {
+			if backend, shown := t.state.Backend(i); shown {
+				t.gateways[name].feed.Put(id, backend)
+			}
+		}
+	}
+	return t.gateways[name]
+}
+
+// exchangeWithGateway takes in a gateway's counts, and answers with the backends
+// once it is on record as having been offered them.
+func (t *term) exchangeWithGateway(b *batch, in gatewayExchange) {
+	name, info := wire.GatewayOf(in.Subject), in.Request.Hello
+	if err := names.Check("gateway", name); err != nil {
+		in.Refuse(err)
+		return
+	}
+	if err := t.state.CheckGateway(name, info); err != nil {
+		in.Refuse(err)
+		return
+	}
+	peer, known := t.gateway(name), t.state.Gateways[name]
+	news := peer.hear(in.Request)
+	if known != nil && known.State == events.Online && known.Info == info && len(news.Put) == 0 {
+		b.answers = append(b.answers, func(planning.Decision) { t.answerGateway(name, peer, in) })
+		return
+	}
+	b.add(planning.GatewayReport{Gateway: name, Info: info, Traffic: news.Put}, func(refusal error) {
+		if refusal != nil {
+			delete(t.gateways, name) // Its mirror has taken in the wrong gateway's word.
+			in.Refuse(refusal)
+			return
+		}
+		t.answerGateway(name, peer, in)
+	})
+}
+
+func (t *term) answerGateway(name string, peer *gatewayPeer, in gatewayExchange) {
+	// One that was forgotten in this very step is offered nothing until it asks again.
+	if t.state.Gateways[name] == nil && !in.Request.Hello.Leaving {
+		in.Refuse(errForgotten)
+		return
+	}
+	in.Reply(peer.reply(t, in.Request))
+}
+
+const errForgotten = bus.RemoteError("this gateway has just been forgotten, and will now join again")
+
+// route passes committed changes on to the gateways.
+func (t *term) route(changes []fleet.Change) {
+	stirred := map[*gatewayPeer]bool{}
+	for _, change := range changes {
+		switch record := change.Record.(type) {
+		case *fleet.Gateway:
+			if change.Deleted {
+				delete(t.gateways, record.Name)
+			}
+		case *fleet.Instance:
+			var backend wire.Backend
+			shown := false
+			if !change.Deleted {
+				backend, shown = t.state.Backend(record)
+			}
+			for _, peer := range t.gateways {
+				stirred[peer] = shown && peer.feed.Put(record.ID, backend) || !shown && peer.feed.Delete(record.ID) || stirred[peer]
+			}
+		}
+	}
+	wake(t, stirred)
+}

@@ -1,0 +1,23 @@
+package planner
+
+import "github.com/drover-fleet/drover/pkg/events"
+
+// narrate logs the events that an operator would look for in the log.
+func (t *term) narrate(news []events.Event) {
+	for _, e := range news {
+		switch e.Type {
+		case events.TypeReleaseFinished:
+			d, _ := events.As[events.ReleaseFinished](e)
+			t.Log.Info("release finished", "app", d.App, "release", d.Release, "status", d.Status, "reason", d.Reason)
+		case events.TypeHostChanged:
+			d, _ := events.As[events.HostChanged](e)
+			t.Log.Info("host changed", "host", d.Host, "state", d.To)
+		case events.TypeDrainOverdue:
+			d, _ := events.As[events.DrainOverdue](e)
+			t.Log.Warn("drain overdue", "app", d.App, "message", d.Message)
+		case events.TypeMessageRefused:
+			d, _ := events.As[events.MessageRefused](e)
+			t.Log.Warn("message set aside", "subject", d.Subject, "sequence", d.Sequence, "reason", d.Reason)
+		}
+	}
+}
