@@ -28,7 +28,7 @@ func unknown(why string) func(wire.Leases) bool {
 func TestReleasesWakeAWatch(t *testing.T) {
 	t.Parallel()
 	r := trusted(t)
-	first, second := r.admit("i1"), r.admit("i1")
+	first, second := r.admit(), r.admit()
 	// Only an event can end these leases.
 	for _, id := range r.redis.ZRange(t.Context(), "drover:leases:{h1}:i1", 0, -1).Val() {
 		r.check(r.redis.ZIncrBy(t.Context(), "drover:leases:{h1}:i1", 1e9, id).Err())
@@ -59,7 +59,7 @@ func TestALeaseThatRunsOutEndsTheDrain(t *testing.T) {
 	t.Parallel()
 	r := trusted(t)
 	r.worker.LeaseTTL = brief
-	lease := r.admit("i1")
+	lease := r.admit()
 	r.Set("h1", draining(barring))
 	r.answer(wire.Leases{LeaseWatch: barring, Barred: true})
 	if err := lease.Renew(t.Context()); !errors.Is(err, cordon.ErrBarred) {
@@ -164,7 +164,7 @@ func TestLosingDataBarsNothing(t *testing.T) {
 			first := prepare(t, server(t), 1, endless).run()
 			first.check(first.redis.HSet(t.Context(), "drover:planner", "since", 1).Err())
 			first.redis.Save(t.Context()) // A snapshot that knows of no lease.
-			lease := first.admit("i1")
+			lease := first.admit()
 			first.Set("h1", draining(barring))
 			first.answer(wire.Leases{LeaseWatch: barring, Held: 1})
 			first.stop()

@@ -117,9 +117,9 @@ func (r *rig) check(err error) {
 	}
 }
 
-func (r *rig) admit(instance string) *cordon.Lease {
+func (r *rig) admit() *cordon.Lease {
 	r.t.Helper()
-	lease, err := r.worker.Admit(r.t.Context(), "h1", instance)
+	lease, err := r.worker.Admit(r.t.Context(), "h1", "i1")
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -129,6 +129,7 @@ func (r *rig) admit(instance string) *cordon.Lease {
 // keys waits until the cordon and closed keys are exactly these, less "drover:".
 func (r *rig) keys(want ...string) {
 	r.t.Helper()
+	want = slices.Clone(want)
 	for i := range want {
 		want[i] = "drover:" + want[i]
 	}
@@ -141,6 +142,33 @@ func (r *rig) keys(want ...string) {
 }
 
 func (r *rig) ttl(key string) time.Duration { return r.redis.PTTL(r.t.Context(), "drover:"+key).Val() }
+
+// lasts checks a key's TTL, give or take the time that a slow test may have run.
+func (r *rig) lasts(key string, want time.Duration) {
+	r.t.Helper()
+	if ttl := r.ttl(key); ttl > want+time.Millisecond || ttl < want-10*time.Minute {
+		r.t.Errorf("%s lasts %v, want %v", key, ttl, want)
+	}
+}
+
+func (r *rig) records() []cordon.Record {
+	r.t.Helper()
+	records, _, err := r.worker.Records(r.t.Context(), "h1")
+	r.check(err)
+	return records
+}
+
+// settle waits until the keeper has finished a step that began after the call.
+// Hosts are written in no order, so only a second answer proves the first step over.
+func (r *rig) settle() {
+	r.t.Helper()
+	for drain := range int64(2) {
+		watch := wire.LeaseWatch{Instance: "marker", Drain: drain}
+		r.Set("marker", wire.HostCordons{Watches: []wire.LeaseWatch{watch}})
+		await(r, &r.leases, "a step", func(l wire.Leases) bool { return l.LeaseWatch == watch })
+	}
+	r.Set("marker", wire.HostCordons{})
+}
 
 func release(ttl time.Duration, instances ...string) wire.Cordon {
 	c := wire.Cordon{Owner: "release/shop", Reason: "v2", CreatedAt: time.Now(), TTL: ttl}

@@ -38,7 +38,7 @@ func Start(t testing.TB) *Server {
 	// Another test may take the port between its being found and being used.
 	for range 5 {
 		s.addr = freeAddr(t)
-		s.URL = "redis://:" + Password + "@" + s.addr
+		s.URL = "redis://default:" + Password + "@" + s.addr
 		if err = s.start(); err == nil {
 			return s
 		}

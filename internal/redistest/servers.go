@@ -15,9 +15,17 @@ import (
 	"github.com/alicebob/miniredis/v2/server"
 )
 
+// tether kills the server when standard input closes, so that it ends even with
+// a test that panics or times out.
+const tether = `redis-server "$@" & exec >&-; read -r _; kill -KILL $!; wait`
+
 func startReal(addr, dir string) (stop func(), err error) {
 	host, port, _ := net.SplitHostPort(addr)
-	cmd := exec.Command("redis-server", "--bind", host, "--port", port, "--dir", dir, "--save", "", "--requirepass", Password)
+	cmd := exec.Command("/bin/sh", "-c", tether, "sh", "--bind", host, "--port", port, "--dir", dir, "--save", "", "--requirepass", Password)
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
 	output, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -26,7 +34,7 @@ func startReal(addr, dir string) (stop func(), err error) {
 		return nil, err
 	}
 	stop = func() {
-		_ = cmd.Process.Kill()
+		_ = input.Close()
 		_ = cmd.Wait()
 	}
 	var log strings.Builder

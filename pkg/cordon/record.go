@@ -51,15 +51,11 @@ func (c Client) Records(ctx context.Context, host string) (records []Record, unr
 	if err := names.Check("host", host); err != nil {
 		return nil, nil, err
 	}
-	var keys []string
 	scan := c.Redis.Scan(ctx, 0, redisdb.Host(host).Cordon("*"), 1000).Iterator()
-	for scan.Next(ctx) {
-		keys = append(keys, scan.Val())
-	}
+	keys := slices.Sorted(scan.Vals(ctx))
 	if err := scan.Err(); err != nil {
 		return nil, nil, err
 	}
-	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
 		value, err := c.Redis.Get(ctx, key).Bytes()
 		if errors.Is(err, redis.Nil) {

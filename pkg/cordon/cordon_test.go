@@ -1,0 +1,150 @@
+package cordon_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/redistest"
+	"github.com/drover-fleet/drover/pkg/cordon"
+)
+
+const (
+	hostKey     = "drover:closed:{h1}"
+	instanceKey = "drover:closed:{h1}:i1"
+	barKey      = "drover:barred:{h1}:i1"
+	leasesKey   = "drover:leases:{h1}:i1"
+)
+
+func connect(t *testing.T) cordon.Client { return cordon.Client{Redis: redistest.Start(t).Connect()} }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func held(t *testing.T, c cordon.Client) int64 { return c.Redis.ZCard(t.Context(), leasesKey).Val() }
+
+func TestWhatCloses(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	for key, want := range map[string]bool{
+		hostKey: true, instanceKey: true, barKey: true, "drover:closed:{h1}:i2": false, "drover:closed:{h2}": false,
+	} {
+		must(t, c.Redis.FlushAll(t.Context()).Err())
+		must(t, c.Redis.Set(t.Context(), key, 1, 0).Err())
+		instance, err := c.Closed(t.Context(), "h1", "i1")
+		must(t, err)
+		host, err := c.Closed(t.Context(), "h1", "")
+		must(t, err)
+		_, err = c.Admit(t.Context(), "h1", "i1")
+		if instance != want || host != (key == hostKey) || errors.Is(err, cordon.ErrClosed) != want || (held(t, c) == 0) != want {
+			t.Errorf("with %s: instance closed %v, host closed %v, admission %v, %d held", key, instance, host, err, held(t, c))
+		}
+	}
+}
+
+func TestBadNamesReachNoKey(t *testing.T) {
+	t.Parallel()
+	var c cordon.Client
+	_, closed := c.Closed(t.Context(), "h1}:i1", "")
+	_, admitted := c.Admit(t.Context(), "h1", "")
+	_, _, listed := c.Records(t.Context(), "*")
+	for _, err := range []error{closed, admitted, listed} {
+		if err == nil || !strings.Contains(err.Error(), "is not a valid") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestRecordsSetAsideWhatCannotBeParsed(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	const at = "drover:cordon:{h1}:"
+	must(t, c.Redis.MSet(t.Context(),
+		at+"release/shop", `{"host":"h1","owner":"release/shop","scope":"instances","instances":[{"id":"i1"}],"later":1}`,
+		at+"ops", `{"host":"h1","owner":"ops","scope":"host"}`,
+		at+"a", `{"host":`, at+"b", "null", at+"c", `{"host":"h1","owner":"c","scope":"rack"}`,
+		"drover:cordon:{h10}:ops", "of another host").Err())
+	must(t, c.Redis.LPush(t.Context(), at+"d", 1).Err())
+	records, unreadable, err := c.Records(t.Context(), "h1")
+	must(t, err)
+	if len(records) != 2 || records[0].Owner != "ops" || records[1].Instances[0].ID != "i1" ||
+		!slices.Equal(unreadable, []string{at + "a", at + "b", at + "c", at + "d"}) {
+		t.Errorf("got %+v and %v", records, unreadable)
+	}
+}
+
+func TestALostLeaseIsRestoredUntilTheBar(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	lease, err := c.Admit(t.Context(), "h1", "i1")
+	must(t, err)
+	must(t, c.Redis.FlushAll(t.Context()).Err())
+	must(t, c.Redis.MSet(t.Context(), hostKey, 1, instanceKey, 1).Err())
+	if err := lease.Renew(t.Context()); err != nil || held(t, c) != 1 {
+		t.Errorf("under a cordon: %v, %d held", err, held(t, c))
+	}
+	must(t, lease.Release(t.Context()))
+	must(t, c.Redis.Set(t.Context(), barKey, 1, 0).Err())
+	if err := lease.Renew(t.Context()); !errors.Is(err, cordon.ErrBarred) || held(t, c) != 0 {
+		t.Errorf("under a bar: %v, %d held", err, held(t, c))
+	}
+}
+
+func TestNoLeaseOutlastsTheLimit(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	c.LeaseTTL = time.Hour
+	_, err := c.Admit(t.Context(), "h1", "i1")
+	must(t, err)
+	expiry := time.UnixMilli(int64(c.Redis.ZRangeWithScores(t.Context(), leasesKey, 0, 0).Val()[0].Score))
+	if left, ttl := time.Until(expiry), c.Redis.PTTL(t.Context(), leasesKey).Val(); left > 15*time.Second || ttl <= 0 || ttl > 15*time.Second {
+		t.Errorf("the lease has %v left, and its key %v", left, ttl)
+	}
+}
+
+func TestHoldOutlastsAnOutageAndItsContext(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	warnings := make(chan error, 100)
+	c := cordon.Client{Redis: server.Connect(), LeaseTTL: 150 * time.Millisecond, Warn: func(err error) { warnings <- err }}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	result := errors.New("the work's own")
+	err := c.Hold(ctx, "h1", "i1", func() error {
+		cancel()
+		server.Stop()
+		if err := <-warnings; !strings.Contains(err.Error(), "not renewed") {
+			t.Errorf("the warning is %v", err)
+		}
+		server.Resume()
+		bustest.Eventually(t, "the lease to be restored", func() bool { return held(t, c) == 1 })
+		must(t, c.Redis.Set(t.Context(), barKey, 1, 0).Err())
+		bustest.Eventually(t, "word of the bar", func() bool { return len(warnings) > 0 && errors.Is(<-warnings, cordon.ErrBarred) })
+		return result
+	})
+	if !errors.Is(err, result) || held(t, c) != 0 {
+		t.Errorf("got %v, with %d held", err, held(t, c))
+	}
+	if err := c.Hold(t.Context(), "h1", "i1", func() error { return result }); !errors.Is(err, cordon.ErrClosed) {
+		t.Errorf("when barred: %v", err)
+	}
+}
+
+func TestHoldReleasesOnAPanic(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	defer func() {
+		if recover() == nil || held(t, c) != 0 {
+			t.Errorf("%d held", held(t, c))
+		}
+	}()
+	_ = c.Hold(t.Context(), "h1", "i1", func() error { panic("in the work") })
+}
