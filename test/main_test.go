@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/pkg/events"
-	"github.com/drover-fleet/drover/test/internal/rig"
+	"github.com/drover-fleet/drover/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/pkg/events"
-	"github.com/drover-fleet/drover/test/internal/rig"
-	"github.com/drover-fleet/drover/test/internal/stage"
+	"github.com/drover-fleet/drover/test/rig"
+	"github.com/drover-fleet/drover/test/stage"
 )
 
 // migration puts a job before web.

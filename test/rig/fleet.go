@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // anyPort keeps the fleets of parallel tests, and any real one, apart.
@@ -97,9 +98,13 @@ func (f *Fleet) Setting(name string) string {
 // Up starts `drover up`, and waits until it is ready.
 func (f *Fleet) Up(hosts int, flags ...string) *Process {
 	f.t.Helper()
-	p := f.Start(slices.Concat([]string{"up", "--hosts", strconv.Itoa(hosts)}, upFlags, flags)...)
-	p.AwaitOutput("Drover is up")
-	return p
+	return f.StartUp(hosts, flags...).AwaitOutput("Drover is up")
+}
+
+// StartUp starts `drover up`, and does not wait.
+func (f *Fleet) StartUp(hosts int, flags ...string) *Process {
+	f.t.Helper()
+	return f.Start(slices.Concat([]string{"up", "--hosts", strconv.Itoa(hosts)}, upFlags, flags)...)
 }
 
 // Serve starts `drover serve`, and waits until it is ready.
@@ -110,10 +115,13 @@ func (f *Fleet) Serve(args ...string) *Process {
 	return p
 }
 
-// Join starts a host's two services in a process of their own.
+// Join starts a host's two services in a process of their own, and waits until
+// the host is online.
 func (f *Fleet) Join(host string, flags ...string) *Process {
 	f.t.Helper()
-	return f.Serve(append([]string{"provisioner", "healthcheck", "--host", host}, flags...)...)
+	p := f.Serve(append([]string{"provisioner", "healthcheck", "--host", host}, flags...)...)
+	f.AwaitHost(host, events.Online)
+	return p
 }
 
 // StartNATS gives the fleet a bare NATS server, for [Fleet.Serve] to use in place

@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/pkg/events"
-	"github.com/drover-fleet/drover/test/internal/stage"
+	"github.com/drover-fleet/drover/test/stage"
 )
 
 // Cue gives a cue to the puppets whose instance, resource, host and tag include

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover-fleet/drover/test/internal/stage"
+	"github.com/drover-fleet/drover/test/stage"
 )
 
 const cuePoll = 20 * time.Millisecond

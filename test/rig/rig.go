@@ -49,7 +49,7 @@ func build() error {
 	root = strings.TrimSpace(string(dir))
 	// Leaving out the debugger's tables halves the time that linking takes.
 	cmd := exec.Command("go", "build", "-C", root, "-ldflags=-s -w", "-o", bin,
-		"./cmd/drover", "./test/internal/puppet", "./examples/...")
+		"./cmd/drover", "./test/puppet", "./examples/...")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building: %w\n%s", err, output)
 	}

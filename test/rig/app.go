@@ -6,19 +6,21 @@ import (
 
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // Web is the manifest of app shop, which has a puppet named web on each host.
-const Web = `
-app: shop
-vars: {tag: v1}
-version: ${var.tag}
-resources:
-  web:
+var Web = "app: shop\nvars: {tag: v1}\nversion: ${var.tag}\n" + Service("web")
+
+// Service returns an overlay that adds a puppet of this name on each host.
+func Service(name string) string {
+	return `resources:
+  ` + name + `:
     command: [puppet, serve, "${var.tag}"]
     replicas: each
     ports: {http: {checks: [{http: {path: /health}}]}}
 `
+}
 
 // An App is a manifest that has a variable named tag.
 type App struct {
@@ -84,4 +86,12 @@ func (f *Fleet) AwaitStatus(what string, done func(client.Status) bool) (status 
 		return done(status)
 	})
 	return status
+}
+
+// AwaitHost waits until the planner holds a host to be in this state.
+func (f *Fleet) AwaitHost(name string, state events.HostState) {
+	f.t.Helper()
+	f.AwaitStatus(fmt.Sprintf("host %s to be %s", name, state), func(status client.Status) bool {
+		return slices.ContainsFunc(status.Hosts, func(h client.Host) bool { return h.Name == name && h.State == state })
+	})
 }
