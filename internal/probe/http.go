@@ -49,7 +49,7 @@ func (p Prober) http(ctx context.Context, check manifest.HTTPCheck, mode reading
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	check.Method, check.Path = cmp.Or(check.Method, http.MethodGet), rooted(check.Path)
-	fail := func(expected, got string) error { return failure(line(check.Method+" "+check.Path), expected, got) }
+	fail := func(expected, got string) error { return failure(question(check), expected, got) }
 
 	response, err := p.send(ctx, check)
 	if err != nil {
@@ -72,6 +72,10 @@ func (p Prober) http(ctx context.Context, check manifest.HTTPCheck, mode reading
 		return answer, fail("the rest of the body", p.describe(ctx, err))
 	}
 	return answer, nil
+}
+
+func question(check manifest.HTTPCheck) string {
+	return line(cmp.Or(check.Method, http.MethodGet) + " " + rooted(check.Path))
 }
 
 func wantedStatus(check manifest.HTTPCheck) string {

@@ -34,7 +34,10 @@ type Config struct {
 	Host string
 	// Dir is the checker's own folder, which no other service may share.
 	Dir string
-	Log *slog.Logger
+	// Redis is the URL that the provisioner gives to instances. The checker only
+	// masks it in their answers.
+	Redis string
+	Log   *slog.Logger
 	// Ready, if set, is called once the provisioner has first shown every target.
 	Ready func()
 }

@@ -1,17 +1,13 @@
 package healthcheck
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/internal/probe"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -27,6 +23,7 @@ const execSlack = 5 * time.Second
 type prober struct {
 	nats   *nats.Conn
 	host   string
+	redis  string
 	target wire.Target
 	quoter probe.Quoter
 }
@@ -38,7 +35,7 @@ func (p *prober) aim(target wire.Target) {
 		return
 	}
 	if target.Run != p.target.Run || !target.StartedAt.Equal(p.target.StartedAt) {
-		p.quoter = quoterFor(target)
+		p.quoter = probe.QuoterFor(target, p.redis, "the health checker")
 	}
 	p.target = target
 }
@@ -65,22 +62,13 @@ func (p *prober) exec(ctx context.Context, c wire.PortCheck) judge.Result {
 	defer cancel()
 	reply, err := bus.Call[wire.ExecReply](ctx, p.nats, wire.SubjectExec(p.host), request)
 
-	var got string
-	switch refusal, refused := errors.AsType[bus.RemoteError](err); {
-	case refused:
-		// These are the provisioner's words, so there is no need to withhold them.
-		got = "the error " + probe.Quoter{Masker: p.quoter.Masker}.Quote(string(refusal))
-	case err != nil:
+	if _, refused := errors.AsType[bus.RemoteError](err); err != nil && !refused {
 		return judge.Result{Outcome: judge.Unknown}
-	case reply.ExitCode == 0:
-		return judge.Result{Outcome: judge.Passed}
-	case reply.Output == "":
-		got = fmt.Sprintf("exit code %d and no output", reply.ExitCode)
-	default:
-		got = fmt.Sprintf("exit code %d and %s", reply.ExitCode, p.quoter.Quote(reply.Output))
 	}
-	command := cmp.Or(request.Command.Shell, strings.Join(request.Command.Args, " "))
-	return failed(c, fmt.Sprintf("exec %s: expected exit code 0, got %s", plain.Line(plain.Clip(command, 80)), got))
+	if err := p.quoter.JudgeExec(request.Command, reply, err); err != nil {
+		return failed(c, err.Error())
+	}
+	return judge.Result{Outcome: judge.Passed}
 }
 
 func failed(c wire.PortCheck, answer string) judge.Result {

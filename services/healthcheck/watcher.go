@@ -45,7 +45,7 @@ func newWatcher(c *checker, id string, memory judge.Memory) *watcher {
 		checker: c, id: id,
 		targets: make(chan wire.Target, 1), dismissed: make(chan struct{}), done: make(chan struct{}), results: make(chan probed),
 		instance: judge.Resume(memory, time.Now()),
-		prober:   prober{nats: c.Conn.NATS, host: c.Host},
+		prober:   prober{nats: c.Conn.NATS, host: c.Host, redis: c.Redis},
 		probes:   map[*judge.Check]context.CancelFunc{},
 		saved:    memory,
 	}

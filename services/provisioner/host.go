@@ -102,7 +102,12 @@ func refusal(assignment wire.Assignment, cause error) wire.Observation {
 	if assignment.Want == wire.WantStop {
 		state = events.InstanceStopped
 	}
-	return wire.Observation{State: state, Failures: 1, Error: cause.Error()}
+	refused := record{Assignment: assignment, Observed: wire.Observation{State: state, Failures: 1, Error: cause.Error()}}
+	refused.declineVerification()
+	if assignment.Round != 0 {
+		refused.Observed.Work = wire.Work{Round: assignment.Round, State: wire.WorkGone}
+	}
+	return refused.Observed
 }
 
 // retire ends the reports on an instance, unless it has just been assigned again.

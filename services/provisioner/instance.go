@@ -41,10 +41,17 @@ type instance struct {
 	saved     record         // what the ledger holds
 	unsaved   []events.Event // what it has yet to hold
 	saveErr   error          // why it does not
+
+	// These are about the live run.
+	chores       errand[finding]
+	probing      bool    // the chore under way is a probe, which is safe to call off
+	finding      finding // the last
+	verification errand[wire.Verified]
 }
 
 func newInstance(h *host, stored record) *instance {
 	a := stored.Assignment
+	stored.settleVerification()
 	in := &instance{
 		id:      a.Instance,
 		host:    h,
@@ -90,7 +97,7 @@ func (in *instance) tend(ctx context.Context) {
 			in.sleep(ctx, in.RetryAt)
 		case state == events.InstanceFetching:
 			in.prepare(ctx)
-		case state == events.InstanceRestarting, state == events.InstancePrepared && in.Assignment.Want == wire.WantRun:
+		case (state == events.InstanceRestarting || state == events.InstancePrepared) && in.Assignment.Want == wire.WantRun:
 			in.start(ctx)
 		default:
 			in.sleep(ctx, time.Time{})
@@ -110,6 +117,9 @@ func (in *instance) takeOrders(ctx context.Context) {
 		in.Observed.Logs = in.lastLines(ctx)
 	}
 	in.Observed.Verdict = now
+	if in.adopted && !in.live() {
+		in.declineVerification()
+	}
 }
 
 // move changes the instance's state, and announces that with the next sync.
@@ -148,14 +158,16 @@ func (in *instance) sync() {
 	if !in.job() && in.Observed.Run > 0 {
 		in.host.checker.targets.Put(in.id, in.target())
 	}
-	in.host.observations.Put(in.id, in.Observed)
+	observed := in.Observed
+	observed.Work = in.work()
+	in.host.observations.Put(in.id, observed)
 }
 
 // alarm returns a channel that fires at a time, where zero is never, or sooner
 // if a save is due again.
 func (in *instance) alarm(at time.Time) <-chan time.Time {
-	if retry := time.Now().Add(retryInterval); in.saveErr != nil && (at.IsZero() || at.After(retry)) {
-		at = retry
+	if in.saveErr != nil {
+		at = earlier(at, time.Now().Add(retryInterval))
 	}
 	if at.IsZero() {
 		return nil

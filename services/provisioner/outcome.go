@@ -22,7 +22,7 @@ const (
 
 // ended records the end of a run, and decides what follows it.
 func (in *instance) ended(ctx context.Context, exit driver.Exit) {
-	in.run, in.Observed.PID = nil, 0
+	in.run, in.Observed.PID, in.Hush = nil, 0, notHushed
 	if exit.Unknown {
 		exit.At = time.Now()
 	}

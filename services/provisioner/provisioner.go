@@ -48,7 +48,10 @@ type Config struct {
 	// Supervisor is the argv of a program that calls [Supervise] with whatever
 	// arguments follow.
 	Supervisor []string
-	Log        *slog.Logger
+	// Redis is a URL, and Executable the path of drover. An instance that drains
+	// by leases is given both, and cannot start without them.
+	Redis, Executable string
+	Log               *slog.Logger
 	// Ready, if set, is called once the host has adopted its instances and has
 	// all of its assignments.
 	Ready func()

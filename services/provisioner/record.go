@@ -28,6 +28,10 @@ type record struct {
 	Backoff time.Duration `json:"backoff,omitempty"`
 	// TimedOut is true for a job that was stopped because of its timeout.
 	TimedOut bool `json:"timed_out,omitempty"`
+	// Hush is about the live run, and ends with it.
+	Hush hush `json:"hush,omitempty"`
+	// Verifying is the ID of the last verification that was taken up.
+	Verifying int64 `json:"verifying,omitempty"`
 
 	CreatedAt  time.Time `json:"created_at"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
@@ -91,6 +95,8 @@ func (r *record) grace() time.Duration {
 // deadline returns when a live instance has had its time, or zero for never.
 func (r *record) deadline() time.Time {
 	switch timeout := r.Assignment.Spec.Timeout.Std(); {
+	case r.Observed.State == events.InstanceStopping && r.Assignment.Patient:
+		return time.Time{}
 	case r.Observed.State == events.InstanceStopping:
 		return r.StoppingAt.Add(r.grace())
 	case r.job() && timeout > 0:

@@ -21,13 +21,18 @@ func (h *host) answerExec(ctx context.Context, request wire.ExecRequest) (wire.E
 	if !shown.live() {
 		return wire.ExecReply{}, fmt.Errorf("instance %s is not running: its state is %s", in.id, shown.Observed.State)
 	}
-	resolved, err := h.resolve(*shown)
+	return h.exec(ctx, *shown, request)
+}
+
+// exec runs a command beside the instance that r describes.
+func (h *host) exec(ctx context.Context, r record, request wire.ExecRequest) (wire.ExecReply, error) {
+	resolved, err := h.resolve(r)
 	if err != nil {
 		return wire.ExecReply{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, request.Timeout, fmt.Errorf("the command did not finish within %s, and was killed", request.Timeout))
 	defer cancel()
-	return in.driver.Exec(ctx, resolved, shown.portVariables().expandCommand(request.Command))
+	return h.drivers[r.Assignment.Spec.Driver].Exec(ctx, resolved, r.portVariables().expandCommand(request.Command))
 }
 
 // answerLogs gives every instance that has run a chunk, if only for its position.

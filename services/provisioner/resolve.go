@@ -1,10 +1,12 @@
 package provisioner
 
 import (
+	"errors"
 	"maps"
 	"strconv"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/probe"
 	"github.com/drover-fleet/drover/internal/secret"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
@@ -31,8 +33,29 @@ func (h *host) resolve(r record) (driver.Instance, error) {
 	for name, value := range a.Spec.Env {
 		env[name] = ports.expand(value)
 	}
+	if a.Spec.Drain.Leases && h.Redis != "" {
+		env["DROVER_BIN"] = h.Executable
+		if probe.HasPassword(h.Redis) {
+			secrets["DROVER_REDIS"] = h.Redis
+		} else {
+			env["DROVER_REDIS"] = h.Redis
+		}
+	}
 	a.Spec.Command = ports.expandCommand(a.Spec.Command)
 	return driver.Instance{ID: a.Instance, Spec: a.Spec, Env: env, Secrets: secrets, Ports: r.Ports}, nil
+}
+
+// checkLeases bars a run that could take no lease, and so would always look idle.
+func (h *host) checkLeases(spec manifest.Resource) error {
+	switch {
+	case !spec.Drain.Leases:
+		return nil
+	case h.Redis == "":
+		return errors.New("the resource has drain.leases, so this host's provisioner needs --redis")
+	case h.Executable == "":
+		return errors.New("drain.leases needs the path of drover, and the provisioner was given none")
+	}
+	return nil
 }
 
 // variables holds values by name.

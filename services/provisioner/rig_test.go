@@ -33,6 +33,10 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if len(os.Args) > 1 && os.Args[1] == "serve" {
+		fmt.Println(serveShared())
+		return
+	}
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
 	os.Setenv(tokenVariable, token)
 	m.Run()
@@ -132,7 +136,7 @@ func (r *rig) close() {
 	defer r.stopChecker()
 	defer r.stop()
 	for id, a := range locked(r, func() map[string]wire.Assignment { return r.assigned }) {
-		a.Want, a.Spec.Stop.Grace = wire.WantStop, duration(0)
+		a.Want, a.Patient, a.Spec.Stop.Grace = wire.WantStop, false, duration(0)
 		r.put(a)
 		r.await(id, "stopped")
 	}

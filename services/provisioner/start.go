@@ -37,7 +37,7 @@ func (in *instance) adopt(ctx context.Context) {
 	case in.live():
 		in.ended(ctx, driver.Exit{Unknown: true})
 	case in.Observed.State != events.InstancePending, a.Want == wire.WantStop:
-	case in.job() && a.Known && a.Want == wire.WantRun:
+	case in.job() && a.Known && a.Want != wire.WantPrepare:
 		in.block("this host has lost its record of the job, which may have run")
 	default:
 		in.move(events.InstanceFetching, "it was assigned")
@@ -53,7 +53,7 @@ func (in *instance) prepare(ctx context.Context) {
 	spec, saveErr := in.Assignment.Spec, in.saveErr
 	go func() {
 		_, err := secret.Resolve(spec.Secrets)
-		if err = errors.Join(saveErr, err); err == nil {
+		if err = errors.Join(saveErr, err, in.host.checkLeases(spec)); err == nil {
 			err = in.driver.Prepare(attempt, in.id, spec)
 		}
 		done <- err
@@ -64,6 +64,7 @@ func (in *instance) prepare(ctx context.Context) {
 			if in.takeOrders(ctx); in.withdrawn || in.Assignment.Want == wire.WantStop {
 				cancel()
 			}
+			in.sync()
 		case err := <-done:
 			if err == nil {
 				in.Backoff = 0
@@ -92,6 +93,9 @@ func (in *instance) start(ctx context.Context) {
 // submit starts a run once the intent is on disk: a saved record that is due to
 // start. After a crash, adopt learns from the driver how far that got.
 func (in *instance) submit(ctx context.Context) (driver.Run, error) {
+	if err := in.host.checkLeases(in.Assignment.Spec); err != nil {
+		return driver.Run{}, err
+	}
 	numbers, err := in.ports.Take(in.Assignment.Spec.Ports, in.Ports)
 	if err != nil {
 		return driver.Run{}, err
@@ -111,7 +115,7 @@ func (in *instance) submit(ctx context.Context) (driver.Run, error) {
 
 // began records a new run.
 func (in *instance) began(run driver.Run) {
-	in.Ports, in.StartedAt, in.RetryAt = run.Ports, run.StartedAt, time.Time{}
+	in.Ports, in.StartedAt, in.RetryAt, in.Hush = run.Ports, run.StartedAt, time.Time{}, notHushed
 	in.ports.Hold(run.Ports)
 	addresses := map[string]string{}
 	for name, port := range run.Ports {

@@ -20,8 +20,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// prelude lets a script wait for the test's cue.
-const prelude = `cue() { until [ -e "$SHARED/$1" ]; do sleep 0.02; done; }; `
+// prelude lets a script wait for the test's cue, and leave it a note.
+const prelude = `cue() { until [ -e "$SHARED/$1" ]; do sleep 0.02; done; }; note() { echo "$1" >> "$SHARED/notes"; }; `
 
 func service(script string) manifest.Resource {
 	return manifest.Resource{Kind: manifest.Service, Driver: "process", Command: manifest.Command{Shell: prelude + script}, Restart: manifest.RestartAlways}

@@ -22,22 +22,47 @@ func (in *instance) watch(ctx context.Context) {
 		defer close(done)
 		exit, err = in.run.Wait(ctx)
 	}()
+	// Errands end by recall alone, so that a shutdown never passes for their failure.
+	errands := context.WithoutCancel(ctx)
 	for {
-		next := in.steer(ctx)
+		next := earlier(in.steer(ctx), in.drain(errands))
+		in.verify(errands)
 		in.sync()
 		select {
 		case <-in.inbox.changed:
 			in.takeOrders(ctx)
 		case <-in.alarm(next):
+		case f := <-in.chores.done:
+			in.takeFinding(f)
+		case outcome := <-in.verification.done:
+			in.takeVerified(outcome)
 		case <-done:
-			if err == nil {
-				// A verdict that came with the exit decides whether it was clean.
-				in.takeOrders(ctx)
-				in.ended(ctx, exit)
+			if err != nil {
+				in.recall(provisionerStopped)
+				return
 			}
+			in.recall("the instance's process ended in the middle of it: " + describe(exit))
+			// A verdict that came with the exit decides whether it was clean.
+			in.takeOrders(ctx)
+			in.ended(ctx, exit)
 			return
 		}
 	}
+}
+
+// recall ends a run's errands. A hook that got through still counts.
+func (in *instance) recall(cause string) {
+	in.chores.abort(in.takeFinding)
+	in.finding = finding{}
+	in.verification.abort(in.cutShort(cause))
+}
+
+// earlier returns the first of two times, where zero is never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // steer sends a run whatever signal is due, and returns when to look again, or
@@ -57,7 +82,7 @@ func (in *instance) steer(ctx context.Context) time.Time {
 
 	deadline := in.deadline()
 	err := in.run.Stop(ctx, cmp.Or(in.Assignment.Spec.Stop.Signal, "TERM"))
-	if !time.Now().Before(deadline) {
+	if !deadline.IsZero() && !time.Now().Before(deadline) {
 		in.Observed.Killed = true
 		in.sync()
 		deadline, err = time.Time{}, in.run.Kill(ctx)

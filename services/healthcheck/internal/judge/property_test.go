@@ -88,7 +88,7 @@ func (h *history) verify(t *rapid.T) {
 	switch v := m.Verdict; {
 	case v.Health != h.health || v.Run != m.Target.Run || v.Checks == "":
 		t.Fatalf("the verdict is %+v, with run %d announced as %s", v, m.Target.Run, h.health)
-	case v.Health.Good() && !(v.Started && running(m.Target)):
+	case v.Health.Good() && (!v.Started || !running(m.Target)):
 		t.Fatalf("the verdict is %+v of a target that is %s", v, m.Target.State)
 	case !v.Started && (v.Refused != "" || v.Checks != wire.ChecksDigest(m.Target.Spec)):
 		t.Fatalf("a run in startup does not have its spec's checks: %+v", v)

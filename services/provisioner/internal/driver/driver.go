@@ -62,14 +62,17 @@ type Run struct {
 	Exit *Exit
 }
 
-// A Handle controls a run. Stop and Kill may be called during Wait, and do
-// nothing to a run that has ended.
+// A Handle controls a run. Its other methods may be called during Wait and during
+// each other, and do nothing to a run that has ended.
 type Handle interface {
 	// Wait returns once nothing of the run is left. It fails only if ctx ends.
 	Wait(ctx context.Context) (Exit, error)
 	// Stop sends the stop signal, once in a run however often it is called:
 	// many programs take a second signal as an order to drop their work.
 	Stop(ctx context.Context, signal manifest.Signal) error
+	// Signal sends a hook's signal to the processes that Stop would. It suspends
+	// none of them.
+	Signal(ctx context.Context, signal manifest.Signal) error
 	// Kill ends the run now.
 	Kill(ctx context.Context) error
 }

@@ -12,13 +12,11 @@ import (
 
 // A Group is a process group and the process that began it.
 type Group struct {
-	// Leader is the id of that process, and so of the group.
+	// Leader is the id of that process, and so of the group and its session.
 	Leader int `json:"leader"`
 	// Start and Boot tell the leader from a later process with its id.
 	Start uint64 `json:"start"`
 	Boot  string `json:"boot"`
-	// Session tells the other members from those of a later group with its id.
-	Session int `json:"session"`
 }
 
 // A process is what the kernel says of a process id.
@@ -28,16 +26,15 @@ type process struct {
 	zombie bool
 }
 
-// Of returns the group led by a child of this process that is in its session
+// Of returns the group led by a child of this process that began a session
 // and has not been waited for.
 func Of(leader int) (Group, error) {
 	p, inspectErr := inspect(leader)
 	boot, bootErr := bootID()
-	session, sessionErr := unix.Getsid(0)
-	if err := errors.Join(inspectErr, bootErr, sessionErr); err != nil {
+	if err := errors.Join(inspectErr, bootErr); err != nil {
 		return Group{}, fmt.Errorf("identifying process %d: %w", leader, err)
 	}
-	return Group{Leader: leader, Start: p.start, Boot: boot, Session: session}, nil
+	return Group{Leader: leader, Start: p.start, Boot: boot}, nil
 }
 
 // LeaderAlive reports whether the leader is running.
@@ -54,11 +51,15 @@ func (g Group) Alive() bool {
 	if !g.ofThisBoot() || errors.Is(unix.Kill(-g.Leader, 0), unix.ESRCH) {
 		return false
 	}
+	// An id is given out again only once its group is empty.
+	if p, err := inspect(g.Leader); err == nil && p.start != g.Start {
+		return false
+	}
 	return slices.ContainsFunc(candidates(g.Leader), g.hasMember)
 }
 
 func (g Group) hasMember(pid int) bool {
-	if session, err := unix.Getsid(pid); err != nil || session != g.Session || pid == g.Leader {
+	if session, err := unix.Getsid(pid); err != nil || session != g.Leader || pid == g.Leader {
 		return false
 	}
 	p, err := inspect(pid)

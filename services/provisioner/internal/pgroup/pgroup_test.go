@@ -1,17 +1,23 @@
 package pgroup_test
 
 import (
+	"errors"
 	"os/exec"
 	"syscall"
 	"testing"
 
+	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
 )
 
 func TestAProcessIDAloneProvesNothing(t *testing.T) {
-	cmd := exec.CommandContext(t.Context(), "sleep", "600")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := cmd.Start(); err != nil {
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", "sleep 600 & echo; wait")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	output, err := cmd.StdoutPipe()
+	if err := errors.Join(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := output.Read(make([]byte, 1)); err != nil {
 		t.Fatal(err)
 	}
 	group, err := pgroup.Of(cmd.Process.Pid)
@@ -31,7 +37,8 @@ func TestAProcessIDAloneProvesNothing(t *testing.T) {
 	if err := group.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
-	if err := cmd.Wait(); err == nil || err.Error() != "signal: terminated" || group.Alive() {
-		t.Errorf("it ended with %v, and is alive: %t", err, group.Alive())
+	if err := cmd.Wait(); err == nil || err.Error() != "signal: terminated" {
+		t.Errorf("it ended with %v", err)
 	}
+	bustest.Eventually(t, "the group to be gone", func() bool { return !group.Alive() })
 }

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
 )
@@ -53,6 +54,9 @@ type status struct {
 	StartedAt time.Time      `json:"started_at,omitzero"`
 	Group     *pgroup.Group  `json:"group,omitzero"`
 	Exit      *driver.Exit   `json:"exit,omitzero"`
+	// Hooks holds the signals that a shell's group has been sent as hooks. It is
+	// the one field that the provisioner writes.
+	Hooks map[manifest.Signal]bool `json:"hooks,omitzero"`
 }
 
 // status returns the zero value if no run was begun.
@@ -75,6 +79,20 @@ func (f Folder) note(news status) error {
 		return err
 	}
 	return errors.Join(json.NewEncoder(file).Encode(news), file.Close())
+}
+
+// noteHook adds a signal to the journal's hooks, unless it is there.
+func (f Folder) noteHook(signal manifest.Signal) error {
+	if s, err := f.status(); err != nil || s.Hooks[signal] {
+		return err
+	}
+	return f.note(status{Hooks: map[manifest.Signal]bool{signal: true}})
+}
+
+// hookCaused reports whether a hook's signal may be what ended the leader.
+func (f Folder) hookCaused(exit driver.Exit) bool {
+	s, _ := f.status() // A journal that cannot be read shows no hook.
+	return s.Hooks[exit.Signal] || exit.Unknown && len(s.Hooks) > 0
 }
 
 // commit adds to the journal in a way that outlasts a power cut.

@@ -49,7 +49,7 @@ func (h *handle) standIn(ctx context.Context) error {
 	if err := poll(ctx, func() bool { return !h.group.LeaderAlive() }); err != nil {
 		return err
 	}
-	dismiss(h.folder, h.group, h.shell)
+	dismiss(h.folder, h.group, h.shell, driver.Exit{Unknown: true})
 	return poll(ctx, func() bool { return !h.group.Alive() })
 }
 
@@ -62,9 +62,9 @@ func (s status) exit() driver.Exit {
 }
 
 func (h *handle) Stop(_ context.Context, signal manifest.Signal) error {
-	sig := unix.SignalNum("SIG" + string(signal))
-	if sig == 0 {
-		return fmt.Errorf("this host has no signal %s", signal)
+	sig, err := numberOf(signal)
+	if err != nil {
+		return err
 	}
 	// Without the mark, the leader's exit would look unasked and its children
 	// would be killed at once.
@@ -73,10 +73,37 @@ func (h *handle) Stop(_ context.Context, signal manifest.Signal) error {
 	} else if err != nil {
 		return err
 	}
+	return h.send(sig)
+}
+
+func (h *handle) Signal(_ context.Context, signal manifest.Signal) error {
+	sig, err := numberOf(signal)
+	if err != nil {
+		return err
+	}
+	// A shell dies of most signals that its children handle. Without the note,
+	// that would look unasked and they would be killed.
+	if h.shell {
+		if err := h.folder.noteHook(signal); err != nil {
+			return err
+		}
+	}
+	return h.send(sig)
+}
+
+func (h *handle) send(sig unix.Signal) error {
 	if h.shell {
 		return h.group.Signal(sig)
 	}
 	return h.group.SignalLeader(sig)
+}
+
+func numberOf(signal manifest.Signal) (unix.Signal, error) {
+	sig := unix.SignalNum("SIG" + string(signal))
+	if sig == 0 {
+		return 0, fmt.Errorf("this host has no signal %s", signal)
+	}
+	return sig, nil
 }
 
 func (h *handle) Kill(context.Context) error { return h.group.Signal(unix.SIGKILL) }

@@ -141,7 +141,7 @@ func find(ctx context.Context, folder Folder, child *exec.Cmd) (driver.Run, erro
 	if s.Group != nil {
 		h.group, run.PID = *s.Group, s.Group.Leader
 	}
-	if !held && !h.group.Alive() {
+	if !held && (s.Exit != nil || !h.group.Alive()) {
 		run.Exit = new(s.exit())
 	}
 	return run, nil

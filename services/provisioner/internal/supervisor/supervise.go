@@ -61,7 +61,7 @@ func supervise(folder Folder, orders *gob.Decoder) error {
 		defer close(logged)
 		keepLog(folder, output, launch.Secrets)
 	}()
-	exit := reap(group, func() { dismiss(folder, group, launch.Shell) })
+	exit := reap(group, func(exit driver.Exit) { dismiss(folder, group, launch.Shell, exit) })
 	_ = output.SetReadDeadline(time.Now().Add(lastOutput))
 	<-logged
 	return folder.commit(status{Exit: &exit})
@@ -87,10 +87,12 @@ func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, e
 	if err := folder.commit(status{Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}); err != nil {
 		return group, nil, err
 	}
+	// In a session of its own the group is out of reach of job control: the kernel
+	// drops a TSTP that a process does not handle, and suspends nothing.
 	leader, err := syscall.ForkExec(launch.Path, launch.Argv, &syscall.ProcAttr{
 		Env:   launch.Env,
 		Files: []uintptr{null.Fd(), input.Fd(), input.Fd()},
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Credential: launch.User},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: launch.User},
 	})
 	if err != nil {
 		return group, nil, fmt.Errorf("cannot run %q: %w", launch.Argv[0], err)
@@ -126,7 +128,7 @@ func keepLog(folder Folder, output io.Reader, secrets map[string]string) {
 
 // reap collects children until the group is empty, and returns how its leader
 // ended. It calls leaderGone in between.
-func reap(group pgroup.Group, leaderGone func()) driver.Exit {
+func reap(group pgroup.Group, leaderGone func(driver.Exit)) driver.Exit {
 	var ended unix.WaitStatus
 	for {
 		pid, err := unix.Wait4(-1, &ended, 0, nil)
@@ -141,7 +143,7 @@ func reap(group pgroup.Group, leaderGone func()) driver.Exit {
 
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
-	leaderGone()
+	leaderGone(exit)
 	for group.Alive() {
 		select {
 		case <-exits:
@@ -163,11 +165,12 @@ func reapOrphans() {
 
 // dismiss deals with what a leader has left behind. Should a signal fail, the
 // group stays alive for all to see, and the provisioner's kill reports why.
-func dismiss(folder Folder, group pgroup.Group, shell bool) {
-	if sig, asked := folder.stopSignal(); !asked {
-		_ = group.Signal(unix.SIGKILL)
-	} else if !shell {
+func dismiss(folder Folder, group pgroup.Group, shell bool, exit driver.Exit) {
+	switch sig, asked := folder.stopSignal(); {
+	case asked && !shell:
 		_ = group.Signal(sig)
+	case !asked && !folder.hookCaused(exit):
+		_ = group.Signal(unix.SIGKILL)
 	}
 }
 

@@ -1,27 +1,31 @@
-package healthcheck
+package probe
 
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-fleet/drover/internal/probe"
 	"github.com/drover-fleet/drover/internal/secret"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
-// quoterFor returns a quoter that masks the secrets of a target's run, or
-// withholds its answers if those cannot be known. Values never cross NATS, so
-// the checker reads them for itself.
-func quoterFor(target wire.Target) probe.Quoter {
+// QuoterFor returns a quoter that masks the secrets of a target's run, the host's
+// Redis URL among them, or withholds its answers if the secrets
+// cannot be known. Values never cross NATS, so each service reads them for
+// itself; reader is what to call that service.
+func QuoterFor(target wire.Target, redis, reader string) Quoter {
 	secrets := target.Spec.Secrets
 	values, err := secret.Resolve(secrets)
 	if err != nil {
-		return probe.Quoter{Withhold: "the health checker cannot read the instance's secrets to mask them"}
+		return Quoter{Withhold: reader + " cannot read the instance's secrets to mask them"}
 	}
-	quoter := probe.Quoter{Masker: secret.NewMasker(values)}
+	if target.Spec.Drain.Leases && HasPassword(redis) {
+		values["DROVER_REDIS"] = redis
+	}
+	quoter := Quoter{Masker: secret.NewMasker(values)}
 	// Looking after reading also catches a file that changed in between.
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		if file := secrets[name].File; file != "" && changedSince(file, target.StartedAt) {
@@ -30,6 +34,11 @@ func quoterFor(target wire.Target) probe.Quoter {
 		}
 	}
 	return quoter
+}
+
+// HasPassword reports whether a URL may hold a password, and so is a secret.
+func HasPassword(url string) bool {
+	return strings.Contains(url, "@") || strings.Contains(url, "password=")
 }
 
 // changedSince goes by the change time, which unlike the modification time is

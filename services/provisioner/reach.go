@@ -1,0 +1,94 @@
+package provisioner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/drover-fleet/drover/internal/probe"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+)
+
+// errUnknownKind answers a spec from a newer control plane.
+var errUnknownKind = errors.New("this host's version of Drover does not know that kind")
+
+// A reach is the means to talk to a live run from any goroutine. The errors of
+// its methods have secrets masked.
+type reach struct {
+	host   *host
+	record record
+	handle driver.Handle
+}
+
+func (in *instance) reach() reach { return reach{in.host, in.record, in.run} }
+
+func (r reach) hook(ctx context.Context, hook manifest.Hook) error {
+	switch {
+	case hook.Signal != "":
+		return r.handle.Signal(ctx, hook.Signal)
+	case hook.HTTP != nil:
+		port, err := r.port(hook.HTTP.Port, hook.Timeout)
+		if err == nil {
+			_, err = port.HTTP(ctx, hook.HTTP.HTTPCheck)
+		}
+		return err
+	case hook.Exec != nil:
+		_, err := r.exec(ctx, hook.Exec.Command, hook.Timeout)
+		return err
+	}
+	return fmt.Errorf("%w of hook", errUnknownKind)
+}
+
+// count reads a busy probe that answers with a number.
+func (r reach) count(ctx context.Context, busy manifest.Busy) (float64, error) {
+	switch {
+	case busy.HTTP != nil:
+		port, err := r.port(busy.HTTP.Port, busy.Timeout)
+		if err != nil {
+			return 0, err
+		}
+		return port.Count(ctx, busy.HTTP.HTTPCheck)
+	case busy.Metric != nil:
+		port, err := r.port(busy.Metric.Port, busy.Timeout)
+		if err != nil {
+			return 0, err
+		}
+		return port.Gauges(ctx, *busy.Metric)
+	}
+	return 0, fmt.Errorf("%w of probe", errUnknownKind)
+}
+
+func (r reach) verify(ctx context.Context, action manifest.Verify) error {
+	switch {
+	case action.HTTP != nil:
+		port, err := r.port(action.HTTP.Port, action.Timeout)
+		if err != nil {
+			return err
+		}
+		return port.Check(ctx, manifest.Check{HTTP: &action.HTTP.HTTPCheck})
+	case action.Exec != nil:
+		_, err := r.exec(ctx, action.Exec.Command, action.Timeout)
+		return err
+	}
+	return fmt.Errorf("%w of action", errUnknownKind)
+}
+
+// exec fails unless the command exits with 0, and reports whether it ran to its end.
+func (r reach) exec(ctx context.Context, command manifest.Command, timeout manifest.Duration) (ran bool, err error) {
+	reply, err := r.host.exec(ctx, r.record, wire.ExecRequest{Command: command, Timeout: timeout.Std()})
+	return err == nil, r.quoter().JudgeExec(command, reply, err)
+}
+
+func (r reach) port(name string, timeout manifest.Duration) (probe.Prober, error) {
+	address, ok := r.record.Observed.Addresses[name]
+	if !ok {
+		return probe.Prober{}, fmt.Errorf("the instance has no port %.80q", name)
+	}
+	return probe.Prober{Address: address, Timeout: timeout.Std(), Quoter: r.quoter()}, nil
+}
+
+func (r reach) quoter() probe.Quoter {
+	return probe.QuoterFor(r.record.target(), r.host.Redis, "the provisioner")
+}

@@ -1,0 +1,68 @@
+package provisioner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// verify begins the verification that is asked for, once the intent is on disk.
+// An action may not be safe to repeat, so it is never begun twice.
+func (in *instance) verify(ctx context.Context) {
+	asked := in.Assignment.Verify
+	if asked == nil || asked.ID == in.Verifying {
+		return
+	}
+	in.verification.abort(in.cutShort("another verification took its place"))
+	if in.Observed.State != events.InstanceRunning {
+		in.declineVerification()
+		return
+	}
+	in.Verifying = asked.ID
+	if in.sync(); in.saveErr != nil {
+		in.Observed.Verified = wire.Verified{ID: asked.ID, Error: "it was not tried: " + in.saveErr.Error()}
+		return
+	}
+	run := in.reach()
+	in.verification.begin(ctx, func(ctx context.Context) wire.Verified {
+		if err := run.verify(ctx, asked.Action); err != nil {
+			return wire.Verified{ID: asked.ID, Error: err.Error()}
+		}
+		return wire.Verified{ID: asked.ID}
+	})
+}
+
+// declineVerification fails one that is asked of an instance that is not running.
+func (r *record) declineVerification() {
+	if asked := r.Assignment.Verify; asked != nil && asked.ID != r.Verifying {
+		r.Verifying = asked.ID
+		r.Observed.Verified = wire.Verified{ID: asked.ID, Error: fmt.Sprintf("it was not tried, since the instance's state is %s", r.Observed.State)}
+	}
+}
+
+const provisionerStopped = "the host's provisioner stopped in the middle of it, and it is not tried twice"
+
+// settleVerification fails one that an earlier provisioner did not see through.
+func (r *record) settleVerification() {
+	if r.Verifying != r.Observed.Verified.ID {
+		r.Observed.Verified = wire.Verified{ID: r.Verifying, Error: provisionerStopped}
+	}
+}
+
+func (in *instance) takeVerified(outcome wire.Verified) {
+	in.verification.finish()
+	in.Observed.Verified = outcome
+}
+
+// cutShort takes the outcome of a verification that was called off, and blames a
+// failure on that.
+func (in *instance) cutShort(cause string) func(wire.Verified) {
+	return func(outcome wire.Verified) {
+		if outcome.Error != "" {
+			outcome.Error = cause
+		}
+		in.takeVerified(outcome)
+	}
+}
