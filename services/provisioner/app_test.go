@@ -55,15 +55,16 @@ func (r *rig) launch(id string, spec manifest.Resource) wire.Observation {
 	return r.judge(id, wire.Verdict{Health: events.Healthy, Run: 1, Started: true})
 }
 
-func (r *rig) change(id string, change func(*wire.Assignment)) {
-	a := locked(r, func() wire.Assignment { return r.assigned[id] })
+// change edits the assignment of "a", the instance that the steps below are about.
+func (r *rig) change(change func(*wire.Assignment)) {
+	a := locked(r, func() wire.Assignment { return r.assigned["a"] })
 	change(&a)
 	r.put(a)
 }
 
-// ask begins a round for the instance "a".
+// ask begins a round.
 func (r *rig) ask(want wire.Want, quiet bool) {
-	r.change("a", func(a *wire.Assignment) { a.Want, a.Quiet, a.Round = want, quiet, a.Round+1 })
+	r.change(func(a *wire.Assignment) { a.Want, a.Quiet, a.Round = want, quiet, a.Round+1 })
 }
 
 // awaitWork waits for this answer to its latest round.

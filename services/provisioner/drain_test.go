@@ -163,7 +163,7 @@ func TestTSTPSuspendsNothing(t *testing.T) {
 	r.cue("finish")
 	r.awaitLine("a", "finished")
 
-	r.change("a", func(a *wire.Assignment) { a.Want, a.Patient = wire.WantStop, true })
+	r.change(func(a *wire.Assignment) { a.Want, a.Patient = wire.WantStop, true })
 	equal(t, "work", r.await("a", "stopped").Work.State, wire.WorkGone)
 }
 
@@ -196,14 +196,14 @@ func TestAPatientStopKillsNothing(t *testing.T) {
 	spec := service(patient)
 	spec.Stop.Grace = duration(0)
 	pid := r.launch("a", spec).PID
-	r.change("a", func(a *wire.Assignment) { a.Want, a.Patient = wire.WantStop, true })
+	r.change(func(a *wire.Assignment) { a.Want, a.Patient = wire.WantStop, true })
 	r.awaitLine("a", "signalled")
 
 	r.whileDown(func() { r.ask(wire.WantDrain, true) })
 	if o := r.awaitWork(wire.WorkIdle, ""); o.State != "stopping" || o.Killed || gone(pid) {
 		t.Errorf("got %+v, and the process is gone: %t", o, gone(pid))
 	}
-	r.change("a", func(a *wire.Assignment) { a.Patient = false })
+	r.change(func(a *wire.Assignment) { a.Patient = false })
 	equal(t, "killed", r.await("a", "stopped").Killed, true)
 	equal(t, "output", r.lines("a"), []string{"ready", "signalled"})
 }

@@ -10,7 +10,7 @@ import (
 
 func (r *rig) verify(number int64, action manifest.Verify) {
 	action.Timeout = ample
-	r.change("a", func(a *wire.Assignment) { a.Verify = &wire.Verification{ID: number, Action: action} })
+	r.change(func(a *wire.Assignment) { a.Verify = &wire.Verification{ID: number, Action: action} })
 }
 
 // awaitVerified returns a verification's error.
