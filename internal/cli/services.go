@@ -100,14 +100,16 @@ func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
 		return provisioner.Run(ctx, provisioner.Config{
 			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address,
 			Dir: f.hostDir(host, "provisioner"), MinFreeDisk: f.freeBytes, Supervisor: []string{f.executable, superviseVerb},
-			Log: log, Ready: ready,
+			Redis: f.redis, Executable: f.executable, Log: log, Ready: ready,
 		})
 	}}
 }
 
 func (f *serviceFlags) healthcheck(host hostIdentity) daemon.Service {
 	return daemon.Service{Name: "healthcheck", Host: host.name, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
-		return healthcheck.Run(ctx, healthcheck.Config{Conn: conn, Host: host.name, Dir: f.hostDir(host, "healthcheck"), Log: log, Ready: ready})
+		return healthcheck.Run(ctx, healthcheck.Config{
+			Conn: conn, Host: host.name, Dir: f.hostDir(host, "healthcheck"), Redis: f.redis, Log: log, Ready: ready,
+		})
 	}}
 }
 
