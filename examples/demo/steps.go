@@ -47,7 +47,7 @@ func (d *demo) release(ctx context.Context, version string) error {
 }
 
 func (d *demo) releaseBroken(ctx context.Context) error {
-	err := d.apply(ctx, "--var", "version=1.2.0", "--var", "broken=true")
+	err := d.apply(ctx, "--var", "version=1.2.0", "--var", "broken=true", "--var", "patience=5s")
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
 		return errors.Join(errors.New("the broken release did not fail as it should"), err)
 	}

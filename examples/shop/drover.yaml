@@ -2,6 +2,7 @@ app: shop
 vars:
   version: 1.0.0
   broken: false
+  patience: 1m
   binary: ../../bin/shop # go build -o bin/ ./examples/shop
 version: ${var.version}
 
@@ -24,5 +25,5 @@ resources:
         checks:
           - http: {path: /health}
           - websocket: {path: /live, send: ping, contains: pong}
-    startup_timeout: 5s
+    startup_timeout: ${var.patience}
     stop: {grace: 10s}
