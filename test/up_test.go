@@ -57,7 +57,7 @@ func TestCtrlCStopsInstancesAndUpBringsThemBack(t *testing.T) {
 	f.App(rig.Web, migration).Apply(passed, "v1")
 
 	lift := f.Cue(stage.Linger, "local-2")
-	up.Signal(syscall.SIGINT).AwaitOutput("on local-2 to stop")
+	up.Signal(syscall.SIGINT).AwaitOutput("on local-2 to drain")
 	lift()
 	up.Exits(passed)
 	f.AwaitDeserted()
@@ -108,7 +108,7 @@ func TestSecondCtrlCLeavesInstancesRunning(t *testing.T) {
 	address := f.AwaitServing("web v1 local-1")[0].Address
 
 	f.Cue(stage.Linger)
-	up.Signal(syscall.SIGINT).AwaitOutput("on local-1 to stop")
+	up.Signal(syscall.SIGINT).AwaitOutput("on local-1 to drain")
 	wantText(t, up.Signal(syscall.SIGINT).Exits(passed).Stderr(), "may still be running")
 	if _, tag := rig.Get("http://" + address); tag != "v1" {
 		t.Errorf("the instance answers %q", tag)
