@@ -24,6 +24,7 @@ const defaultGatewayAddr = "127.0.0.1:8080"
 // gatewayFlags are the settings of a gateway, under `up` and `serve` alike.
 type gatewayFlags struct {
 	certFiles, keyFiles, proxies []string
+	tunnelAddr, tunnelAdvertise  string
 	linger                       time.Duration
 }
 
@@ -32,7 +33,9 @@ func (f *gatewayFlags) register(command *cobra.Command, linger time.Duration) {
 	set.StringArrayVar(&f.certFiles, "tls-cert", nil, "a certificate `FILE` for the gateway to speak TLS with; may be repeated")
 	set.StringArrayVar(&f.keyFiles, "tls-key", nil, "the key `FILE` of each --tls-cert")
 	set.StringSliceVar(&f.proxies, "trusted-proxy", nil, "believe the forwarding headers of peers in this `CIDR`; may be repeated")
-	set.DurationVar(&f.linger, "linger", linger, "how long a gateway that is shutting down lets its requests finish")
+	set.StringVar(&f.tunnelAddr, "tunnel-addr", "", "where the gateway takes tunnels from hosts that it cannot dial (default: it takes none)")
+	set.StringVar(&f.tunnelAdvertise, "tunnel-advertise", "", "the `HOST:PORT` at which hosts reach --tunnel-addr (default: that address)")
+	set.DurationVar(&f.linger, "linger", linger, "how long a gateway or tunnel that is shutting down lets its requests finish")
 }
 
 // config checks the flags, and listens.
@@ -54,7 +57,10 @@ func (f *gatewayFlags) config(name, flag, addr string) (config gateway.Config, e
 	if config.Listener, err = net.Listen("tcp", addr); err != nil {
 		return config, failure(fmt.Errorf("starting the gateway: %w; %s chooses another address", err, flag))
 	}
-	return config, nil
+	if config.Tunnels, config.TunnelAddress, err = f.listenForTunnels(); err != nil {
+		config.Close()
+	}
+	return config, err
 }
 
 func gatewayURL(config gateway.Config) string {

@@ -20,7 +20,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway"}
+var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "tunnel"}
 
 type serveFlags struct {
 	serviceFlags
@@ -39,7 +39,7 @@ func (p *program) serveCommand() *cobra.Command {
 A fleet needs a planner and a reporter, and each host a provisioner and a
 healthcheck. Routes need at least one gateway. Stopping a provisioner stops no
 instance. A gateway that is stopped finishes its requests first, unless it gets
-a second signal.`,
+a second signal. So does a tunnel, which a host that gateways cannot dial needs.`,
 		Args: cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs), ValidArgs: serviceNames,
 		RunE: func(command *cobra.Command, args []string) error { return p.serve(command.Context(), args, &flags) },
 	}
@@ -50,6 +50,7 @@ a second signal.`,
 	set.StringArrayVar(&flags.labels, "label", nil, "a label of this host, as `KEY=VALUE`; may be repeated")
 	set.StringSliceVar(&flags.host.drivers, "drivers", []string{manifest.DriverProcess}, "the drivers that this host offers")
 	set.StringVar(&flags.host.address, "advertise", "127.0.0.1", "the `IP` address that this host's instances listen on")
+	set.BoolVar(&flags.host.tunnelled, "tunnel", false, "have gateways reach this host through its tunnel service; implied if that is served too")
 	set.StringVar(&flags.name, "name", "", "the gateway's `NAME` (default: that of --host)")
 	set.StringVar(&flags.addr, "addr", "", "where the gateway listens (default "+defaultGatewayAddr+"); without a gateway, the same as --health-addr")
 	set.StringVar(&flags.healthAddr, "health-addr", "127.0.0.1:0", "where to answer /healthz and /readyz; port 0 picks a free one")
@@ -75,17 +76,21 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 	if err := flags.check(p); err != nil {
 		return err
 	}
+	flags.host.tunnelled = flags.host.tunnelled || slices.Contains(chosen, "tunnel")
 	services := slices.DeleteFunc([]daemon.Service{
 		flags.planner(), flags.reporter(), flags.provisioner(flags.host), flags.healthcheck(flags.host),
 	}, func(s daemon.Service) bool { return !slices.Contains(chosen, s.Name) })
 	ctx, abort, stop := untilSignalled(ctx)
 	defer stop()
+	if slices.Contains(chosen, "tunnel") {
+		services = append(services, flags.tunnel(flags.host, flags.gatewayFlags.linger, abort))
+	}
 	if slices.Contains(chosen, "gateway") {
 		config, err := flags.gatewayFlags.config(cmp.Or(flags.name, flags.host.name), "--addr", cmp.Or(flags.addr, defaultGatewayAddr))
 		if err != nil {
 			return err
 		}
-		defer config.Listener.Close()
+		defer config.Close()
 		services = append(services, flags.gateway(config, abort))
 		flags.log.Info("the gateway listens", "url", gatewayURL(config))
 	} else {

@@ -77,6 +77,7 @@ type hostIdentity struct {
 	name, address string
 	labels        map[string]string
 	drivers       []string
+	tunnelled     bool
 }
 
 func (f *serviceFlags) planner() daemon.Service {
@@ -98,7 +99,7 @@ func (f *serviceFlags) reporter() daemon.Service {
 func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
 	return daemon.Service{Name: "provisioner", Host: host.name, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 		return provisioner.Run(ctx, provisioner.Config{
-			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address,
+			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address, TunnelDir: f.tunnelDir(host),
 			Dir: f.hostDir(host, "provisioner"), MinFreeDisk: f.freeBytes, Supervisor: []string{f.executable, superviseVerb},
 			Redis: f.redis, Executable: f.executable, Log: log, Ready: ready,
 		})

@@ -93,7 +93,7 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	if err != nil {
 		return err
 	}
-	defer front.Listener.Close()
+	defer front.Close()
 	settings := map[string]string{"DROVER_NATS": server.URL, "DROVER_API": "http://" + health.Addr().String(), "DROVER_GATEWAY": gatewayURL(front)}
 	if flags.redis != "" {
 		settings["DROVER_REDIS"] = flags.redis

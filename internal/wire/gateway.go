@@ -14,6 +14,8 @@ type GatewayInfo struct {
 	// Address is where the gateway listens.
 	Address string `json:"address"`
 	Version string `json:"version"`
+	// Tunnel is where hosts that cannot be dialled find the gateway.
+	Tunnel TunnelEnd `json:"tunnel,omitzero"`
 	// Leaving signs off: the gateway has nothing in flight and routes no more.
 	Leaving bool `json:"leaving,omitempty"`
 }
@@ -30,6 +32,9 @@ type Backend struct {
 	Open bool `json:"open,omitempty"`
 	// Drain, if not zero, asks for the backend's [Traffic]. It is then not open.
 	Drain int64 `json:"drain,omitempty"`
+	// TunnelKey is set only under a [TunnelEntry], which has a Host and nothing else.
+	// That host's instances are reached through a tunnel opened with this key.
+	TunnelKey string `json:"tunnel_key,omitempty"`
 }
 
 // A BackendPort is a port that has a route.

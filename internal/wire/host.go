@@ -18,6 +18,8 @@ type HostInfo struct {
 	Address string `json:"address"`
 	// Version is the version of Drover on the host.
 	Version string `json:"version"`
+	// TunnelKey is the public key of a host that gateways reach through its tunnels.
+	TunnelKey string `json:"tunnel_key,omitempty"`
 	// NoChecker is true while the host's health checker is not answering.
 	NoChecker bool `json:"no_checker,omitempty"`
 }

@@ -22,7 +22,7 @@ const (
 	tableFormat = 1
 )
 
-// A table holds every backend by instance id.
+// A table holds every backend by instance id, and an entry for each tunnelled host.
 type table map[string]wire.Backend
 
 type storedTable struct {

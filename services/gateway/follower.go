@@ -20,6 +20,7 @@ const signOffTimeout = time.Second
 type follower struct {
 	Config
 	router  *router
+	tunnels *tunnels
 	folder  folder
 	planner link.Client[wire.GatewayInfo, wire.Traffic, wire.Backend]
 	info    wire.GatewayInfo
@@ -34,8 +35,8 @@ type follower struct {
 }
 
 // newFollower gives the router the stored table, if there is one.
-func newFollower(config Config, router *router) (*follower, error) {
-	f := &follower{Config: config, router: router, folder: folder(config.Dir), table: table{}, ready: func() {}}
+func newFollower(config Config, router *router, tunnels *tunnels) (*follower, error) {
+	f := &follower{Config: config, router: router, tunnels: tunnels, folder: folder(config.Dir), table: table{}, ready: func() {}}
 	if config.Ready != nil {
 		f.ready = sync.OnceFunc(config.Ready)
 	}
@@ -43,7 +44,7 @@ func newFollower(config Config, router *router) (*follower, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the gateway's identity: %w", err)
 	}
-	f.info = wire.GatewayInfo{Identity: identity, Address: config.Listener.Addr().String(), Version: version.String()}
+	f.info = wire.GatewayInfo{Identity: identity, Address: config.Listener.Addr().String(), Version: version.String(), Tunnel: tunnels.end}
 	f.planner = link.Client[wire.GatewayInfo, wire.Traffic, wire.Backend]{
 		Link:    wire.GatewayLink(config.Name),
 		Hello:   func() wire.GatewayInfo { return f.info },
@@ -93,6 +94,7 @@ func (f *follower) receive(changes link.Changes[wire.Backend]) {
 // only drains: each exchange tries it again.
 func (f *follower) commit() {
 	if !f.routed {
+		f.tunnels.admit(f.table)
 		f.router.apply(f.table)
 		f.routed = true
 	}

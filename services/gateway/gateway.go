@@ -26,10 +26,14 @@ import (
 type Config struct {
 	Conn *bus.Conn
 	Name string
-	// Dir holds the gateway's identity and its table.
+	// Dir holds the gateway's identity, its key and its table.
 	Dir string
 	// Listener is closed by the time [Run] returns.
 	Listener net.Listener
+	// Tunnels, if not nil, is where hosts open tunnels, and is closed as Listener is.
+	// TunnelAddress is how they reach it.
+	Tunnels       net.Listener
+	TunnelAddress string
 	// Certificates, if there are any, make the listener speak TLS. The first is
 	// for clients that ask for a name that none of them has.
 	Certificates []KeyPair
@@ -46,9 +50,17 @@ type Config struct {
 	Ready func()
 }
 
+// Close closes the listeners.
+func (c Config) Close() {
+	c.Listener.Close()
+	if c.Tunnels != nil {
+		c.Tunnels.Close()
+	}
+}
+
 // Run serves until ctx ends, then lets its work finish and signs off.
 func Run(ctx context.Context, config Config) error {
-	defer config.Listener.Close()
+	defer config.Close()
 	if err := names.Check("gateway", config.Name); err != nil {
 		return err
 	}
@@ -62,8 +74,12 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer unlock()
 
-	router := newRouter(dialDirect)
-	follower, err := newFollower(config, router)
+	tunnels, err := newTunnels(config)
+	if err != nil {
+		return err
+	}
+	router := tunnels.router
+	follower, err := newFollower(config, router, tunnels)
 	if err != nil {
 		return err
 	}
@@ -87,6 +103,8 @@ func Run(ctx context.Context, config Config) error {
 		defer stop()
 		return follower.run(working)
 	})
+	g.Go(func() error { return tunnels.serve(working) })
+	g.Go(every(working, missingEvery, tunnels.reportMissing))
 	g.Go(every(working, reportEvery, router.report))
 	g.Go(every(working, renewEvery, func() { certificates.renew(config.Log) }))
 	g.Go(func() error {

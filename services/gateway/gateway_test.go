@@ -158,10 +158,12 @@ func TestReleasesUnderLoadLoseNothing(t *testing.T) {
 
 func TestHalfATableIsNotRoutedBy(t *testing.T) {
 	t.Parallel()
-	r := newRouter(dialDirect)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	f := must(newFollower(Config{Dir: t.TempDir(), Listener: listener, Log: quiet}, r))
+	config := Config{Dir: t.TempDir(), Listener: listener, Log: quiet}
+	tunnels := must(newTunnels(config))
+	r := tunnels.router
+	f := must(newFollower(config, r, tunnels))
 	f.receive(link.Changes[wire.Backend]{Put: table{"old": open("old:80")}, Complete: true})
 
 	f.receive(link.Changes[wire.Backend]{Put: table{"old": closed(open("old:80"), 1)}})

@@ -24,6 +24,9 @@ func (t *term) gateway(name string) *gatewayPeer {
 				t.gateways[name].feed.Put(id, backend)
 			}
 		}
+		for host := range t.state.Hosts {
+			t.admit(t.gateways[name], host)
+		}
 	}
 	return t.gateways[name]
 }

@@ -24,13 +24,16 @@ func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
 	gateways, gatewaysErr := bus.Handle(nc, wire.GatewayLink("*").Subject, func(in gatewayExchange) {
 		t.arrive(ctx, func(b *batch) { t.exchangeWithGateway(b, in) })
 	})
+	tunnels, tunnelsErr := bus.Handle(nc, wire.TunnelLink("*").Subject, func(in tunnelExchange) {
+		t.arrive(ctx, func(b *batch) { t.exchangeWithTunnel(b, in) })
+	})
 	commands, commandsErr := bus.Handle(nc, wire.SubjectCommand, func(in bus.Incoming[wire.Command, struct{}]) {
 		t.arrive(ctx, func(b *batch) { command(b, in) })
 	})
 	pings, pingsErr := bus.Handle(nc, wire.SubjectPlannerPing, func(in bus.Incoming[struct{}, wire.Pong]) {
 		in.Reply(wire.Pong{Version: version.String()})
 	})
-	return []*nats.Subscription{hosts, gateways, commands, pings}, errors.Join(hostsErr, gatewaysErr, commandsErr, pingsErr, nc.Flush())
+	return []*nats.Subscription{hosts, gateways, tunnels, commands, pings}, errors.Join(hostsErr, gatewaysErr, tunnelsErr, commandsErr, pingsErr, nc.Flush())
 }
 
 func command(b *batch, in bus.Incoming[wire.Command, struct{}]) {

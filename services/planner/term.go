@@ -33,6 +33,7 @@ type term struct {
 	state    *fleet.State
 	hosts    map[string]*hostPeer
 	gateways map[string]*gatewayPeer
+	tunnels  map[string]*tunnelPeer
 	// keeper is nil without Redis.
 	keeper *keeper.Keeper
 	// arrivals carries work from the goroutines that listen.
@@ -105,7 +106,7 @@ func takeOver(ctx context.Context, config Config) (*term, error) {
 		return nil, err
 	}
 	t := &term{
-		Config: config, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{},
+		Config: config, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
 		arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
 	}
 	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
@@ -161,6 +162,7 @@ func (t *term) decide(ctx context.Context, b *batch) error {
 			return err
 		}
 		t.next = decision.Next
+		t.introduce(decision.Changes)
 		t.route(decision.Changes)
 		t.assign(decision.Changes)
 		t.keep(decision.Changes)

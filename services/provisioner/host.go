@@ -32,6 +32,8 @@ type host struct {
 	observations *link.Feed[wire.Observation]
 	checker      *checker
 	tending      sync.WaitGroup
+	// tunnelKey is "" for a host that gateways dial.
+	tunnelKey string
 
 	mu        sync.Mutex
 	instances map[string]*instance

@@ -41,6 +41,9 @@ type Config struct {
 	Drivers []string
 	// Address is the IP address that instances listen on.
 	Address string
+	// TunnelDir, if set, is the folder of the host's tunnel service, through which
+	// alone gateways then reach its instances.
+	TunnelDir string
 	// Dir holds the host's records, artifacts and instances.
 	Dir string
 	// MinFreeDisk is how many bytes a download must leave free in Dir.
@@ -71,6 +74,9 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer unlock()
+	if err := h.loadTunnelKey(); err != nil {
+		return err
+	}
 	defer h.releasePorts()
 	if err := h.restore(ctx); err != nil {
 		return err
@@ -187,5 +193,5 @@ func (h *host) serve(ctx context.Context) error {
 }
 
 func (h *host) info() wire.HostInfo {
-	return wire.HostInfo{Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, Version: version.String(), NoChecker: h.checker.silent()}
+	return wire.HostInfo{Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, TunnelKey: h.tunnelKey, Version: version.String(), NoChecker: h.checker.silent()}
 }

@@ -56,6 +56,9 @@ func (in *instance) prepare(ctx context.Context) {
 		if err = errors.Join(saveErr, err, in.host.checkLeases(spec)); err == nil {
 			err = in.driver.Prepare(attempt, in.id, spec)
 		}
+		if err == nil {
+			err = in.host.awaitTunnels(attempt, spec)
+		}
 		done <- err
 	}()
 	for {

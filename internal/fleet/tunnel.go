@@ -1,0 +1,33 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// TunnelKey returns the key with which a host may open tunnels, or "" if it may not.
+func (s *State) TunnelKey(host string) string {
+	if h := s.Hosts[host]; h != nil {
+		return h.Info.TunnelKey
+	}
+	return ""
+}
+
+// TunnelPlan returns what a host's tunnel service is told.
+func (s *State) TunnelPlan(h *Host) wire.TunnelPlan {
+	plan := wire.TunnelPlan{Gateways: map[string]wire.TunnelGateway{}}
+	for name, g := range s.Gateways {
+		plan.Gateways[name] = wire.TunnelGateway{End: g.Info.Tunnel, Silent: g.State == events.Silent}
+	}
+	for _, i := range h.Instances {
+		for name, address := range i.Observed.Addresses {
+			if s.SpecOf(i).Ports[name].Route != "" && !i.Ended() {
+				plan.Addresses = append(plan.Addresses, address)
+			}
+		}
+	}
+	slices.Sort(plan.Addresses)
+	return plan
+}

@@ -1,0 +1,120 @@
+package tunnel
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-yamux/v5"
+)
+
+// A Spoke is a host's end of its tunnels.
+type Spoke struct {
+	Host string
+	Key  Key
+	// Allow reports whether gateways may connect to an address.
+	Allow func(address string) bool
+}
+
+// A Tunnel is one that a gateway has accepted.
+type Tunnel struct {
+	mux   *yamux.Session
+	allow func(address string) bool
+}
+
+// Open opens a tunnel to the gateway at address, which must have this public key.
+// The caller must go on to call [Tunnel.Serve].
+func (s Spoke) Open(ctx context.Context, address, key string) (*Tunnel, error) {
+	config, err := s.Key.tlsConfig(s.Host, func(_, got string) error {
+		if got == "" || got != key {
+			return errors.New("what answers there does not have the gateway's key")
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	mux, err := yamux.Client(conn, muxConfig(), nil)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	// In TLS 1.3 a client has finished its handshake before the server judges it.
+	defer context.AfterFunc(ctx, func() { mux.Close() })()
+	if _, err := mux.Ping(); err != nil {
+		mux.Close()
+		return nil, fmt.Errorf("the gateway did not accept this host: %w", err)
+	}
+	return &Tunnel{mux: mux, allow: s.Allow}, nil
+}
+
+// Serve makes the gateway's connections until the tunnel ends, and returns why it
+// did. Once leave is closed the gateway asks for no more, and ends the tunnel with
+// the last of them. The end of ctx cuts them all.
+func (t *Tunnel) Serve(ctx context.Context, leave <-chan struct{}) error {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tasks.Go(func() {
+		defer t.mux.Close()
+		select {
+		case <-leave:
+			if _, err := t.mux.OpenStream(ctx); err == nil {
+				<-ctx.Done()
+			}
+		case <-ctx.Done():
+		}
+	})
+	for {
+		stream, err := t.mux.AcceptStream()
+		if err != nil {
+			return err
+		}
+		tasks.Go(func() { t.carry(ctx, stream) })
+	}
+}
+
+// carry sees one stream through to its end.
+func (t *Tunnel) carry(ctx context.Context, stream *yamux.Stream) {
+	instance, err := t.connect(ctx, stream)
+	if err != nil {
+		// If this fails, the gateway has stopped waiting for the reason.
+		_ = writeLine(stream, err.Error())
+		stream.Close()
+		return
+	}
+	defer instance.Close()
+	defer context.AfterFunc(ctx, func() { abort(instance) })()
+	if writeLine(stream, "") == nil {
+		splice(stream, instance)
+	}
+}
+
+// connect makes the connection that a new stream asks for.
+func (t *Tunnel) connect(ctx context.Context, stream *yamux.Stream) (*net.TCPConn, error) {
+	late := time.AfterFunc(patience, func() { reset(stream) })
+	address, err := readLine(stream)
+	late.Stop()
+	if err != nil {
+		return nil, err
+	}
+	if !t.allow(address) {
+		return nil, errors.New("none of its instances has a route to that address")
+	}
+	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.TCPConn), nil
+}

@@ -1,0 +1,128 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/tunnel"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+const (
+	// missingEvery is how often the gateway looks for hosts that lack their tunnel.
+	missingEvery = 2 * time.Second
+	// missingAgain is how soon it names the same ones again.
+	missingAgain = time.Minute
+)
+
+var errNoTunnels = errors.New("this gateway takes no tunnels; start it with --tunnel-addr")
+
+// tunnels is the way to the hosts that cannot be dialled.
+type tunnels struct {
+	hub *tunnel.Hub
+	// router dials through them.
+	router *router
+	log    *slog.Logger
+	// listener is nil, and the next two zero, if the gateway takes no tunnels.
+	listener net.Listener
+	key      tunnel.Key
+	end      wire.TunnelEnd
+
+	// These belong to reportMissing.
+	missing, named []string
+	namedAt        time.Time
+}
+
+func newTunnels(config Config) (t *tunnels, err error) {
+	t = &tunnels{log: config.Log, listener: config.Tunnels}
+	t.router = newRouter(t.dial)
+	t.hub = tunnel.NewHub(config.Log, t.router.reconnect)
+	if t.listener != nil {
+		if t.key, err = tunnel.LoadKey(config.Dir); err != nil {
+			return nil, err
+		}
+		t.end = wire.TunnelEnd{Address: config.TunnelAddress, Key: t.key.Public()}
+	}
+	return t, nil
+}
+
+func (t *tunnels) serve(ctx context.Context) error {
+	if t.listener == nil {
+		return nil
+	}
+	return t.hub.Serve(ctx, t.listener, t.key)
+}
+
+// admit lets in the tunnelled hosts of a table, and no others.
+func (t *tunnels) admit(backends table) {
+	keys := map[string]string{}
+	for _, b := range backends {
+		if b.TunnelKey != "" {
+			keys[b.Host] = b.TunnelKey
+		}
+	}
+	t.hub.Admit(keys)
+}
+
+// dial never dials a tunnelled host's address itself: from here, that address may
+// be another machine's, or this one's.
+func (t *tunnels) dial(ctx context.Context, host, address string) (net.Conn, error) {
+	switch {
+	case !t.hub.Admits(host):
+		return dialDirect(ctx, host, address)
+	case t.listener == nil:
+		return nil, errNoTunnels
+	}
+	return t.hub.Dial(ctx, host, address)
+}
+
+// reportMissing names the hosts that had no tunnel at this look and the last.
+func (t *tunnels) reportMissing() {
+	before := t.missing
+	t.missing = t.hub.Missing()
+	hosts := slices.DeleteFunc(slices.Clone(t.missing), func(host string) bool { return !slices.Contains(before, host) })
+	if len(hosts) > 0 && (!slices.Equal(hosts, t.named) || time.Since(t.namedAt) > missingAgain) {
+		hint := "see that `drover serve tunnel` runs there, and can reach " + t.end.Address
+		if t.listener == nil {
+			hint = errNoTunnels.Error()
+		}
+		t.log.Warn("hosts have no tunnel, and get no requests", "hosts", strings.Join(hosts, ","), "hint", hint)
+		t.namedAt = time.Now()
+	}
+	t.named = hosts
+}
+
+// reconnect gives a host's instances new upstreams, with no failed dial held
+// against them. The connections of the old ones close as they fall idle.
+func (r *router) reconnect(host string) {
+	var closed []*upstream
+	r.mu.Lock()
+	for at, u := range r.upstreams {
+		if at.host == host {
+			u.closed = true
+			closed = append(closed, u)
+			r.upstreams[at] = newUpstream(at, u.backend, r.dial)
+		}
+	}
+	for _, list := range r.routes {
+		for _, rt := range list {
+			for n, u := range rt.open {
+				if u.closed {
+					rt.open[n] = r.upstreams[u.endpoint]
+				}
+			}
+		}
+	}
+	close(r.changed)
+	r.changed = make(chan struct{})
+	r.mu.Unlock()
+
+	for _, u := range closed {
+		u.closeIdle()
+	}
+}

@@ -1,0 +1,59 @@
+package provisioner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/tunnel"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+const (
+	// tunnelWait is long enough for a tunnel that is being opened, or dialled again.
+	tunnelWait = 5 * time.Second
+	tunnelPoll = 100 * time.Millisecond
+)
+
+func (h *host) loadTunnelKey() error {
+	if h.TunnelDir == "" {
+		return nil
+	}
+	key, err := tunnel.LoadKey(h.TunnelDir)
+	if err == nil {
+		h.tunnelKey = key.Public()
+	}
+	return err
+}
+
+// awaitTunnels fails if gateways could not reach an instance of spec. Its checks
+// run on this host and would pass, so it would take the place of one that they can.
+func (h *host) awaitTunnels(ctx context.Context, spec manifest.Resource) error {
+	routed := false
+	for _, port := range spec.Ports {
+		routed = routed || port.Route != ""
+	}
+	if h.tunnelKey == "" || !routed {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, tunnelWait)
+	defer cancel()
+	cause := fmt.Errorf("its tunnel service does not answer; start it with `drover serve tunnel --host %s`", h.Host)
+	for {
+		_, err := bus.Call[struct{}](ctx, h.Conn.NATS, wire.SubjectTunnelCheck(h.Host), struct{}{})
+		if err == nil {
+			return nil
+		}
+		if refusal, ok := errors.AsType[bus.RemoteError](err); ok {
+			cause = refusal
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("gateways cannot reach host %s: %w", h.Host, cause)
+		case <-time.After(tunnelPoll):
+		}
+	}
+}
