@@ -3,6 +3,7 @@ module github.com/drover-fleet/drover/test
 go 1.26.0
 
 require (
+	github.com/coder/websocket v1.8.15
 	github.com/drover-fleet/drover v0.0.0
 	github.com/nats-io/nats.go v1.56.0
 	github.com/shirou/gopsutil/v4 v4.26.11
