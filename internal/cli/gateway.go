@@ -71,7 +71,7 @@ func gatewayURL(config gateway.Config) string {
 }
 
 func (f *serviceFlags) gateway(config gateway.Config, abort <-chan struct{}) daemon.Service {
-	return daemon.Service{Name: "gateway", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
+	return daemon.Service{Name: "gateway", StopsFirst: true, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 		config.Conn, config.Dir = conn, filepath.Join(f.dir, "gateways", config.Name)
 		config.Abort, config.Log, config.Ready = abort, log, ready
 		return gateway.Run(ctx, config)

@@ -27,6 +27,8 @@ type Service struct {
 	Name string
 	// Host is set for a service that belongs to a host.
 	Host string
+	// StopsFirst keeps the other services running until this one has stopped.
+	StopsFirst bool
 	// Run calls ready once it can do its job.
 	Run func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error
 }
@@ -65,9 +67,25 @@ func Run(ctx context.Context, config Config) error {
 		members = append(members, &member{Service: service, conn: conn, ready: make(chan struct{})})
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	later, stopRest := context.WithCancel(context.WithoutCancel(ctx))
+	var first sync.WaitGroup
 	for _, m := range members {
-		group.Go(func() error { return m.run(ctx, config.Log) })
+		if !m.StopsFirst {
+			group.Go(func() error { return m.run(later, config.Log) })
+			continue
+		}
+		first.Add(1)
+		group.Go(func() error {
+			defer first.Done()
+			return m.run(ctx, config.Log)
+		})
 	}
+	group.Go(func() error {
+		<-ctx.Done()
+		first.Wait()
+		stopRest()
+		return nil
+	})
 	group.Go(func() error { return serveHealth(ctx, config.Health, members) })
 	group.Go(func() error {
 		for _, m := range members {

@@ -120,3 +120,23 @@ func TestAServiceThatEndsTakesTheOthersAlong(t *testing.T) {
 		}
 	}
 }
+
+func TestTheOthersOutlastAServiceThatStopsFirst(t *testing.T) {
+	t.Parallel()
+	planning := make(chan context.Context, 1)
+	planner := daemon.Service{Name: "planner", Run: func(ctx context.Context, _ *bus.Conn, _ *slog.Logger, ready func()) error {
+		planning <- ctx
+		ready()
+		<-ctx.Done()
+		return nil
+	}}
+	gateway := daemon.Service{Name: "gateway", StopsFirst: true, Run: func(ctx context.Context, conn *bus.Conn, _ *slog.Logger, ready func()) error {
+		ready()
+		<-ctx.Done()
+		if err := errors.Join(conn.NATS.Flush(), (<-planning).Err()); err != nil {
+			t.Errorf("the gateway cannot sign off: %v", err)
+		}
+		return nil
+	}}
+	<-start(t, bustest.Start(t).URL, planner, gateway).ready
+}
