@@ -13,8 +13,8 @@ import (
 )
 
 // closeHosts empties the local hosts, showing what it waits for, until that is
-// done or another signal comes.
-func (p *program) closeHosts(ctx context.Context, url string, hosts []string, ready <-chan struct{}, signals <-chan os.Signal) {
+// done or another signal comes. The signal is a choice, and no error.
+func (p *program) closeHosts(ctx context.Context, url string, hosts []string, ready <-chan struct{}, signals <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -36,10 +36,11 @@ func (p *program) closeHosts(ctx context.Context, url string, hosts []string, re
 	case ctx.Err() != nil:
 		view.line(yellow, "!", "some instances may still be running; the next `drover up` adopts them")
 	case err != nil:
-		view.line(red, "✗", "the instances are left running: "+err.Error())
+		return fmt.Errorf("the instances are left running, and the next `drover up` adopts them: %w", err)
 	default:
 		view.line(green, "✓", "all stopped; the next `drover up` brings them back")
 	}
+	return nil
 }
 
 func emptyHosts(ctx context.Context, url string, hosts []string, view *progress) error {

@@ -106,7 +106,7 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	ready := make(chan struct{})
 	go func() {
 		if received := <-signals; received == os.Interrupt && !flags.keepInstances {
-			p.closeHosts(ctx, server.URL, hosts, ready, signals)
+			stop(p.closeHosts(ctx, server.URL, hosts, ready, signals))
 		}
 		stop(nil)
 	}()
