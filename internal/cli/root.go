@@ -78,7 +78,7 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out.`,
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.logsCommand(), p.eventsCommand())
 	group("Steer:", p.rollbackCommand(), p.promoteCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand())
 	group("Hold and override:", p.pauseCommand(), p.unpauseCommand(), p.cordonCommand(), p.uncordonCommand(), p.forceCommand())
-	group("Administer:", p.gatewayCommand())
+	group("Administer:", p.gatewayCommand(), p.webhookCommand())
 	group("Workers:", p.guardCommand())
 	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
 		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,

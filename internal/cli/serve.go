@@ -20,7 +20,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "tunnel"}
+var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "tunnel", "webhooks"}
 
 type serveFlags struct {
 	serviceFlags
@@ -78,7 +78,7 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 	}
 	flags.host.tunnelled = flags.host.tunnelled || slices.Contains(chosen, "tunnel")
 	services := slices.DeleteFunc([]daemon.Service{
-		flags.planner(), flags.reporter(), flags.provisioner(flags.host), flags.healthcheck(flags.host),
+		flags.planner(), flags.reporter(), flags.webhooks(), flags.provisioner(flags.host), flags.healthcheck(flags.host),
 	}, func(s daemon.Service) bool { return !slices.Contains(chosen, s.Name) })
 	ctx, abort, stop := untilSignalled(ctx)
 	defer stop()

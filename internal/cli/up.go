@@ -127,7 +127,7 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 
 // services returns every service of a local fleet, and the names of its hosts.
 func (f *upFlags) services() (services []daemon.Service, hosts []string) {
-	services = []daemon.Service{f.planner(), f.reporter()}
+	services = []daemon.Service{f.planner(), f.reporter(), f.webhooks()}
 	for n := range f.hosts {
 		host := hostIdentity{name: fmt.Sprintf("local-%d", n+1), address: "127.0.0.1", drivers: []string{manifest.DriverProcess}}
 		services, hosts = append(services, f.provisioner(host), f.healthcheck(host)), append(hosts, host.name)

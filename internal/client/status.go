@@ -140,7 +140,7 @@ func (c Client) Services(ctx context.Context, state *fleet.State) []Service {
 		})
 	}
 	pings.Wait()
-	return services
+	return append(services, c.WebhookService(context.WithoutCancel(ctx)))
 }
 
 func routed(state *fleet.State) bool {

@@ -1,0 +1,102 @@
+package webhooks
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/webhook"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+const (
+	firstBackoff = 500 * time.Millisecond
+	lastBackoff  = time.Minute
+)
+
+// A courier delivers one webhook's events, so a slow receiver delays only its own.
+type courier struct {
+	hook      webhook.Hook
+	store     webhook.Store
+	transport http.RoundTripper
+	log       *slog.Logger
+}
+
+// run delivers until ctx ends or NATS fails.
+func (c courier) run(ctx context.Context) error {
+	consumer, err := c.store.Consumer(ctx, c.hook)
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(1))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err == nil {
+			err = c.handle(ctx, msg)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// handle makes one attempt, and tells NATS whether and when to ask for another.
+func (c courier) handle(ctx context.Context, msg jetstream.Msg) error {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	e, err := events.Decode(msg.Headers(), msg.Data())
+	if err != nil {
+		err = refusal{reason: err.Error(), final: true}
+	} else if c.hook.Wants(e) {
+		err = post(ctx, c.transport, c.hook, e)
+	}
+	if err != nil && ctx.Err() != nil {
+		return errors.Join(ctx.Err(), msg.Nak())
+	}
+	// What was delivered is acknowledged even while the service stops.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), natsTimeout)
+	defer cancel()
+	if err == nil {
+		if meta.NumDelivered > 1 {
+			c.log.Info("delivering again", "attempts", meta.NumDelivered)
+		}
+		return msg.DoubleAck(ctx)
+	}
+	failure := webhook.Failure{Reason: plain.Clip(err.Error(), 300), At: time.Now().UTC(), Sequence: meta.Sequence.Stream}
+	refused, _ := errors.AsType[refusal](err)
+	if refused.final {
+		failure.Reason = "an event was set aside: " + failure.Reason
+		c.log.Warn("an event was set aside", "sequence", failure.Sequence, "reason", err)
+		return errors.Join(c.store.Record(ctx, c.hook, failure), msg.DoubleAck(ctx))
+	}
+	wait := max(backoff(meta.NumDelivered), refused.retryAfter)
+	c.log.Warn("a delivery failed", "sequence", failure.Sequence, "attempt", meta.NumDelivered, "retry_in", wait.Round(time.Millisecond), "reason", failure.Reason)
+	return errors.Join(c.store.Record(ctx, c.hook, failure), msg.NakWithDelay(wait))
+}
+
+// backoff returns the wait after that many failures. It is spread, so that the
+// webhooks of one receiver do not all return to it together.
+func backoff(failures uint64) time.Duration {
+	wait := min(firstBackoff<<min(failures-1, 16), lastBackoff)
+	return wait - rand.N(wait/4)
+}
+
+// retire clears up after a webhook that has been removed, in case the courier
+// made its consumer anew or recorded a failure in the meantime.
+func (c courier) retire(ctx context.Context) {
+	if err := c.store.Forget(ctx, c.hook); err != nil && ctx.Err() == nil {
+		c.log.Warn("cannot delete the consumer of a removed webhook", "error", err)
+	}
+}

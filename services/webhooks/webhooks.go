@@ -1,0 +1,108 @@
+// Package webhooks is the service that sends events to HTTP receivers.
+//
+// It keeps nothing. Each webhook's place and the time of its next attempt are
+// those of a durable consumer, so any number of these services may run.
+package webhooks
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/webhook"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+const (
+	// natsTimeout bounds one request to NATS.
+	natsTimeout = 5 * time.Second
+	// natsPause is the wait before NATS is tried again.
+	natsPause = 250 * time.Millisecond
+)
+
+// Config is what the service needs.
+type Config struct {
+	Conn *bus.Conn
+	Log  *slog.Logger
+	// Ready is called once the webhooks have been read, and after each change.
+	Ready func()
+}
+
+type service struct {
+	Config
+	transport *http.Transport
+}
+
+// Run delivers until ctx ends. It waits out every failure of NATS.
+func Run(ctx context.Context, config Config) error {
+	pings, err := bus.Handle(config.Conn.NATS, wire.SubjectWebhooksPing, func(in bus.Incoming[struct{}, wire.Pong]) {
+		in.Reply(wire.Pong{Version: version.String()})
+	})
+	if err != nil {
+		return err
+	}
+	defer bus.Unsubscribe(pings)
+	s := service{config, http.DefaultTransport.(*http.Transport).Clone()}
+	s.transport.MaxResponseHeaderBytes = maxAnswer
+	defer s.transport.CloseIdleConnections()
+	s.persist(ctx, s.Log, s.follow)
+	return nil
+}
+
+// persist runs task again and again until ctx ends, and logs each new failure.
+// Those of a lost connection are left to whoever made it.
+func (s service) persist(ctx context.Context, log *slog.Logger, task func(context.Context) error) {
+	for last := ""; ; {
+		err := task(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(natsPause):
+		}
+		if s.Conn.NATS.IsConnected() && err.Error() != last {
+			last = err.Error()
+			log.Warn("deliveries are waiting for NATS", "reason", err)
+		}
+	}
+}
+
+// follow keeps a courier running for each webhook, while the connection lasts.
+func (s service) follow(ctx context.Context) error {
+	var couriers sync.WaitGroup
+	defer couriers.Wait()
+	ctx, cancel := s.Conn.WhileConnected(ctx)
+	defer cancel()
+	store, err := webhook.Make(ctx, s.Conn.JetStream)
+	if err != nil {
+		return err
+	}
+	dismiss := map[string]context.CancelFunc{}
+	return store.Watch(ctx, func(hooks []webhook.Hook) error {
+		for id := range dismiss {
+			if !slices.ContainsFunc(hooks, func(h webhook.Hook) bool { return h.ID == id }) {
+				dismiss[id]()
+				delete(dismiss, id)
+			}
+		}
+		for _, hook := range hooks {
+			if dismiss[hook.ID] != nil {
+				continue
+			}
+			c := courier{hook: hook, store: store, transport: s.transport, log: s.Log.With("webhook", hook.Name)}
+			var wanted context.Context
+			wanted, dismiss[hook.ID] = context.WithCancel(ctx)
+			couriers.Go(func() {
+				if s.persist(wanted, c.log, c.run); ctx.Err() == nil {
+					c.retire(ctx)
+				}
+			})
+		}
+		s.Ready()
+		return nil
+	})
+}
