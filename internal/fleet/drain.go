@@ -118,7 +118,7 @@ func (s *State) workBlocker(i *Instance) string {
 	case settings.Quiet == nil && settings.Busy == nil:
 	case !i.Drain.Quiet:
 		// The gateways come first, and are named already.
-	case work.State == wire.WorkIdle, work.State == wire.WorkUnknown && !i.Served:
+	case work.State == wire.WorkIdle, work.State == wire.WorkUnknown && !i.Worked():
 	case work.Reason != "":
 		return work.Reason
 	default:
@@ -133,7 +133,7 @@ func (s *State) leaseBlocker(i *Instance) string {
 	case leases != nil && leases.Held > 0:
 		return "it holds " + plain.Count(leases.Held, "lease")
 	case s.LeasesUnknown(i) == "":
-	case i.Served || leases == nil && s.Meta.Redis.Used:
+	case i.Worked() || leases == nil && s.Meta.Redis.Used:
 		return "its leases cannot be counted: " + s.LeasesUnknown(i)
 	}
 	return ""

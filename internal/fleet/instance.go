@@ -28,6 +28,9 @@ type Instance struct {
 	// Replaces is the instance whose place it takes, which may be gone.
 	Replaces string    `json:"replaces,omitempty"`
 	Want     wire.Want `json:"want"`
+	// Restores is true if it gives a place back a config that has served, so
+	// that it is not held up by what a newer config depends on.
+	Restores bool `json:"restores,omitempty"`
 
 	StagedAt time.Time `json:"staged_at"`
 	// BegunAt is when it took a place in a batch, or began a trial.
@@ -74,6 +77,10 @@ func (i *Instance) Retired() bool { return !i.RetiredAt.IsZero() }
 
 // Pending reports whether i is wanted and has yet to pass startup.
 func (i *Instance) Pending() bool { return !i.Ready && !i.Retired() }
+
+// Worked reports whether i has passed startup, even if it was closed before
+// the planner could put it into service.
+func (i *Instance) Worked() bool { return i.Served || i.Observed.Verdict.Started }
 
 // Ended reports whether i has run, has no process, and will get none.
 func (i *Instance) Ended() bool {

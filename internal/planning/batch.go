@@ -1,6 +1,9 @@
 package planning
 
-import "github.com/drover-fleet/drover/internal/fleet"
+import (
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/events"
+)
 
 // A batch bounds how many of a resource's places are changing hands at once. It
 // is counted from what hosts report, so a place stays taken while its instance
@@ -21,7 +24,9 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec) *batch {
 		if alone && !i.Retired() && !i.Surplus {
 			places++
 		}
-		if !i.Pending() || !i.Begun() {
+		// An empty place counts before its turn, unless it waits for a promotion.
+		empty := alone && (res.Gate == nil || i.Observed.State != events.InstancePrepared)
+		if !i.Pending() || !i.Begun() && !empty {
 			continue
 		}
 		// A place on a held host is out of service on its holder's account.

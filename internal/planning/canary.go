@@ -82,8 +82,10 @@ func (d *decider) promote(res *fleet.Resource, release *fleet.Release, why strin
 
 // ungate takes away a resource's gate, and makes ordinary instances of its canaries.
 func (d *decider) ungate(res *fleet.Resource) {
-	res.Gate = nil
-	d.Put(res)
+	if res.Gate != nil {
+		res.Gate = nil
+		d.Put(res)
+	}
 	for _, i := range res.Instances {
 		if i.Canary {
 			i.Canary = false
@@ -95,11 +97,8 @@ func (d *decider) ungate(res *fleet.Resource) {
 // abandonGate closes the books on a resource for which no canary could run.
 // What is staged must not roll later with nobody watching.
 func (d *decider) abandonGate(res *fleet.Resource) {
-	if res.Gate == nil {
-		return
-	}
 	for _, i := range slices.Clone(res.Instances) {
-		if i.Staged() && !i.Begun() && *res.Gate != (fleet.Gate{}) {
+		if i.Staged() && !i.Begun() && res.Gate != nil && *res.Gate != (fleet.Gate{}) {
 			d.forget(i)
 		}
 	}

@@ -107,7 +107,7 @@ func (d *decider) stop(i *fleet.Instance) {
 	if !byExit && !i.Drain.Forced {
 		d.recordLate(i, d.action(i, events.StepDrain, ""))
 	}
-	neverWorked := !i.Served && trouble(i) != ""
+	neverWorked := !i.Worked() && trouble(i) != ""
 	i.Drain.Patient = byExit && d.SpecOf(i).Stop.Grace == nil && !neverWorked && !i.Drain.Forced
 	i.Want, i.Drain.EndedAt, i.Yielding = wire.WantStop, d.now, false
 	d.Put(i)

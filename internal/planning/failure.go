@@ -55,7 +55,8 @@ func (d *decider) withdraw(res *fleet.Resource, i *fleet.Instance, release *flee
 		if i.Staged() {
 			after = i.Replaces
 		}
-		d.stage(res, good, i.Host, after, release.ID).BegunAt = d.now
+		back := d.stage(res, good, i.Host, after, release.ID)
+		back.BegunAt, back.Restores = d.now, true
 	}
 	d.retire(i, release.ID)
 }

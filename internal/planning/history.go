@@ -43,6 +43,10 @@ func (d *decider) remember(app *fleet.App, release *fleet.Release) bool {
 	}
 	if release.Undoes && release.Reason == "" {
 		app.Good = app.Good[:len(app.Good)-1]
+		// Jobs were left alone, so this may differ from the revision that it stands for.
+		if maps.Equal(services(app, &next), services(app, app.LastGood())) {
+			app.Good = app.Good[:len(app.Good)-1]
+		}
 	}
 	revision := next.Sealed()
 	switch {
@@ -54,6 +58,13 @@ func (d *decider) remember(app *fleet.App, release *fleet.Release) bool {
 	}
 	d.Put(app)
 	return revision.ID != was.ID
+}
+
+// services returns a revision's spec ids, but for those of its jobs.
+func services(app *fleet.App, revision *fleet.Revision) map[string]string {
+	specs := maps.Clone(revision.Specs)
+	maps.DeleteFunc(specs, func(_, id string) bool { return app.Specs[id].Kind == manifest.Job })
+	return specs
 }
 
 // proven reports whether a resource's wanted spec has been seen to work, or had

@@ -50,7 +50,7 @@ func (d *decider) renew(i *fleet.Instance) {
 	res, next := d.Apps[i.App].Resources[i.Resource], successor(d.State, i)
 	if res.Spec != "" && (next == nil || !next.Begun()) {
 		twin := d.stage(res, d.SpecOf(i), i.Host, i.ID, i.Release)
-		twin.BegunAt, twin.Surplus, twin.Canary = d.now, i.Surplus, i.Canary
+		twin.BegunAt, twin.Surplus, twin.Canary, twin.Restores = d.now, i.Surplus, i.Canary, true
 		if incumbent(d.State, i) != nil {
 			twin.Replaces = i.Replaces
 		}

@@ -89,7 +89,7 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	case broken(i):
 		return label(i) + " has failed"
 	case !i.Staged():
-	case needs == absent && r.app.Resources[i.Resource].Course != fleet.Back:
+	case needs == absent && !i.Restores && r.app.Resources[i.Resource].Course != fleet.Back:
 		return "it depends on " + dependency + ", which is not in service"
 	case !i.Begun() && b.stuck >= b.size && !b.free(i):
 		return "its batch is taken by " + label(b.holder) + ", which is out of service"

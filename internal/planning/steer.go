@@ -69,6 +69,8 @@ func (r *round) conclude() {
 		r.abandonGate(res)
 		if !failed || goingBack {
 			r.remove(res)
+		} else if res.Course == fleet.Removing {
+			r.halt(res, release)
 		}
 	}
 	for _, s := range slices.SortedFunc(maps.Keys(r.stalls), func(a, b stall) int {
