@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
+)
+
+// rereadEvery is how many steps the twin takes between readings of the records.
+const rereadEvery = 23
+
+// A store keeps the planner's records as JSON. It takes each step twice: on the
+// live state, and on a twin that is often decoded afresh. The two must agree.
+type store struct {
+	records    map[string][]byte
+	live, twin *fleet.State
+	steps      int
+}
+
+func newStore() *store { return &store{records: map[string][]byte{}} }
+
+func (s *store) decode() *fleet.State {
+	state, err := fleet.Decode(s.records)
+	if err != nil {
+		violate("the records cannot be read: %v", err)
+	}
+	return state
+}
+
+func (s *store) reload() { s.live, s.twin = s.decode(), s.decode() }
+
+func (s *store) step(now time.Time, inputs []planning.Input) planning.Decision {
+	if s.steps++; s.steps%rereadEvery == 0 {
+		s.twin = s.decode()
+		for name, app := range s.live.Apps {
+			s.twin.Apps[name].Due = app.Due
+		}
+	}
+	decision, second := planning.Step(s.live, now, inputs...), planning.Step(s.twin, now, inputs...)
+	if len(decision.Changes) != len(second.Changes) || !decision.Next.Equal(second.Next) ||
+		!reflect.DeepEqual(decision.Events, second.Events) || fmt.Sprint(decision.Refusals) != fmt.Sprint(second.Refusals) {
+		violate("the same inputs gave two decisions:\n%s\n%s", describe(decision), describe(second))
+	}
+	for _, change := range decision.Changes {
+		if key := change.Record.Key(); change.Deleted {
+			delete(s.records, key)
+		} else {
+			s.records[key] = encode(change.Record)
+		}
+	}
+	for _, change := range second.Changes {
+		if !change.Deleted {
+			s.compare(change.Record, "the same inputs gave two decisions")
+		}
+	}
+	s.audit()
+	return decision
+}
+
+// audit checks that the records are the live state, no more and no less.
+func (s *store) audit() {
+	const problem = "a change was not stored"
+	live := []fleet.Record{s.live.Meta}
+	live = appendRecords(appendRecords(live, s.live.Hosts), s.live.Gateways)
+	live = appendRecords(appendRecords(live, s.live.Apps), s.live.Instances)
+	for _, app := range s.live.Apps {
+		live = appendRecords(appendRecords(live, app.Resources), app.Releases)
+		live = appendRecords(appendRecords(live, app.Specs), app.Revisions)
+	}
+	if len(live) != len(s.records) {
+		violate("%s: %d records are live and %d are stored", problem, len(live), len(s.records))
+	}
+	for _, record := range live {
+		switch record.(type) {
+		case *fleet.Spec, *fleet.Revision:
+			// These are large and named by their content, and the twin vouches for them.
+		default:
+			s.compare(record, problem)
+		}
+	}
+}
+
+func (s *store) compare(record fleet.Record, problem string) {
+	if got, stored := encode(record), s.records[record.Key()]; !bytes.Equal(got, stored) {
+		violate("%s:\n  live: %s\nstored: %s", problem, got, stored)
+	}
+}
+
+func appendRecords[R fleet.Record](all []fleet.Record, more map[string]R) []fleet.Record {
+	for _, record := range more {
+		all = append(all, record)
+	}
+	return all
+}
+
+func encode(record fleet.Record) []byte {
+	data, err := json.Marshal(record)
+	if err != nil {
+		violate("%s cannot be stored: %v", record.Key(), err)
+	}
+	return data
+}
+
+func describe(decision planning.Decision) string {
+	text := fmt.Sprint("next ", decision.Next, ", refusals ", decision.Refusals)
+	for _, change := range decision.Changes {
+		text += ", " + change.Record.Key()
+	}
+	for _, e := range decision.Events {
+		text += ", " + string(e.Data)
+	}
+	return text
+}
