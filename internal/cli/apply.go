@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"crypto/rand"
+	"encoding/json"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 type applyFlags struct {
@@ -25,14 +28,17 @@ func (p *program) applyCommand() *cobra.Command {
 		Use:   "apply",
 		Short: "Release a manifest and follow the release",
 		Long: `Apply uploads a manifest's local artifacts, publishes a manifest-changed event
-and follows the release. Killing it does not affect the release.`,
+and follows the release. Killing it does not affect the release.
+
+Under GitHub Actions and GitLab CI it picks up the commit and the branch. It
+passes on TRACEPARENT, and adds the report to GITHUB_STEP_SUMMARY.`,
 		Args: cobra.NoArgs,
 		PreRun: func(command *cobra.Command, _ []string) {
 			if command.Flags().Changed("sequence") {
 				flags.data.Source.Sequence = &flags.sequence
 			}
 		},
-		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c client.Client, b *bundle) error {
+		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c remote, b *bundle) error {
 			return p.apply(ctx, c, b, &flags)
 		}),
 	}
@@ -42,34 +48,44 @@ and follows the release. Killing it does not affect the release.`,
 	set.Int64Var(&flags.sequence, "sequence", 0, "a rising number, such as CI's run number; a lower one than before is rejected")
 	set.BoolVar(&flags.data.ResetSequence, "reset-sequence", false, "accept a lower sequence, and go on from it")
 	set.StringVar(&flags.eventSource, "source", "/drover/cli", "the event's source, within which sequences are compared")
-	set.StringVar(&flags.data.Source.Commit, "commit", "", "the commit to name in the report")
-	set.StringVar(&flags.data.Source.Branch, "branch", "", "the branch to name in the report")
+	set.StringVar(&flags.data.Source.Commit, "commit", "", "the commit to name in the report (default: the CI job's)")
+	set.StringVar(&flags.data.Source.Branch, "branch", "", "the branch to name in the report (default: the CI job's)")
 	return p.withJSON(command)
 }
 
-func (p *program) apply(ctx context.Context, c client.Client, b *bundle, flags *applyFlags) error {
+func (p *program) apply(ctx context.Context, c remote, b *bundle, flags *applyFlags) error {
 	ctx, cancel := flags.follow.bound(ctx)
 	defer cancel()
-	state, err := c.State(ctx)
+	e, err := flags.event(b.Manifest)
 	if err != nil {
 		return err
 	}
 	// A mistyped name is the user's to mend. All else is the planner's to judge.
-	_, err = planning.Preview(state, b.Manifest, flags.scope)
-	if _, outOfScope := errors.AsType[planning.ScopeError](err); outOfScope {
+	if _, err := c.Plan(ctx, b.Manifest, flags.scope); err != nil && !refusedByPlanner(err) {
 		return err
 	}
-	// The event waits in the stream for a planner, even for a fleet's first.
-	if err := c.Provision(ctx); err != nil {
+	if err := client.CheckEvent(e, flags.data); err != nil {
 		return err
 	}
 	if err := b.upload(ctx, c); err != nil {
 		return err
 	}
-	flags.data.Only, flags.data.Hosts = flags.scope.Only, flags.scope.Hosts
-	trail, err := c.Submit(ctx, flags.eventSource, b.Manifest, flags.data)
+	trail, err := c.Submit(ctx, e)
 	if err != nil {
 		return err
 	}
 	return p.follow(ctx, c, trail, &flags.follow)
+}
+
+// event returns the event that asks for a release of m.
+func (f *applyFlags) event(m *manifest.Manifest) (e events.Event, err error) {
+	data, job := &f.data, ciSource()
+	data.App, data.Only, data.Hosts = m.App, f.scope.Only, f.scope.Hosts
+	data.Source.Commit, data.Source.Branch = cmp.Or(data.Source.Commit, job.Commit), cmp.Or(data.Source.Branch, job.Branch)
+	if data.Manifest, err = json.Marshal(m); err != nil {
+		return e, failure(err)
+	}
+	e = events.New(f.eventSource, rand.Text(), time.Now(), *data)
+	e.TraceParent = ciTraceParent()
+	return e, nil
 }

@@ -1,45 +1,68 @@
 package cli
 
 import (
-	"maps"
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/pkg/events"
 )
 
+// A lister returns some of a fleet's names, or none if it cannot be reached.
+type lister func(context.Context, remote) []string
+
 // complete offers the shell names from the fleet for a command's first argument.
-func (p *program) complete(names func(*fleet.State) []string) cobra.CompletionFunc {
+func (p *program) complete(names lister) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		var found []string
-		if c, err := p.connect(); err == nil {
-			defer c.Close()
-			if state, err := c.State(command.Context()); err == nil && len(args) == 0 {
-				found = names(state)
-			}
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return found, cobra.ShellCompDirectiveNoFileComp
+		c, err := p.dial()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer c.Close()
+		return names(command.Context(), c), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-func appNames(s *fleet.State) []string      { return slices.Sorted(maps.Keys(s.Apps)) }
-func hostNames(s *fleet.State) []string     { return slices.Sorted(maps.Keys(s.Hosts)) }
-func gatewayNames(s *fleet.State) []string  { return slices.Sorted(maps.Keys(s.Gateways)) }
-func instanceNames(s *fleet.State) []string { return slices.Sorted(maps.Keys(s.Instances)) }
-
-func releaseNames(s *fleet.State) (names []string) {
-	for app := range fleet.Sorted(s.Apps) {
-		names = slices.AppendSeq(names, maps.Keys(app.Releases))
+func namesOf[T any](items []T, name func(T) string) []string {
+	names := make([]string, len(items))
+	for n, item := range items {
+		names[n] = name(item)
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
-func resourceNames(s *fleet.State) (names []string) {
-	for app := range fleet.Sorted(s.Apps) {
-		for name := range app.Resources {
-			names = append(names, app.Name+"/"+name)
-		}
-	}
-	return names
+func appNames(ctx context.Context, c remote) []string {
+	releases, _ := c.Releases(ctx, "")
+	return namesOf(releases, func(r client.Release) string { return r.App })
+}
+
+func releaseNames(ctx context.Context, c remote) []string {
+	releases, _ := c.Releases(ctx, "")
+	return namesOf(releases, func(r client.Release) string { return r.Release })
+}
+
+func hostNames(ctx context.Context, c remote) []string {
+	status, _ := c.Status(ctx, "")
+	return namesOf(status.Hosts, func(h client.Host) string { return h.Name })
+}
+
+func gatewayNames(ctx context.Context, c remote) []string {
+	status, _ := c.Status(ctx, "")
+	return namesOf(status.Gateways, func(g client.Gateway) string { return g.Name })
+}
+
+func instanceNames(ctx context.Context, c remote) []string {
+	status, _ := c.Status(ctx, "")
+	return namesOf(status.Instances, func(i events.Instance) string { return i.ID })
+}
+
+func resourceNames(ctx context.Context, c remote) []string {
+	status, _ := c.Status(ctx, "")
+	return namesOf(status.Instances, func(i events.Instance) string { return i.App + "/" + i.Resource })
 }

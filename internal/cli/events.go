@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,41 +18,41 @@ const dataShown = 400
 
 func (p *program) eventsCommand() *cobra.Command {
 	var (
-		prefix, since string
-		follow        bool
-		sub           events.Subscription
+		since  string
+		follow bool
+		filter client.Filter
 	)
 	command := &cobra.Command{
 		Use: "events", Short: "Print the fleet's events", Args: cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {
-			sub.StopAtEnd = !follow
+			filter.StopAtEnd = !follow
 			switch age, err := time.ParseDuration(since); {
-			case since == "all":
-				sub.FromSequence = 1
+			case since == "all", since == "" && filter.Release != "":
+				filter.From = 1
 			case since == "" && follow:
 			case since == "":
-				sub.Since = time.Now().Add(-time.Hour)
+				filter.Since = time.Now().Add(-time.Hour)
 			case err != nil || age < 0:
 				return fmt.Errorf("--since %.80q: write all, or a duration such as 10m", since)
 			default:
-				sub.Since = time.Now().Add(-age)
+				filter.Since = time.Now().Add(-age)
 			}
 			return nil
 		},
-		RunE: p.online(func(ctx context.Context, c client.Client, _ []string) error {
-			return c.Events.Subscribe(ctx, sub, func(e events.Event) error {
-				switch {
-				case !strings.HasPrefix(e.Type, prefix) && !strings.HasPrefix(e.Type, "drover."+prefix):
-				case p.json:
+		RunE: p.remotely(func(ctx context.Context, c remote, _ []string) error {
+			return c.Subscribe(ctx, filter, func(e events.Event) error {
+				if p.json {
 					return failure(json.NewEncoder(p.stdout).Encode(e))
-				default:
-					p.print(plain.Line(fmt.Sprintf("%s %s %s", e.Time.Local().Format("15:04:05.000"), e.ReceivedOn, plain.Clip(string(e.Data), dataShown))))
 				}
+				p.print(plain.Line(fmt.Sprintf("%s %s %s", e.Time.Local().Format("15:04:05.000"), e.ReceivedOn, plain.Clip(string(e.Data), dataShown))))
 				return nil
 			})
 		}),
 	}
-	command.Flags().StringVar(&prefix, "type", "", "print only types that begin with this `PREFIX`, such as drover.health")
+	command.Flags().StringSliceVar(&filter.Types, "type", nil, "print only types that begin with this `PREFIX`, such as drover.health; may be repeated")
+	command.Flags().StringVar(&filter.App, "app", "", "print only events about this `APP`")
+	command.Flags().StringVar(&filter.Host, "host", "", "print only events that name this `HOST`")
+	command.Flags().StringVar(&filter.Release, "release", "", "print only the events of this `RELEASE`")
 	command.Flags().StringVar(&since, "since", "", "all, or how far back to begin (default 1h, or now with --follow)")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing new events")
 	return p.withJSON(command)

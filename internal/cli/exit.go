@@ -3,12 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/rest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -19,6 +20,7 @@ const (
 	exitUsage       = 2
 	exitPartial     = 3
 	exitUnreachable = 4
+	exitChanges     = 5 // only from `plan --exit-code`
 )
 
 // An exitError is an exit code, and what to say if it has not been said.
@@ -41,18 +43,28 @@ func exitWith(code int, err error) error {
 func failure(err error) error  { return exitWith(exitFailed, err) }
 func badUsage(err error) error { return exitWith(exitUsage, err) }
 
-// fleetError classes an error that came of talking to the fleet.
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+// fleetError classes an error that came of talking to the fleet, in either way.
 func fleetError(err error) error {
-	_, refused := errors.AsType[bus.RemoteError](err)
-	_, unknown := errors.AsType[client.UnknownError](err)
-	_, outOfScope := errors.AsType[planning.ScopeError](err)
+	problem, _ := errors.AsType[rest.Problem](err)
 	switch {
-	case refused:
+	case refusedByPlanner(err), problem.Status == http.StatusForbidden:
 		return failure(err)
-	case unknown, outOfScope:
+	case is[client.UnknownError](err), is[client.InvalidError](err):
+		return badUsage(err)
+	case client.Final(err) && problem.Status != http.StatusUnauthorized:
 		return badUsage(err)
 	}
 	return exitWith(exitUnreachable, err)
+}
+
+func refusedByPlanner(err error) bool {
+	problem, _ := errors.AsType[rest.Problem](err)
+	return is[bus.RemoteError](err) || is[client.SetAsideError](err) || problem.Status == http.StatusConflict
 }
 
 // verdictCode returns the exit code of a release that has ended.

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -41,20 +40,17 @@ func (f *followFlags) bound(ctx context.Context) (context.Context, context.Cance
 }
 
 // follow shows a release as it goes, prints its result and returns its exit code.
-func (p *program) follow(ctx context.Context, c client.Client, trail client.Trail, flags *followFlags) error {
+func (p *program) follow(ctx context.Context, c remote, trail client.Trail, flags *followFlags) error {
 	view := newProgress(p.stderr)
-	state, err := c.State(ctx)
-	if err != nil {
-		state = fleet.New()
-	}
-	missing := warnOfMissing(view, c.Services(ctx, state), nil)
+	services, _ := c.Services(ctx) // The release has begun, and is followed regardless.
+	missing := warnOfMissing(view, services, nil)
 	if flags.detach {
 		return show(p, map[string]string{"release": trail.Release}, func() { p.print(trail.Release) })
 	}
 
 	watch, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
-	watcher.Go(func() { watchServices(watch, c, state, view, missing) })
+	watcher.Go(func() { watchServices(watch, c, view, missing) })
 	r, err := c.Follow(ctx, trail, client.Follower{Drained: flags.drained, Progress: view.event})
 	stop()
 	watcher.Wait()
@@ -65,9 +61,12 @@ func (p *program) follow(ctx context.Context, c client.Client, trail client.Trai
 		if flags.reportDir != "" {
 			saved = failure(r.WriteFiles(flags.reportDir))
 		}
+		p.summarize(r)
 		saved = errors.Join(saved, show(p, r, func() { p.printVerdict(r) }))
 	}
 	switch {
+	case is[client.SetAsideError](err):
+		return err
 	case err != nil:
 		return fmt.Errorf("%w; the release goes on, and `drover wait %s` follows it", err, trail.Release)
 	case saved != nil || verdictCode(r) == exitPassed:
@@ -77,18 +76,14 @@ func (p *program) follow(ctx context.Context, c client.Client, trail client.Trai
 }
 
 // watchServices tells of services that go missing while a release is followed.
-func watchServices(ctx context.Context, c client.Client, state *fleet.State, view *progress, missing map[client.Service]bool) {
+func watchServices(ctx context.Context, c remote, view *progress, missing map[client.Service]bool) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(servicePoll):
 		}
-		services := []client.Service{{Name: "nats", State: client.Missing, Hint: "waiting for it to return"}}
-		if c.NATS.IsConnected() {
-			services = c.Services(ctx, state)
-		}
-		if ctx.Err() == nil {
+		if services, err := c.Services(ctx); err == nil && ctx.Err() == nil {
 			missing = warnOfMissing(view, services, missing)
 		}
 	}
@@ -141,7 +136,7 @@ func (p *program) waitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "wait RELEASE", Short: "Follow a release to its end, and exit as apply would",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(releaseNames),
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
 			ctx, cancel := flags.bound(ctx)
 			defer cancel()
 			trail, err := c.Find(ctx, args[0])
@@ -159,7 +154,7 @@ func (p *program) reportCommand() *cobra.Command {
 	return p.withJSON(&cobra.Command{
 		Use: "report RELEASE", Short: "Print a release's report as Markdown",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(releaseNames),
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
 			trail, err := c.Find(ctx, args[0])
 			if err != nil {
 				return err

@@ -81,13 +81,12 @@ func (f *serviceFlags) gateway(config gateway.Config, abort <-chan struct{}) dae
 func (p *program) gatewayCommand() *cobra.Command {
 	list := p.withJSON(&cobra.Command{
 		Use: "list", Short: "List the gateways that drains wait for", Args: cobra.NoArgs,
-		RunE: p.online(func(ctx context.Context, c client.Client, _ []string) error {
-			state, err := c.State(ctx)
+		RunE: p.remotely(func(ctx context.Context, c remote, _ []string) error {
+			status, err := c.Status(ctx, "")
 			if err != nil {
 				return err
 			}
-			gateways := client.Gateways(state)
-			return show(p, gateways, func() { p.printTable(gatewayTable(gateways)) })
+			return show(p, status.Gateways, func() { p.printTable(gatewayTable(status.Gateways)) })
 		}),
 	})
 	forget := p.order("forgot", gatewayNames, func(name string) wire.Command { return wire.Command{Verb: wire.VerbForget, Gateway: name} }, &cobra.Command{

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -61,7 +60,7 @@ renewed, and returns when every instance there is drained. It exits with 1 if on
 is still busy at its drain deadline.`,
 		Example: "  drover cordon gpu-3 --owner reboots --wait && reboot",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: p.complete(hostNames),
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
 			if request.Host = args[0]; request.TTL < time.Second {
 				return badUsage(fmt.Errorf("--ttl %s: it must be at least 1s", request.TTL))
 			}
@@ -82,7 +81,7 @@ is still busy at its drain deadline.`,
 }
 
 // cordonAndWait keeps a cordon renewed until its host is drained.
-func (p *program) cordonAndWait(ctx context.Context, c client.Client, request wire.Command) error {
+func (p *program) cordonAndWait(ctx context.Context, c remote, request wire.Command) error {
 	if err := c.Command(ctx, request); err != nil {
 		return err
 	}
@@ -94,21 +93,20 @@ func (p *program) cordonAndWait(ctx context.Context, c client.Client, request wi
 		renew(ctx, c, request)
 	}()
 	view := newProgress(p.stderr)
-	err := c.Await(ctx, func(state *fleet.State) (bool, error) {
-		waits, err := cordonWaits(state, request)
-		view.wait(waits)
-		return len(waits) == 0, err
-	})
+	drainage, err := c.AwaitDrainage(ctx, request.Host, request.Owner, func(d client.Drainage) { view.wait(d.WaitingFor) })
 	view.wait(nil)
 	cancel()
 	<-renewing
+	if drainage.Failure != "" {
+		return failure(errors.New(drainage.Failure))
+	}
 	if err == nil {
 		p.print(fmt.Sprintf("%s is drained, and cordoned for %s; `drover uncordon %[1]s --owner %[3]s` reopens it", request.Host, request.TTL, request.Owner))
 	}
 	return err
 }
 
-func renew(ctx context.Context, c client.Client, request wire.Command) {
+func renew(ctx context.Context, c remote, request wire.Command) {
 	request.Verb = wire.VerbRenew
 	for {
 		select {
@@ -119,23 +117,4 @@ func renew(ctx context.Context, c client.Client, request wire.Command) {
 			_ = c.Command(ctx, request)
 		}
 	}
-}
-
-// cordonWaits says what stands between a cordon and a drained host.
-func cordonWaits(state *fleet.State, request wire.Command) (waits []string, err error) {
-	host := state.Hosts[request.Host]
-	switch {
-	case host == nil || host.Cordon(request.Owner) == nil:
-		return nil, failure(fmt.Errorf("the cordon on %s was removed, or lapsed, before the host was drained", request.Host))
-	case !host.Cordon(request.Owner).InForce():
-		return append(planning.Turn(state, host), "its turn"), nil
-	}
-	for _, i := range planning.Working(state, host) {
-		if i.Drain != nil && i.Drain.Overdue && !i.Drain.Forced {
-			overdue, _ := planning.Overdue(state, i, time.Now())
-			return nil, failure(fmt.Errorf("%s\nthe host stays cordoned; `drover uncordon %s --owner %s` reopens it", overdue.Message, host.Name, request.Owner))
-		}
-		waits = append(waits, planning.Awaited(state, i))
-	}
-	return waits, nil
 }

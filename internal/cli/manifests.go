@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/artifact"
-	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -119,9 +118,9 @@ func (p *program) load(f *manifestFlags) (*bundle, error) {
 	return b, nil
 }
 
-func (b *bundle) upload(ctx context.Context, c client.Client) error {
+func (b *bundle) upload(ctx context.Context, c remote) error {
 	for path, packed := range b.packed {
-		if err := packed.Upload(ctx, c.JetStream); err != nil {
+		if err := c.Upload(ctx, packed); err != nil {
 			return fmt.Errorf("uploading %s: %w", path, err)
 		}
 	}

@@ -3,14 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -28,37 +28,44 @@ func (f *releaseFlags) register(command *cobra.Command) {
 
 // withBundle makes the body of a command that needs a manifest and the fleet.
 // The manifest comes first, so that its faults are named even with no fleet.
-func (p *program) withBundle(f *manifestFlags, run func(context.Context, client.Client, *bundle) error) func(*cobra.Command, []string) error {
+func (p *program) withBundle(f *manifestFlags, run func(context.Context, remote, *bundle) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		b, err := p.load(f)
 		if err != nil {
 			return err
 		}
 		defer b.close()
-		return p.online(func(ctx context.Context, c client.Client, _ []string) error { return run(ctx, c, b) })(command, args)
+		return p.remotely(func(ctx context.Context, c remote, _ []string) error { return run(ctx, c, b) })(command, args)
 	}
 }
 
 func (p *program) planCommand() *cobra.Command {
-	var flags releaseFlags
-	command := &cobra.Command{
+	var (
+		flags              releaseFlags
+		markdown, exitCode bool
+	)
+	command := p.withJSON(&cobra.Command{
 		Use: "plan", Short: "Show what applying a manifest would do, and change nothing", Args: cobra.NoArgs,
-		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c client.Client, b *bundle) error {
-			state, err := c.State(ctx)
-			if err != nil {
-				return err
+		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c remote, b *bundle) error {
+			plan, err := c.Plan(ctx, b.Manifest, flags.scope)
+			switch {
+			case err != nil:
+			case markdown:
+				p.print(strings.TrimSuffix(report.PlanMarkdown(plan), "\n"))
+			default:
+				err = show(p, plan, func() { p.printPlan(plan) })
 			}
-			plan, err := planning.Preview(state, b.Manifest, flags.scope)
-			if _, outOfScope := errors.AsType[planning.ScopeError](err); outOfScope {
-				return err
-			} else if err != nil {
-				return failure(err)
+			if err == nil && exitCode && len(plan.New)+len(plan.Changed)+len(plan.Removed) > 0 {
+				return exitError{code: exitChanges}
 			}
-			return show(p, plan, func() { p.printPlan(plan) })
+			return err
 		}),
-	}
+	})
 	flags.register(command)
-	return p.withJSON(command)
+	command.Flags().BoolVar(&markdown, "markdown", false, "print Markdown, for a pull request")
+	command.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 5 if a resource is new, changed or removed")
+	command.MarkFlagsMutuallyExclusive("json", "markdown")
+	return command
 }
 
 func (p *program) printPlan(plan planning.Plan) {

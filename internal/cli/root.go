@@ -22,6 +22,7 @@ type program struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	dir, nats      string
+	api, token     string
 	json           bool
 }
 
@@ -58,13 +59,16 @@ work that runs there. Start with "drover up", then "drover apply" in another
 terminal.
 
 Exit codes: 0 passed; 1 failed, rejected or interrupted; 2 bad usage or
-manifest; 3 partial; 4 the fleet could not be reached, or time ran out.`,
+manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
+5 "plan --exit-code" found changes.`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&p.dir, "dir", "", "data folder (default $DROVER_DIR, or .drover)")
 	root.PersistentFlags().StringVar(&p.nats, "nats", "", "NATS URL (default $DROVER_NATS, or the one in the data folder's env file)")
+	root.PersistentFlags().StringVar(&p.api, "api", "", "the HTTP API's `URL`, to use in place of NATS (default $DROVER_API)")
+	root.PersistentFlags().StringVar(&p.token, "token", "", "the HTTP API's `TOKEN` (default $DROVER_TOKEN, which other users cannot see)")
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -78,7 +82,7 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out.`,
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.logsCommand(), p.eventsCommand())
 	group("Steer:", p.rollbackCommand(), p.promoteCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand())
 	group("Hold and override:", p.pauseCommand(), p.unpauseCommand(), p.cordonCommand(), p.uncordonCommand(), p.forceCommand())
-	group("Administer:", p.gatewayCommand(), p.webhookCommand())
+	group("Administer:", p.tokenCommand(), p.gatewayCommand(), p.webhookCommand())
 	group("Workers:", p.guardCommand())
 	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
 		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,

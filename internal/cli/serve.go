@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"os"
 	"os/signal"
@@ -20,13 +21,14 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "tunnel", "webhooks"}
+var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "api", "tunnel", "webhooks"}
 
 type serveFlags struct {
 	serviceFlags
 	host                   hostIdentity
 	labels                 []string
 	gatewayFlags           gatewayFlags
+	api                    apiFlags
 	name, addr, healthAddr string
 }
 
@@ -52,8 +54,9 @@ a second signal. So does a tunnel, which a host that gateways cannot dial needs.
 	set.StringVar(&flags.host.address, "advertise", "127.0.0.1", "the `IP` address that this host's instances listen on")
 	set.BoolVar(&flags.host.tunnelled, "tunnel", false, "have gateways reach this host through its tunnel service; implied if that is served too")
 	set.StringVar(&flags.name, "name", "", "the gateway's `NAME` (default: that of --host)")
-	set.StringVar(&flags.addr, "addr", "", "where the gateway listens (default "+defaultGatewayAddr+"); without a gateway, the same as --health-addr")
+	set.StringVar(&flags.addr, "addr", "", "where the gateway listens (default "+defaultGatewayAddr+"); without a gateway, the API; without either, /healthz")
 	set.StringVar(&flags.healthAddr, "health-addr", "127.0.0.1:0", "where to answer /healthz and /readyz; port 0 picks a free one")
+	flags.api.register(command, "", "where the HTTP API listens (default: --addr without a gateway, or "+defaultAPIAddr+")")
 	flags.gatewayFlags.register(command, 90*time.Minute)
 	flags.register(command)
 	return command
@@ -93,16 +96,26 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 		defer config.Close()
 		services = append(services, flags.gateway(config, abort))
 		flags.log.Info("the gateway listens", "url", gatewayURL(config))
-	} else {
-		flags.healthAddr = cmp.Or(flags.addr, flags.healthAddr)
+		flags.addr = ""
 	}
+	var mux *http.ServeMux
+	if slices.Contains(chosen, "api") {
+		web, err := flags.api.listen(cmp.Or(flags.api.addr, flags.addr, defaultAPIAddr))
+		if err != nil {
+			return err
+		}
+		defer web.close()
+		services, mux, flags.addr = append(services, web.service()), web.health, ""
+		flags.log.Info("the API listens", "url", web.url())
+	}
+	flags.healthAddr = cmp.Or(flags.addr, flags.healthAddr)
 	health, err := net.Listen("tcp", flags.healthAddr)
 	if err != nil {
 		return failure(fmt.Errorf("listening for /healthz: %w", err))
 	}
 	flags.log.Info("starting", "services", strings.Join(chosen, ","), "nats", withoutCredentials(url), "addr", health.Addr().String())
 	return failure(daemon.Run(ctx, daemon.Config{
-		NATS: url, Services: services, Health: health, Log: flags.log, Ready: func() { flags.log.Info("ready") },
+		NATS: url, Services: services, Health: health, Mux: mux, Log: flags.log, Ready: func() { flags.log.Info("ready") },
 	}))
 }
 

@@ -33,6 +33,10 @@ func (p *program) setting(flag, variable string) (string, error) {
 	if value := cmp.Or(flag, os.Getenv(variable)); value != "" {
 		return value, nil
 	}
+	return p.fileSetting(variable)
+}
+
+func (p *program) fileSetting(variable string) (string, error) {
 	data, err := os.ReadFile(p.envFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -72,6 +76,10 @@ func withoutCredentials(urls string) string { return userInfo.ReplaceAllString(u
 
 // connect dials the fleet.
 func (p *program) connect() (client.Client, error) {
+	if p.overHTTP() {
+		// The env file's NATS may be another fleet's.
+		return client.Client{}, badUsage(errors.New("this command does not work over the HTTP API; give --nats or DROVER_NATS"))
+	}
 	url, err := p.natsURL()
 	if err != nil {
 		return client.Client{}, err

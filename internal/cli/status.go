@@ -22,7 +22,7 @@ func (p *program) statusCommand() *cobra.Command {
 	return p.withJSON(&cobra.Command{
 		Use: "status [APP]", Short: "Show services, hosts, instances, cordons and alerts",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.complete(appNames),
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
 			status, err := c.Status(ctx, optional(args))
 			if err != nil {
 				return err
@@ -128,12 +128,8 @@ func (p *program) releasesCommand() *cobra.Command {
 	return p.withJSON(&cobra.Command{
 		Use: "releases [APP]", Short: "List releases, newest first",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: p.complete(appNames),
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
-			state, err := c.State(ctx)
-			if err != nil {
-				return err
-			}
-			releases, err := client.Releases(state, optional(args))
+		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
+			releases, err := c.Releases(ctx, optional(args))
 			if err != nil {
 				return err
 			}

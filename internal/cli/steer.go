@@ -8,8 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -20,7 +18,7 @@ func (p *program) releasing(verb wire.Verb, command *cobra.Command) *cobra.Comma
 	var flags followFlags
 	request := wire.Command{Verb: verb}
 	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), p.complete(appNames)
-	command.RunE = p.online(func(ctx context.Context, c client.Client, args []string) error {
+	command.RunE = p.remotely(func(ctx context.Context, c remote, args []string) error {
 		ctx, cancel := flags.bound(ctx)
 		defer cancel()
 		app, resource, narrowed := strings.Cut(args[0], "/")
@@ -73,9 +71,9 @@ func (p *program) destroyCommand() *cobra.Command {
 }
 
 // order completes a command that gives the planner an order about its one argument.
-func (p *program) order(done string, names func(*fleet.State) []string, request func(string) wire.Command, command *cobra.Command) *cobra.Command {
+func (p *program) order(done string, names lister, request func(string) wire.Command, command *cobra.Command) *cobra.Command {
 	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), p.complete(names)
-	command.RunE = p.online(func(ctx context.Context, c client.Client, args []string) error {
+	command.RunE = p.remotely(func(ctx context.Context, c remote, args []string) error {
 		return p.command(ctx, c, request(args[0]), done+" "+args[0])
 	})
 	return command
@@ -111,7 +109,7 @@ func (p *program) resolveCommand() *cobra.Command {
 			}
 			return errors.New("say how the job ended with --as succeeded or --as failed, or run it again with --as retry")
 		},
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
 			request := wire.Command{Verb: wire.VerbResolve, Instance: args[0], Outcome: wire.Outcome(outcome)}
 			return p.command(ctx, c, request, fmt.Sprintf("resolved %s as %s", args[0], outcome))
 		}),
@@ -121,7 +119,7 @@ func (p *program) resolveCommand() *cobra.Command {
 }
 
 // command gives the planner a command, and prints done once it has taken effect.
-func (p *program) command(ctx context.Context, c client.Client, request wire.Command, done string) error {
+func (p *program) command(ctx context.Context, c remote, request wire.Command, done string) error {
 	err := c.Command(ctx, request)
 	if err == nil {
 		p.print(done)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -28,10 +27,11 @@ const maxLocalHosts = 1000
 
 type upFlags struct {
 	serviceFlags
-	hosts                          int
-	gatewayFlags                   gatewayFlags
-	natsAddr, apiAddr, gatewayAddr string
-	keepInstances                  bool
+	hosts                 int
+	gatewayFlags          gatewayFlags
+	api                   apiFlags
+	natsAddr, gatewayAddr string
+	keepInstances         bool
 }
 
 func (p *program) upCommand() *cobra.Command {
@@ -51,7 +51,7 @@ second Ctrl-C, SIGTERM or --keep-instances leaves them running, and the next
 	set := command.Flags()
 	set.IntVar(&flags.hosts, "hosts", 1, "how many hosts to make, named local-1 to local-N")
 	set.StringVar(&flags.natsAddr, "nats-addr", "127.0.0.1:4222", "where NATS listens; port 0 picks a free one")
-	set.StringVar(&flags.apiAddr, "api-addr", "127.0.0.1:0", "where to answer /healthz and /readyz")
+	flags.api.register(command, "127.0.0.1:0", "where the HTTP API listens, with /healthz and /readyz")
 	set.StringVar(&flags.gatewayAddr, "gateway-addr", defaultGatewayAddr, "where the gateway listens")
 	flags.gatewayFlags.register(command, 2*time.Second)
 	set.BoolVar(&flags.keepInstances, "keep-instances", false, "leave the instances running on Ctrl-C")
@@ -84,9 +84,14 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 		return err
 	}
 	defer server.Stop()
-	health, err := net.Listen("tcp", flags.apiAddr)
+	web, err := flags.api.listen(flags.api.addr)
 	if err != nil {
-		return fmt.Errorf("--api-addr: %w", err)
+		return err
+	}
+	defer web.close()
+	secret, err := ownToken(ctx, server.URL, flags.dir)
+	if err != nil {
+		return fmt.Errorf("making a token: %w", err)
 	}
 
 	front, err := flags.gatewayFlags.config("local", "--gateway-addr", flags.gatewayAddr)
@@ -94,13 +99,13 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 		return err
 	}
 	defer front.Close()
-	settings := map[string]string{"DROVER_NATS": server.URL, "DROVER_API": "http://" + health.Addr().String(), "DROVER_GATEWAY": gatewayURL(front)}
+	settings := map[string]string{"DROVER_NATS": server.URL, "DROVER_API": web.url(), "DROVER_TOKEN": secret, "DROVER_GATEWAY": gatewayURL(front)}
 	if flags.redis != "" {
 		settings["DROVER_REDIS"] = flags.redis
 	}
 
 	services, hosts := flags.services()
-	services = append(services, flags.gateway(front, nil))
+	services = append(services, flags.gateway(front, nil), web.service())
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ready := make(chan struct{})
@@ -110,14 +115,14 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 		}
 		stop(nil)
 	}()
-	err = daemon.Run(ctx, daemon.Config{NATS: server.URL, Services: services, Health: health, Log: flags.log, Ready: func() {
+	err = daemon.Run(ctx, daemon.Config{NATS: server.URL, Services: services, Mux: web.health, Log: flags.log, Ready: func() {
 		defer close(ready)
 		if err := p.writeEnv(settings); err != nil {
 			stop(err)
 			return
 		}
-		p.print(fmt.Sprintf("Drover is up with %s. The gateway is at %s, NATS at %s, and the settings are in %s.\nRelease something with `drover apply`.",
-			plain.Count(len(hosts), "host"), gatewayURL(front), withoutCredentials(server.URL), p.envFile()))
+		p.print(fmt.Sprintf("Drover is up with %s. The gateway is at %s, the API at %s, NATS at %s, and the settings are in %s.\nRelease something with `drover apply`.",
+			plain.Count(len(hosts), "host"), gatewayURL(front), web.url(), withoutCredentials(server.URL), p.envFile()))
 	}})
 	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
 		return errors.Join(err, cause)

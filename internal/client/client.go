@@ -5,7 +5,6 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -13,35 +12,39 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/store"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
-	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-const (
-	// requestTimeout bounds one request that a healthy fleet answers at once.
-	requestTimeout = 30 * time.Second
-	// envelopeBytes is room for all of a manifest's event but the manifest.
-	envelopeBytes = 64 << 10
-)
+// requestTimeout bounds one request that a healthy fleet answers at once.
+const requestTimeout = 30 * time.Second
 
-// A Client talks to one fleet.
+// A Client talks to one fleet over NATS.
 type Client struct {
 	*bus.Conn
+	// Cache, if set, spares the fleet from reading again what has not changed.
+	Cache *Cache
 }
 
 // An UnknownError says that the fleet has nothing of the name that was given.
 type UnknownError struct{ error }
 
-// State returns the fleet's stored state. It needs no planner.
+// An InvalidError says that a request is wrong in itself.
+type InvalidError struct{ error }
+
+// State returns the fleet's stored state, which must not be changed. It needs no
+// planner.
 func (c Client) State(ctx context.Context) (*fleet.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	state, err := store.Load(ctx, c.Conn)
+	load := store.Load
+	if c.Cache != nil {
+		load = c.Cache.load
+	}
+	state, err := load(ctx, c.Conn)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return fleet.New(), nil
 	}
@@ -50,40 +53,22 @@ func (c Client) State(ctx context.Context) (*fleet.State, error) {
 
 // A Trail is where a release's events are to be found.
 type Trail struct {
-	Release, App string
+	Release string `json:"release"`
+	App     string `json:"app"`
 	// After is a place in the event stream before the first of them.
-	After uint64
-}
-
-// Submit publishes a manifest-changed event from source. Its artifacts must have
-// been uploaded.
-func (c Client) Submit(ctx context.Context, source string, m *manifest.Manifest, data events.ManifestChanged) (Trail, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	text, err := json.Marshal(m)
-	if err != nil {
-		return Trail{}, err
-	}
-	data.App, data.Manifest = m.App, text
-	if int64(len(text)+envelopeBytes) > c.NATS.MaxPayload() {
-		digest, err := artifact.PutBytes(ctx, c.JetStream, text)
-		if err != nil {
-			return Trail{}, err
-		}
-		data.Manifest, data.ManifestRef = nil, "sha256:"+digest
-	}
-	e := events.New(source, rand.Text(), time.Now(), data)
-	e.Release = events.ReleaseID(e.Source, e.ID)
-	trail, err := c.trail(ctx, e.Release, m.App)
-	if err != nil {
-		return trail, err
-	}
-	return trail, c.Events.Publish(ctx, e)
+	After uint64 `json:"after"`
+	// Unread is true if the event at After asks for the release, and the planner
+	// may yet set it aside.
+	Unread bool `json:"unread,omitempty"`
+	// Written is true if the release has ended and its report is stored.
+	Written bool `json:"written,omitempty"`
 }
 
 // Begin asks the planner for a rollback, a restart or a destroy.
 func (c Client) Begin(ctx context.Context, command wire.Command) (Trail, error) {
-	command.Release = events.ReleaseID(string(command.Verb), rand.Text())
+	if command.Release == "" {
+		command.Release = events.ReleaseID(string(command.Verb), rand.Text())
+	}
 	trail, err := c.trail(ctx, command.Release, command.App)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		err = errNoPlanner

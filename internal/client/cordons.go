@@ -57,8 +57,7 @@ type Gateway struct {
 	Version string           `json:"version"`
 }
 
-// Gateways lists a fleet's gateways.
-func Gateways(state *fleet.State) []Gateway {
+func gateways(state *fleet.State) []Gateway {
 	all := []Gateway{}
 	for g := range fleet.Sorted(state.Gateways) {
 		all = append(all, Gateway{Name: g.Name, State: g.State, Since: g.Since, Address: g.Info.Address, Version: g.Info.Version})

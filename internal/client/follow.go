@@ -3,11 +3,7 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/report"
@@ -24,66 +20,6 @@ const (
 // errDone ends a subscription that has what it came for.
 var errDone = errors.New("done")
 
-// Find returns the trail of a release, even one that the planner has yet to see.
-func (c Client) Find(ctx context.Context, release string) (Trail, error) {
-	state, err := c.State(ctx)
-	if err != nil {
-		return Trail{}, err
-	}
-	if r := state.Release(release); r != nil {
-		return Trail{Release: release, App: r.App, After: r.Cursor}, nil
-	}
-	var trail Trail
-	prefix := events.Subject(events.TypeManifestChanged, "")
-	unread := events.Subscription{Subjects: []string{prefix + "*"}, FromSequence: state.Meta.Cursor + 1, StopAtEnd: true}
-	err = c.Events.Subscribe(ctx, unread, func(e events.Event) error {
-		if events.ReleaseID(e.Source, e.ID) != release {
-			return nil
-		}
-		trail = Trail{Release: release, App: strings.TrimPrefix(e.ReceivedOn, prefix), After: e.Sequence}
-		return errDone
-	})
-	switch {
-	case errors.Is(err, errDone):
-		return trail, nil
-	case err == nil, errors.Is(err, jetstream.ErrStreamNotFound):
-		err = UnknownError{fmt.Errorf("there is no release %.80q; `drover releases` lists them", release)}
-	}
-	return trail, err
-}
-
-// Report returns a release's report as it stands. It is folded from the events
-// while they are kept, so it needs no reporter and is never behind.
-func (c Client) Report(ctx context.Context, trail Trail) (*report.Report, error) {
-	stored, err := report.Load(ctx, c.JetStream, trail.Release)
-	if err != nil && !errors.Is(err, report.ErrNotFound) {
-		return nil, err
-	}
-	if stored != nil && stored.Status.Ended() && len(stored.Cleanup.Draining) == 0 {
-		return stored, nil
-	}
-	r := stored
-	if r == nil {
-		r = &report.Report{}
-	}
-	sub := events.Subscription{Subjects: report.Subjects(trail.App), FromSequence: trail.After + 1, StopAtEnd: true}
-	err = c.Events.Subscribe(ctx, sub, func(e events.Event) error {
-		if e.Release == trail.Release {
-			return r.Apply(e)
-		}
-		return nil
-	})
-	if err == nil && r.Status == "" {
-		pending := events.ReleaseChanged{
-			Release: trail.Release, App: trail.App, Kind: events.Apply, Status: events.Pending, WaitingFor: []string{"the planner"},
-		}
-		e := events.New("", "", time.Time{}, pending)
-		e.Release = trail.Release
-		err = r.Apply(e)
-	}
-	return r, err
-}
-
 // A Follower says how far to follow a release.
 type Follower struct {
 	// Drained goes on until the release's old instances have stopped.
@@ -96,20 +32,35 @@ func (f Follower) satisfied(r *report.Report) bool {
 	return r.Status.Ended() && (!f.Drained || len(r.Cleanup.Draining) == 0)
 }
 
+// A Source is a fleet in which a release can be followed.
+type Source interface {
+	Report(context.Context, Trail) (*report.Report, error)
+	Subscribe(context.Context, Filter, func(events.Event) error) error
+}
+
+// followed lists the types of the events that tell how a release goes.
+var followed = []string{
+	events.TypeReleaseChanged, events.TypePlanCreated, events.TypeInventoryTaken, events.TypeActionFinished,
+	events.TypeReleaseFinished, events.TypeCordonPlanned, events.TypeMessageRefused,
+}
+
 // Follow returns a release's report once it has ended. It waits through a lost
 // connection, and if ctx ends first it returns what there is with the error.
-func (c Client) Follow(ctx context.Context, trail Trail, f Follower) (*report.Report, error) {
+func (f Follower) Follow(ctx context.Context, source Source, trail Trail) (*report.Report, error) {
 	r := &report.Report{}
-	if stored, err := report.Load(ctx, c.JetStream, trail.Release); err == nil && stored.Status.Ended() {
-		if r = stored; f.satisfied(r) {
-			return r, nil
+	if trail.Written {
+		if stored, err := source.Report(ctx, trail); err == nil {
+			r = stored
 		}
 	}
-	subjects := append(report.Subjects(trail.App), events.Subject(events.TypeCordonPlanned, trail.App))
-	sub := events.Subscription{Subjects: subjects, FromSequence: trail.After + 1}
-	for {
-		err := c.Events.Subscribe(ctx, sub, func(e events.Event) error {
-			if sub.FromSequence = e.Sequence + 1; e.Release != trail.Release || r.Apply(e) != nil {
+	filter := Filter{Types: followed, App: trail.App, From: trail.After + 1}
+	for !f.satisfied(r) {
+		err := source.Subscribe(ctx, filter, func(e events.Event) error {
+			filter.From = e.Sequence + 1
+			if refused, err := events.As[events.MessageRefused](e); err == nil && trail.Unread && refused.Sequence == trail.After {
+				return SetAsideError(refused.Reason)
+			}
+			if e.Release != trail.Release || r.Apply(e) != nil {
 				return nil
 			}
 			if f.Progress(e); f.satisfied(r) {
@@ -118,8 +69,10 @@ func (c Client) Follow(ctx context.Context, trail Trail, f Follower) (*report.Re
 			return nil
 		})
 		if errors.Is(err, errDone) {
-			c.awaitReporter(ctx, trail)
-			return r, nil
+			break
+		}
+		if Final(err) {
+			return r, err
 		}
 		select {
 		case <-ctx.Done():
@@ -127,6 +80,30 @@ func (c Client) Follow(ctx context.Context, trail Trail, f Follower) (*report.Re
 		case <-time.After(resubscribeAfter):
 		}
 	}
+	return r, nil
+}
+
+// A SetAsideError is the planner's reason for making no release of an event.
+type SetAsideError string
+
+func (e SetAsideError) Error() string { return "the planner set the event aside: " + string(e) }
+
+// Final implements the test of [Final].
+func (SetAsideError) Final() bool { return true }
+
+// Final reports whether err says that trying again is of no use.
+func Final(err error) bool {
+	var verdict interface{ Final() bool }
+	return errors.As(err, &verdict) && verdict.Final()
+}
+
+// Follow is [Follower.Follow] in this fleet.
+func (c Client) Follow(ctx context.Context, trail Trail, f Follower) (*report.Report, error) {
+	r, err := f.Follow(ctx, c, trail)
+	if err == nil && !trail.Written {
+		c.awaitReporter(ctx, trail)
+	}
+	return r, err
 }
 
 // awaitReporter gives a running reporter a moment to write its files, so that a

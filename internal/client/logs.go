@@ -4,15 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
-const logsTimeout = 5 * time.Second
+const (
+	logsTimeout = 5 * time.Second
+	// logsPoll is how often a follower asks for more.
+	logsPoll = 250 * time.Millisecond
+)
 
 // A LogLine is one line of an instance's output.
 type LogLine struct {
@@ -21,16 +29,89 @@ type LogLine struct {
 	Line     string `json:"line"`
 }
 
-// A LogReader reads a resource's output from one host, going on each time from
+// A LogQuery says whose output to read.
+type LogQuery struct {
+	App, Resource string
+	// Instance and Hosts narrow it, if they are set.
+	Instance string
+	Hosts    []string
+	// Tail is how many last lines of each instance to begin with.
+	Tail   int
+	Follow bool
+}
+
+// A LogPage is what one look at the hosts brought.
+type LogPage struct {
+	Lines []LogLine `json:"lines"`
+	// Warnings name the hosts that have ceased to answer.
+	Warnings []string `json:"warnings"`
+}
+
+// Logs calls handle with a resource's output: once, or after each look for as
+// long as the query follows it.
+func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error) error {
+	state, err := c.State(ctx)
+	if err != nil {
+		return err
+	}
+	// Every host is asked, since the planner forgets instances that have stopped.
+	var readers []*logReader
+	for host := range fleet.Sorted(state.Hosts) {
+		if len(q.Hosts) == 0 || slices.Contains(q.Hosts, host.Name) {
+			request := wire.LogsRequest{App: q.App, Resource: q.Resource, Instance: q.Instance, Tail: q.Tail}
+			readers = append(readers, &logReader{Client: c, Host: host.Name, Request: request})
+		}
+	}
+	page := readLogs(ctx, readers)
+	switch app := state.Apps[q.App]; {
+	case q.Follow:
+	case len(page.Lines) == 0 && (app == nil || app.Resources[q.Resource] == nil):
+		return UnknownError{fmt.Errorf("there is no resource %s/%s, and no host has logs of one", q.App, q.Resource)}
+	case len(readers) > 0 && len(page.Warnings) == len(readers):
+		return errors.New(strings.Join(append(page.Warnings, "no host could be reached"), "\n"))
+	}
+	for ; ; page = readLogs(ctx, readers) {
+		if err := handle(page); err != nil || !q.Follow {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(logsPoll):
+		}
+	}
+}
+
+// readLogs asks the hosts at once, and returns their lines host by host.
+func readLogs(ctx context.Context, readers []*logReader) LogPage {
+	lines, errs := make([][]LogLine, len(readers)), make([]error, len(readers))
+	var reads sync.WaitGroup
+	for n, reader := range readers {
+		reads.Go(func() { lines[n], errs[n] = reader.Read(ctx) })
+	}
+	reads.Wait()
+	page := LogPage{Lines: []LogLine{}, Warnings: []string{}}
+	for n, reader := range readers {
+		page.Lines = append(page.Lines, lines[n]...)
+		if errs[n] != nil && !reader.failing {
+			page.Warnings = append(page.Warnings, errs[n].Error())
+		}
+		reader.failing = errs[n] != nil
+	}
+	return page
+}
+
+// A logReader reads a resource's output from one host, going on each time from
 // where it left off.
-type LogReader struct {
+type logReader struct {
 	Client  Client
 	Host    string
 	Request wire.LogsRequest
+	failing bool
 }
 
 // Read returns the lines that have not been read yet.
-func (r *LogReader) Read(ctx context.Context) ([]LogLine, error) {
+func (r *logReader) Read(ctx context.Context) ([]LogLine, error) {
 	var lines []LogLine
 	for more := true; more; {
 		ask, cancel := context.WithTimeout(ctx, logsTimeout)

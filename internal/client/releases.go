@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,7 +47,11 @@ func apps(state *fleet.State, name string) (map[string]*fleet.App, error) {
 }
 
 // Releases returns the releases of the named app, or of all for "", newest first.
-func Releases(state *fleet.State, app string) ([]Release, error) {
+func (c Client) Releases(ctx context.Context, app string) ([]Release, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
 	chosen, err := apps(state, app)
 	var all []*fleet.Release
 	for _, app := range chosen {

@@ -39,9 +39,11 @@ func (s Service) String() string { return strings.TrimSuffix(s.Name+"/"+s.Host, 
 type Config struct {
 	NATS     string
 	Services []Service
-	// Health is where /healthz and /readyz are answered. Run closes it.
+	// Health, if not nil, is where /healthz and /readyz are answered. Run closes it.
 	Health net.Listener
-	Log    *slog.Logger
+	// Mux, if not nil, is given those routes, for a service with a listener of its own.
+	Mux *http.ServeMux
+	Log *slog.Logger
 	// Ready, if not nil, is called once every service is ready.
 	Ready func()
 }
@@ -56,7 +58,9 @@ type member struct {
 // Run runs the services until ctx ends or one of them fails. It starts them
 // even while NATS is down, since a host has instances to look after regardless.
 func Run(ctx context.Context, config Config) error {
-	defer config.Health.Close()
+	if config.Health != nil {
+		defer config.Health.Close()
+	}
 	var members []*member
 	for _, service := range config.Services {
 		conn, err := connect(config.NATS, service, config.Log)
@@ -66,6 +70,8 @@ func Run(ctx context.Context, config Config) error {
 		defer conn.Close()
 		members = append(members, &member{Service: service, conn: conn, ready: make(chan struct{})})
 	}
+	mux := cmp.Or(config.Mux, http.NewServeMux())
+	handleHealth(mux, members)
 	group, ctx := errgroup.WithContext(ctx)
 	later, stopRest := context.WithCancel(context.WithoutCancel(ctx))
 	var first sync.WaitGroup
@@ -86,7 +92,9 @@ func Run(ctx context.Context, config Config) error {
 		stopRest()
 		return nil
 	})
-	group.Go(func() error { return serveHealth(ctx, config.Health, members) })
+	if config.Health != nil {
+		group.Go(func() error { return serveHealth(ctx, config.Health, mux) })
+	}
 	group.Go(func() error {
 		for _, m := range members {
 			select {
@@ -159,8 +167,7 @@ func (m *member) unready() string {
 	}
 }
 
-func serveHealth(ctx context.Context, listener net.Listener, members []*member) error {
-	mux := http.NewServeMux()
+func handleHealth(mux *http.ServeMux, members []*member) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var reasons strings.Builder
@@ -173,6 +180,9 @@ func serveHealth(ctx context.Context, listener net.Listener, members []*member) 
 		}
 		fmt.Fprintln(w, "ok")
 	})
+}
+
+func serveHealth(ctx context.Context, listener net.Listener, mux *http.ServeMux) error {
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -1,0 +1,116 @@
+package apiclient
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// Plan is [client.Client.Plan].
+func (c *Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Scope) (planning.Plan, error) {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return planning.Plan{}, err
+	}
+	plan, err := ask[planning.Plan](ctx, c, post("/v1/plan", rest.PlanRequest{Manifest: text, Only: scope.Only, Hosts: scope.Hosts}))
+	if problem, ok := errors.AsType[rest.Problem](err); ok && problem.Final() {
+		c.reached.Store(true)
+	}
+	return plan, err
+}
+
+// Upload is [client.Client.Upload].
+func (c *Client) Upload(ctx context.Context, packed *artifact.Packed) error {
+	path := "/v1/artifacts/" + packed.SHA256
+	return c.persist(ctx, func() error {
+		err := c.tell(ctx, request{method: http.MethodHead, path: path})
+		if !client.Final(err) {
+			return err
+		}
+		// Whatever else was wrong with the HEAD, the answer to the PUT has the words for.
+		header := http.Header{"Content-Type": {rest.Bytes}, "Expect": {"100-continue"}}
+		return c.tell(ctx, request{method: http.MethodPut, path: path, header: header, body: packed.Content(), size: packed.Size})
+	})
+}
+
+// Submit is [client.Client.Submit].
+func (c *Client) Submit(ctx context.Context, e events.Event) (client.Trail, error) {
+	return c.begin(ctx, func() request {
+		r := post("/v1/events", e)
+		r.header.Set("Content-Type", rest.CloudEvent)
+		return r
+	})
+}
+
+// Begin is [client.Client.Begin].
+func (c *Client) Begin(ctx context.Context, command wire.Command) (client.Trail, error) {
+	key := rand.Text()
+	return c.begin(ctx, func() request {
+		r := post(pathOf(command), rest.BeginRequest{Only: command.Only})
+		r.header.Set(rest.IdempotencyKey, key)
+		return r
+	})
+}
+
+func (c *Client) begin(ctx context.Context, build func() request) (client.Trail, error) {
+	var accepted rest.Accepted
+	err := c.persist(ctx, func() (err error) {
+		accepted, err = ask[rest.Accepted](ctx, c, build())
+		return err
+	})
+	if err != nil {
+		return client.Trail{}, err
+	}
+	trail, err := c.Find(ctx, accepted.Release)
+	// Even a release that is over by now has its progress to show.
+	trail.Written = false
+	return trail, err
+}
+
+var wildcard = regexp.MustCompile(`\{\w+\}`)
+
+func pathOf(command wire.Command) string {
+	return wildcard.ReplaceAllLiteralString(rest.CommandPaths[command.Verb], segment(rest.Target(command)))
+}
+
+// Command is [client.Client.Command].
+func (c *Client) Command(ctx context.Context, command wire.Command) error {
+	switch path := pathOf(command); command.Verb {
+	case wire.VerbResolve:
+		return c.tell(ctx, post(path, rest.ResolveRequest{As: command.Outcome}))
+	case wire.VerbCordon, wire.VerbRenew:
+		return c.tell(ctx, post(path, rest.CordonRequest{Owner: command.Owner, Reason: command.Reason, TTL: command.TTL.String(), InTurn: command.InTurn}))
+	case wire.VerbUncordon:
+		return c.tell(ctx, post(path, rest.UncordonRequest{Owner: command.Owner}))
+	default:
+		return c.tell(ctx, request{method: http.MethodPost, path: path})
+	}
+}
+
+// CreateToken is [client.Client.CreateToken].
+func (c *Client) CreateToken(ctx context.Context, grant token.Grant) (token.Issued, error) {
+	return ask[token.Issued](ctx, c, post("/v1/tokens", grant))
+}
+
+// Tokens is [client.Client.Tokens].
+func (c *Client) Tokens(ctx context.Context) ([]token.Token, error) {
+	return ask[[]token.Token](ctx, c, get("/v1/tokens", nil))
+}
+
+// RevokeToken is [client.Client.RevokeToken].
+func (c *Client) RevokeToken(ctx context.Context, name string) error {
+	return c.tell(ctx, request{method: http.MethodDelete, path: "/v1/tokens/" + segment(name)})
+}

@@ -1,0 +1,54 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
+)
+
+// Drainage says what stands between one owner's cordon and a drained host. With
+// neither field set, the host is drained.
+type Drainage struct {
+	WaitingFor []string `json:"waiting_for"`
+	// Failure says why it is of no use to wait.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Settled reports whether there is nothing more to wait for.
+func (d Drainage) Settled() bool { return len(d.WaitingFor) == 0 }
+
+// DrainageOf returns how far an owner's cordon has drained a host.
+func DrainageOf(state *fleet.State, name, owner string) Drainage {
+	d := Drainage{WaitingFor: []string{}}
+	host := state.Hosts[name]
+	switch {
+	case host == nil || host.Cordon(owner) == nil:
+		d.Failure = fmt.Sprintf("the cordon on %s was removed, or lapsed, before the host was drained", name)
+		return d
+	case !host.Cordon(owner).InForce():
+		return Drainage{WaitingFor: append(planning.Turn(state, host), "its turn")}
+	}
+	for _, i := range planning.Working(state, host) {
+		if i.Drain != nil && i.Drain.Overdue && !i.Drain.Forced {
+			overdue, _ := planning.Overdue(state, i, time.Now())
+			failure := fmt.Sprintf("%s\nthe host stays cordoned; `drover uncordon %s --owner %s` reopens it", overdue.Message, name, owner)
+			return Drainage{WaitingFor: []string{}, Failure: failure}
+		}
+		d.WaitingFor = append(d.WaitingFor, planning.Awaited(state, i))
+	}
+	return d
+}
+
+// AwaitDrainage shows look the drainage of a host until it is settled, and
+// returns that. It waits through a lost connection.
+func (c Client) AwaitDrainage(ctx context.Context, host, owner string, look func(Drainage)) (d Drainage, err error) {
+	err = c.Await(ctx, func(state *fleet.State) (bool, error) {
+		d = DrainageOf(state, host, owner)
+		look(d)
+		return d.Settled(), nil
+	})
+	return d, err
+}

@@ -1,0 +1,120 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// pingTimeout is spent only on a service that is connected and does not answer.
+const pingTimeout = 2 * time.Second
+
+const plannerHint = "start it with `drover serve planner`, or everything with `drover up`"
+
+// A Service is one of the parts that a fleet needs.
+type Service struct {
+	Name string `json:"name"`
+	Host string `json:"host,omitempty"`
+	// State is "up", "missing", or "unused" for a Redis or an API that the fleet does without.
+	State   string `json:"state"`
+	Version string `json:"version,omitempty"`
+	// Hint says how to start one that is missing.
+	Hint string `json:"hint,omitempty"`
+}
+
+// The states of a service.
+const (
+	Up      = "up"
+	Missing = "missing"
+	Unused  = "unused"
+)
+
+// Services asks each service that the fleet needs whether it is there.
+func (c Client) Services(ctx context.Context) ([]Service, error) {
+	if !c.NATS.IsConnected() {
+		return []Service{{Name: "nats", State: Missing, Hint: "waiting for it to return"}}, nil
+	}
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.services(ctx, state), nil
+}
+
+func (c Client) services(ctx context.Context, state *fleet.State) []Service {
+	if c.Cache == nil {
+		return c.ping(ctx, state)
+	}
+	// The answer is shared, so it must not be cut short by one who leaves.
+	return c.Cache.roll(state, func() []Service { return c.ping(context.WithoutCancel(ctx), state) })
+}
+
+func (c Client) ping(ctx context.Context, state *fleet.State) []Service {
+	services := []Service{
+		{Name: "nats", State: Up, Version: c.NATS.ConnectedServerVersion()},
+		{Name: "planner", Hint: plannerHint},
+		{Name: "reporter", Hint: "start it with `drover serve reporter`"},
+		{Name: "api", State: Unused},
+	}
+	subjects := map[int]string{1: wire.SubjectPlannerPing, 2: wire.SubjectReporterPing, 3: wire.SubjectAPIPing}
+	for host := range fleet.Sorted(state.Hosts) {
+		for _, name := range []string{"provisioner", "healthcheck"} {
+			subjects[len(services)] = wire.SubjectHostPing(host.Name, name)
+			hint := fmt.Sprintf("start it there with `drover serve %s --host %s`", name, host.Name)
+			services = append(services, Service{Name: name, Host: host.Name, Hint: hint})
+		}
+	}
+	for g := range fleet.Sorted(state.Gateways) {
+		subjects[len(services)] = wire.SubjectGatewayPing(g.Name)
+		hint := fmt.Sprintf("start it with `drover serve gateway --name %[1]s`, or `drover gateway forget %[1]s`", g.Name)
+		services = append(services, Service{Name: "gateway", Host: g.Name, Hint: hint})
+	}
+	if len(state.Gateways) == 0 && routed(state) {
+		services = append(services, Service{Name: "gateway", State: Missing, Hint: "routes need one; start it with `drover serve gateway`"})
+	}
+	services = append(services, redis(state.Meta.Redis))
+	if len(state.Hosts) == 0 {
+		hint := "no host has joined; start one with `drover serve provisioner healthcheck --host NAME`"
+		services = append(services, Service{Name: "provisioner", State: Missing, Hint: hint})
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	var pings sync.WaitGroup
+	for n, subject := range subjects {
+		pings.Go(func() {
+			services[n].State = cmp.Or(services[n].State, Missing)
+			if pong, err := bus.Call[wire.Pong](ctx, c.NATS, subject, struct{}{}); err == nil {
+				services[n].State, services[n].Version, services[n].Hint = Up, pong.Version, ""
+			}
+		})
+	}
+	pings.Wait()
+	return append(services, c.WebhookService(context.WithoutCancel(ctx)))
+}
+
+func routed(state *fleet.State) bool {
+	for _, i := range state.Instances {
+		if state.SpecOf(i).Routed() {
+			return true
+		}
+	}
+	return false
+}
+
+// redis describes Redis as the planner last found it.
+func redis(r fleet.Redis) Service {
+	switch {
+	case !r.Used:
+		return Service{Name: "redis", State: Unused}
+	case r.Down != "":
+		return Service{Name: "redis", State: Missing, Hint: r.Down + "; drains that count leases wait until it is started again"}
+	}
+	return Service{Name: "redis", State: Up}
+}

@@ -1,0 +1,108 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// The limits past which the planner sets an event aside, and one on its id that
+// keeps the envelope within envelopeBytes.
+const (
+	maxIdentity    = 1024
+	maxTraceParent = 256
+	maxScope       = 2000
+)
+
+// envelopeBytes is room for all of an event but its data.
+const envelopeBytes = 64 << 10
+
+// Plan returns what releasing a manifest would do. It needs no planner.
+func (c Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Scope) (planning.Plan, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return planning.Plan{}, err
+	}
+	plan, err := planning.Preview(state, m, scope)
+	if _, outOfScope := errors.AsType[planning.ScopeError](err); outOfScope {
+		return plan, InvalidError{err}
+	} else if err != nil {
+		return plan, bus.RemoteError(err.Error()) // It is what the planner would say.
+	}
+	return plan, nil
+}
+
+// Upload stores an artifact, unless the fleet has it.
+func (c Client) Upload(ctx context.Context, packed *artifact.Packed) error {
+	if err := c.Provision(ctx); err != nil {
+		return err
+	}
+	return packed.Upload(ctx, c.JetStream)
+}
+
+// CheckEvent returns an [InvalidError] for a manifest-changed event that the
+// planner would set aside.
+func CheckEvent(e events.Event, data events.ManifestChanged) error {
+	var err error
+	switch {
+	case len(e.Source) > maxIdentity || len(e.ID) > maxIdentity:
+		err = fmt.Errorf("an event's source and id can have %d bytes each", maxIdentity)
+	case len(e.TraceParent) > maxTraceParent:
+		err = fmt.Errorf("an event's traceparent can have %d bytes", maxTraceParent)
+	case len(data.Only) > maxScope || len(data.Hosts) > maxScope:
+		err = fmt.Errorf("only and hosts can hold %d names each", maxScope)
+	default:
+		_, err = e.MarshalJSON()
+	}
+	for _, name := range slices.Concat(data.Only, data.Hosts) {
+		if err == nil {
+			err = names.Check("resource or host", name)
+		}
+	}
+	if err != nil {
+		return InvalidError{err}
+	}
+	return nil
+}
+
+// Submit publishes a manifest-changed event, whose data names its app, and sends
+// a large manifest by reference. The artifacts must have been uploaded.
+func (c Client) Submit(ctx context.Context, e events.Event) (Trail, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	data, err := events.As[events.ManifestChanged](e)
+	if err != nil {
+		return Trail{}, err
+	}
+	// The event waits in the stream for a planner, even for a fleet's first.
+	if err := c.Provision(ctx); err != nil {
+		return Trail{}, err
+	}
+	if int64(len(e.Data)+envelopeBytes) > c.NATS.MaxPayload() && len(data.Manifest) > 0 {
+		digest, err := artifact.PutBytes(ctx, c.JetStream, data.Manifest)
+		if err != nil {
+			return Trail{}, err
+		}
+		data.Manifest, data.ManifestRef = nil, "sha256:"+digest
+		e.Data = events.New(e.Source, e.ID, e.Time, data).Data
+	}
+	e.Scope, e.Release = data.App, events.ReleaseID(e.Source, e.ID)
+	msg, err := e.Message()
+	if err != nil {
+		return Trail{}, InvalidError{err}
+	}
+	ack, err := c.JetStream.PublishMsg(ctx, msg)
+	if err != nil {
+		return Trail{}, fmt.Errorf("publishing %s: %w", e.Subject(), err)
+	}
+	return Trail{Release: e.Release, App: data.App, After: ack.Sequence, Unread: true}, nil
+}

@@ -1,0 +1,33 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/planning"
+)
+
+// PlanMarkdown returns a plan for a pull request, within the size of a report.
+func PlanMarkdown(plan planning.Plan) string {
+	var p page
+	fmt.Fprintf(&p, "## Plan for %s: %d new, %d changed, %d removed, %d unchanged\n",
+		code(plan.App), len(plan.New), len(plan.Changed), len(plan.Removed), len(plan.Unchanged))
+	list(&p, reasonBudget, "\n", "warning", plan.Warnings, func(s string) string { return "- **Warning:** " + text(s) + "\n" })
+	shared := Report{Diff: plan.Diff, LeftOut: plan.LeftOut}
+	shared.writeChanges(&p)
+	if p.heading("Steps"); len(plan.Steps) == 0 {
+		p.paragraph("Nothing to do.")
+	}
+	list(&p, actionsBudget, table("Resource", "Host", "Step"), "step", plan.Steps, func(s planning.PlanStep) string {
+		return row(code(s.Resource), code(s.Host), text(s.Description))
+	})
+	if len(plan.Drains) > 0 {
+		p.heading("Drains")
+		p.paragraph("The release cordons " + count(len(plan.Cordons), "instance") + ".")
+	}
+	list(&p, drainingBudget, table("Resource", "Drains"), "resource", plan.Drains, func(d planning.PlanDrain) string {
+		return row(code(d.Resource), text(d.Description))
+	})
+	shared.writeLeftOut(&p)
+	return strings.ReplaceAll(p.String(), "_Cut to fit: report.json has", "_Cut to fit: `drover plan` shows")
+}

@@ -1,0 +1,4 @@
+package wire
+
+// SubjectAPIPing is where every API server answers a ping.
+const SubjectAPIPing = "_drover.api.ping"

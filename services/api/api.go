@@ -1,0 +1,153 @@
+// Package api is the fleet over HTTP, for CI and people: CloudEvents and commands
+// go in, and events, state and reports come out. It keeps nothing of its own, so
+// any number can run.
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+const (
+	// stallTimeout is how long a peer may leave a read or a write unfinished.
+	stallTimeout = time.Minute
+	// shutdownTimeout is how long answers that are under way get when the server stops.
+	shutdownTimeout = 2 * time.Second
+	// maxLasting bounds the requests that stay open. Each takes a consumer of the
+	// event stream, which allows 1,000 in all.
+	maxLasting = 256
+)
+
+// Config describes an API server.
+type Config struct {
+	Conn *bus.Conn
+	// Listener is where to serve. Run closes it.
+	Listener net.Listener
+	// CertFile and KeyFile, if set, make the server speak TLS.
+	CertFile, KeyFile string
+	// Health, if not nil, answers /healthz and /readyz, with no token.
+	Health http.Handler
+	// Console, if not nil, answers every other path outside /v1/, with no token.
+	// It must serve only static files, whose scripts then call /v1/ with one.
+	Console http.Handler
+	// KeepAlive is how often a quiet stream shows that it lives: 15 s by default.
+	KeepAlive time.Duration
+	Log       *slog.Logger
+	// Ready, if not nil, is called once the fleet's streams exist.
+	Ready func()
+}
+
+type server struct {
+	Config
+	fleet  client.Client
+	tokens token.Store
+	// lasting holds a value for each request that stays open.
+	lasting chan struct{}
+	// life ends when the server is told to stop.
+	life context.Context
+}
+
+// Run serves the API until ctx ends. While NATS is down it answers 503.
+func Run(ctx context.Context, config Config) error {
+	defer config.Listener.Close()
+	if config.KeepAlive == 0 {
+		config.KeepAlive = 15 * time.Second
+	}
+	s := &server{
+		Config: config, fleet: client.Client{Conn: config.Conn, Cache: &client.Cache{}},
+		tokens: token.Store{JetStream: config.Conn.JetStream}, lasting: make(chan struct{}, maxLasting), life: ctx,
+	}
+	web := &http.Server{
+		Handler: s.handler(), ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: stallTimeout, WriteTimeout: stallTimeout,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	serve := web.Serve
+	if config.CertFile != "" {
+		cert := &certificate{certFile: config.CertFile, keyFile: config.KeyFile, log: config.Log}
+		if err := cert.load(); err != nil {
+			return err
+		}
+		web.TLSConfig = &tls.Config{GetCertificate: cert.get}
+		serve = func(l net.Listener) error { return web.ServeTLS(l, "", "") }
+	}
+	pings, err := bus.Handle(config.Conn.NATS, wire.SubjectAPIPing, func(in bus.Incoming[struct{}, wire.Pong]) {
+		in.Reply(wire.Pong{Version: version.String()})
+	})
+	if err != nil {
+		return err
+	}
+	defer bus.Unsubscribe(pings)
+
+	ctx, stop := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() {
+		defer stop()
+		served <- serve(config.Listener)
+	}()
+	s.provision(ctx)
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if web.Shutdown(grace) != nil {
+		web.Close()
+	}
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// provision waits for NATS, since this may be the first of a fleet's services.
+func (s *server) provision(ctx context.Context) {
+	for s.Conn.Provision(ctx) != nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+	if s.Ready != nil {
+		s.Ready()
+	}
+}
+
+func (s *server) handler() http.Handler {
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	for _, r := range routes() {
+		mux.Handle(r.method+" "+r.path, s.guard(r))
+		methods[r.path] = append(methods[r.path], r.method)
+	}
+	// The mux's own 404 and 405 are plain text.
+	for path, allowed := range methods {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			writeProblem(w, problemf(http.StatusMethodNotAllowed, "%s takes %s", path, strings.Join(allowed, " or ")))
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if s.Console != nil && !strings.HasPrefix(r.URL.Path, "/v1/") {
+			s.Console.ServeHTTP(w, r)
+			return
+		}
+		writeProblem(w, problemf(http.StatusNotFound, "there is no route %.80q; /v1/openapi.json lists them", r.URL.Path))
+	})
+	if s.Health != nil {
+		mux.Handle("/healthz", s.Health)
+		mux.Handle("/readyz", s.Health)
+	}
+	return mux
+}

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+)
+
+var checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func (s *server) keepArtifact(c *call) error {
+	digest := c.PathValue("sha256")
+	if !checksum.MatchString(digest) {
+		return problemf(http.StatusBadRequest, "%.80q is not a SHA-256 in 64 lower-case hexadecimal digits", digest)
+	}
+	if err := artifact.Keep(c.Context(), s.Conn.JetStream, digest); err != nil {
+		return err
+	}
+	return c.done()
+}
+
+// uploadArtifact reads the body only if it has to, so that a sender who expects
+// 100-continue is spared sending what is stored or too large.
+func (s *server) uploadArtifact(c *call) error {
+	if err := artifact.CheckSize(c.ContentLength); err != nil {
+		return err
+	}
+	if err := s.keepArtifact(c); !errors.Is(err, artifact.ErrMissing) {
+		return err
+	}
+	err := s.last(c, func(ctx context.Context) error {
+		return artifact.Receive(ctx, s.Conn.JetStream, c.PathValue("sha256"), patientBody{c})
+	})
+	if err != nil {
+		return err
+	}
+	return c.done()
+}
+
+// A patientBody may take any time, as long as it keeps coming.
+type patientBody struct{ *call }
+
+func (b patientBody) Read(p []byte) (int, error) {
+	if err := http.NewResponseController(b.w).SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
+		return 0, err
+	}
+	return b.Body.Read(p)
+}

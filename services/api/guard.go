@@ -1,0 +1,155 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/token"
+)
+
+// recheckEvery is how often the token of a request that stays open is looked up again.
+const recheckEvery = time.Second
+
+// guard lets a request through to its route if its token allows that, and turns
+// the route's error into a problem.
+func (s *server) guard(route route) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		c := &call{Request: r, w: w, route: route}
+		c.setWriteDeadline(time.Time{}) // Each write sets its own.
+		err := s.admit(c)
+		if err == nil {
+			err = route.handle(s, c)
+		}
+		if err != nil && !c.answered {
+			problem := problemOf(err)
+			c.status = problem.Status
+			c.setWriteDeadline(time.Now().Add(stallTimeout))
+			writeProblem(w, problem)
+		}
+		// This is the record of who changed what.
+		log := s.Log.Debug
+		if c.token.Name != "" && route.needs != look && r.Method != http.MethodGet && r.Method != http.MethodHead {
+			log = s.Log.Info
+		}
+		log("request", "method", r.Method, "path", r.URL.Path, "token", c.token.Name, "status", c.status, "peer", r.RemoteAddr)
+	})
+}
+
+func (s *server) admit(c *call) (err error) {
+	scheme, secret, _ := strings.Cut(c.Header.Get("Authorization"), " ")
+	if c.secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || c.secret == "" {
+		return problemf(http.StatusUnauthorized, "send a token as Authorization: Bearer TOKEN; `drover token create` makes one")
+	}
+	if !s.Conn.NATS.IsConnected() {
+		return errors.New("the API has lost NATS, and is waiting for it to return")
+	}
+	if c.token, err = s.tokens.Verify(c.Context(), c.secret); err != nil {
+		return err
+	}
+	switch {
+	case c.route.needs == administer && c.token.Kind != token.Admin:
+		return problemf(http.StatusForbidden, "this takes an administrator's token, which %s is not", c.token.Name)
+	case c.route.needs == release && c.token.Kind == token.ReadOnly:
+		return problemf(http.StatusForbidden, "token %s is read-only", c.token.Name)
+	}
+	if err := c.parseQuery(); err != nil {
+		return err
+	}
+	if c.token.Kind != token.Apps {
+		return nil
+	}
+	apps, err := s.appsNamed(c)
+	for _, app := range slices.DeleteFunc(apps, func(app string) bool { return app == "" }) {
+		if err := c.permit(app); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// permit refuses a request about an app that is not among its token's.
+func (c *call) permit(app string) error {
+	if c.token.Sees(app) {
+		return nil
+	}
+	return problemf(http.StatusForbidden, "token %s is only for %s", c.token.Name, strings.Join(c.token.Apps, ", "))
+}
+
+// appsNamed returns the apps that a request's path and query are about. What
+// cannot be placed in an app is refused here, as the planner would refuse it.
+func (s *server) appsNamed(c *call) ([]string, error) {
+	apps := []string{c.PathValue("app"), c.query.Get("app")}
+	if id := c.PathValue("release"); id != "" {
+		trail, err := s.fleet.Find(c.Context(), id)
+		if _, unknown := errors.AsType[client.UnknownError](err); unknown && c.route.needs == release {
+			err = bus.RemoteError(err.Error())
+		}
+		return append(apps, trail.App), err
+	}
+	if id := c.PathValue("instance"); id != "" {
+		state, err := s.fleet.State(c.Context())
+		if err != nil {
+			return nil, err
+		}
+		if state.Instances[id] == nil {
+			return nil, bus.RemoteError(fmt.Sprintf("there is no instance %.80q; `drover status` lists them", id))
+		}
+		apps = append(apps, state.Instances[id].App)
+	}
+	return apps, nil
+}
+
+// last runs the part of a request that stays open. Its context also ends when
+// the token is revoked or the server stops.
+func (s *server) last(c *call, run func(context.Context) error) error {
+	select {
+	case s.lasting <- struct{}{}:
+		defer func() { <-s.lasting }()
+	default:
+		return problemf(http.StatusTooManyRequests, "this server has %d streams open, which is its limit", maxLasting)
+	}
+	ctx, cancel := context.WithCancelCause(c.Context())
+	defer context.AfterFunc(s.life, func() { cancel(errors.New("the API is stopping")) })()
+	stop := every(ctx, recheckEvery, func() {
+		if _, err := s.tokens.Verify(ctx, c.secret); errors.Is(err, token.ErrInvalid) {
+			cancel(err)
+		}
+	})
+	defer stop()
+	defer cancel(nil)
+	err := run(ctx)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// every calls do at each period until ctx ends or stop returns.
+func every(ctx context.Context, period time.Duration, do func()) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(period):
+				do()
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}

@@ -1,0 +1,106 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+func (s *server) whoami(c *call) error { return reply(c, c.token) }
+
+func (s *server) status(c *call) error {
+	status, err := s.fleet.Status(c.Context(), c.query.Get("app"))
+	if err != nil {
+		return err
+	}
+	return reply(c, statusFor(c.token.Grant, status))
+}
+
+func (s *server) services(c *call) error {
+	services, err := s.fleet.Services(c.Context())
+	if err != nil {
+		return err
+	}
+	return reply(c, services)
+}
+
+func (s *server) releases(c *call) error {
+	releases, err := s.fleet.Releases(c.Context(), c.query.Get("app"))
+	if err != nil {
+		return err
+	}
+	return reply(c, slices.DeleteFunc(releases, func(r client.Release) bool { return !c.token.Sees(r.App) }))
+}
+
+func (s *server) trail(c *call) error {
+	trail, err := s.fleet.Find(c.Context(), c.PathValue("release"))
+	if err != nil {
+		return err
+	}
+	return reply(c, trail)
+}
+
+func (s *server) report(c *call) error {
+	wait, err := time.ParseDuration(cmp.Or(c.query.Get("wait"), "0s"))
+	if err != nil || wait < 0 {
+		return problemf(http.StatusBadRequest, "parameter wait: write a duration such as 10m")
+	}
+	trail, err := s.fleet.Find(c.Context(), c.PathValue("release"))
+	if err == nil && wait > 0 {
+		err = s.last(c, func(ctx context.Context) error { return s.await(ctx, trail, wait) })
+	}
+	if err != nil {
+		return err
+	}
+	r, err := s.fleet.Report(c.Context(), trail)
+	if err != nil {
+		return err
+	}
+	if !c.token.Releases(r.App) {
+		withholdValues(r.Diff)
+	}
+	return replyOrMarkdown(c, r, (*report.Report).Markdown)
+}
+
+// await returns when the release has ended, or the time is up.
+func (s *server) await(ctx context.Context, trail client.Trail, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	_, err := client.Follower{Progress: func(events.Event) {}}.Follow(ctx, s.fleet, trail)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
+func (s *server) logs(c *call) error {
+	q := client.LogQuery{
+		App: c.PathValue("app"), Resource: c.PathValue("resource"), Instance: c.query.Get("instance"),
+		Hosts: c.list("host"), Tail: c.number("tail", 100), Follow: c.query.Get("follow") == "true",
+	}
+	if err := cmp.Or(checkName("app", q.App), checkName("resource", q.Resource)); err != nil {
+		return err
+	}
+	if !q.Follow {
+		return s.fleet.Logs(c.Context(), q, func(page client.LogPage) error { return reply(c, page) })
+	}
+	var sentAt time.Time
+	return s.last(c, func(ctx context.Context) error {
+		return s.fleet.Logs(ctx, q, func(page client.LogPage) error {
+			// An empty page is this stream's keep-alive.
+			if ctx.Err() != nil || len(page.Lines)+len(page.Warnings) == 0 && time.Since(sentAt) < s.KeepAlive {
+				return ctx.Err()
+			}
+			sentAt = time.Now()
+			return replyAs(c, rest.JSONLines, page)
+		})
+	})
+}

@@ -1,0 +1,182 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+	"path"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/invopop/jsonschema"
+
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// An object is a part of a document that is only ever written as JSON.
+type object = map[string]any
+
+func ref(to string) object { return object{"$ref": to} }
+
+// document returns the handler of a route that serves a document.
+func document(build func() object) func(*server, *call) error {
+	return func(_ *server, c *call) error {
+		text, err := json.MarshalIndent(build(), "", "  ")
+		if err != nil {
+			return err
+		}
+		return c.write(rest.JSON, append(text, '\n'))
+	}
+}
+
+var wildcard = regexp.MustCompile(`\{(\w+)\}`)
+
+var tokensFor = map[need]string{
+	look:       "Any token. One that names apps sees only those.",
+	release:    "An administrator's token, or one that names the app.",
+	administer: "An administrator's token.",
+}
+
+// openAPI describes the routes.
+func openAPI() object {
+	schemas, paths := components{}, map[string]object{}
+	for _, r := range routes() {
+		if paths[r.path] == nil {
+			paths[r.path] = object{}
+		}
+		paths[r.path][strings.ToLower(r.method)] = schemas.operation(r)
+	}
+	return object{
+		"openapi":  "3.1.0",
+		"info":     object{"title": "Drover", "version": "1", "description": "Release software onto a fleet, and follow what happens there."},
+		"security": []object{{"token": []string{}}},
+		"paths":    paths,
+		"components": object{
+			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
+			"responses": object{"Problem": object{
+				"description": "What went wrong.", "content": schemas.content(content{reflect.TypeFor[rest.Problem](), []string{rest.ProblemJSON}}),
+			}},
+			"schemas": schemas,
+		},
+	}
+}
+
+// components gathers the schemas of the Go types that operations refer to.
+type components map[string]*jsonschema.Schema
+
+func (all components) operation(r route) object {
+	parameters := []object{}
+	for _, match := range wildcard.FindAllStringSubmatch(r.path, -1) {
+		parameters = append(parameters, object{"name": match[1], "in": "path", "required": true, "schema": object{"type": "string"}})
+	}
+	for _, p := range r.query {
+		schema := object{"type": p.schema}
+		if p.schema == "array" {
+			schema["items"] = object{"type": "string"}
+		}
+		parameters = append(parameters, object{"name": p.name, "in": "query", "description": p.description, "schema": schema})
+	}
+	for _, name := range r.headers() {
+		parameters = append(parameters, object{"name": name, "in": "header", "schema": object{"type": "string"}})
+	}
+	success := object{"description": http.StatusText(r.status)}
+	if r.reply.media != nil {
+		success["content"] = all.content(r.reply)
+	}
+	operation := object{
+		"operationId": r.name, "summary": r.summary, "description": tokensFor[r.needs], "parameters": parameters,
+		"responses": object{strconv.Itoa(r.status): success, "default": ref("#/components/responses/Problem")},
+	}
+	if r.body.media != nil {
+		operation["requestBody"] = object{"required": r.body.of != reflect.TypeFor[rest.BeginRequest](), "content": all.content(r.body)}
+	}
+	return operation
+}
+
+// headers returns the optional headers that go with a route's kind of body.
+func (r route) headers() []string {
+	switch {
+	case r.body.of == reflect.TypeFor[events.ManifestChanged]():
+		return []string{"ce-specversion", "ce-type", "ce-source", "ce-id", "traceparent"}
+	case r.body.of == reflect.TypeFor[rest.BeginRequest]():
+		return []string{rest.IdempotencyKey}
+	case r.reply.media != nil && r.reply.media[0] == rest.EventStream:
+		return []string{"Last-Event-ID"}
+	}
+	return nil
+}
+
+func (all components) content(c content) object {
+	forms := object{}
+	for _, media := range c.media {
+		switch media {
+		case rest.Bytes:
+			forms[media] = object{}
+		case rest.Markdown, rest.EventStream:
+			forms[media] = object{"schema": object{"type": "string"}}
+		case rest.CloudEvent:
+			forms[media] = object{"schema": envelope(events.TypeManifestChanged, all.schema(c.of))}
+		default:
+			forms[media] = object{"schema": all.schema(c.of)}
+		}
+	}
+	return forms
+}
+
+func (all components) schema(of reflect.Type) *jsonschema.Schema {
+	reflector := jsonschema.Reflector{
+		Anonymous: true, AllowAdditionalProperties: true, Namer: schemaName,
+		Mapper: func(t reflect.Type) *jsonschema.Schema {
+			if t == reflect.TypeFor[json.RawMessage]() {
+				return &jsonschema.Schema{Type: "object"}
+			}
+			return nil
+		},
+	}
+	schema := reflector.ReflectFromType(of)
+	for name, definition := range schema.Definitions {
+		all[name] = adapt(definition)
+	}
+	schema.Version, schema.Definitions = "", nil
+	return adapt(schema)
+}
+
+// schemaName tells apart the two types that have one name.
+func schemaName(t reflect.Type) string {
+	if t.Name() == "Cordon" && path.Base(t.PkgPath()) == "events" {
+		return "PlannedCordon"
+	}
+	return t.Name()
+}
+
+// adapt points references at the components, and admits the null that Go writes
+// for an absent list or time.
+func adapt(schema *jsonschema.Schema) *jsonschema.Schema {
+	schema.Ref = strings.Replace(schema.Ref, "#/$defs/", "#/components/schemas/", 1)
+	if schema.Items != nil {
+		adapt(schema.Items)
+	}
+	if schema.Properties != nil {
+		for name, property := range schema.Properties.FromOldest() {
+			if adapt(property); property.Type == "array" || name == "ended_at" {
+				property.Type, property.Extras = "", object{"type": []string{property.Type, "null"}}
+			}
+		}
+	}
+	return schema
+}
+
+// envelope returns the schema of a structured CloudEvent.
+func envelope[Schema any](eventType string, data Schema) object {
+	text := object{"type": "string"}
+	return object{
+		"type": "object", "required": []string{"specversion", "id", "source", "type", "data"},
+		"properties": object{
+			"specversion": object{"const": "1.0"}, "type": object{"const": eventType}, "id": text, "source": text, "subject": text,
+			"time": object{"type": "string", "format": "date-time"}, "datacontenttype": text, "traceparent": text, "release": text,
+			"data": data,
+		},
+	}
+}

@@ -1,0 +1,158 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// publish stores a manifest-changed event, once nothing is wrong with it that can
+// be known without the planner.
+func (s *server) publish(c *call) error {
+	e, data, err := readEvent(c)
+	if err != nil {
+		return err
+	}
+	if data.ResetSequence && c.token.Kind != token.Admin {
+		return problemf(http.StatusForbidden, "reset_sequence takes an administrator's token, which %s is not", c.token.Name)
+	}
+	text, err := s.manifestText(c, data)
+	if err != nil {
+		return err
+	}
+	m, err := parseManifest(c, text)
+	if err != nil {
+		return err
+	}
+	if err := checkReleasable(m, data); err != nil {
+		return err
+	}
+	data.App = m.App
+	data.Source.Commit, data.Source.Branch = plain.Clip(data.Source.Commit, 256), plain.Clip(data.Source.Branch, 256)
+	stored := events.New(e.Source, e.ID, cmp.Or(e.Time, time.Now()), data)
+	stored.TraceParent = cmp.Or(e.TraceParent, c.Header.Get("Traceparent"))
+	if err := client.CheckEvent(stored, data); err != nil {
+		return err
+	}
+
+	trail, err := s.fleet.Find(c.Context(), events.ReleaseID(e.Source, e.ID))
+	if is[client.UnknownError](err) {
+		trail, err = s.fleet.Submit(c.Context(), stored)
+	}
+	if err != nil {
+		return err
+	}
+	if trail.App != m.App {
+		return problemf(http.StatusConflict, "an event with this source and id has released another app; give each its own id")
+	}
+	return accepted(c, trail)
+}
+
+func accepted(c *call, trail client.Trail) error {
+	c.w.Header().Set("Location", "/v1/releases/"+trail.Release)
+	return reply(c, rest.Accepted{Release: trail.Release})
+}
+
+func readEvent(c *call) (e events.Event, data events.ManifestChanged, err error) {
+	if strings.HasPrefix(c.Header.Get("Content-Type"), "application/cloudevents-batch") {
+		return e, data, problemf(http.StatusUnsupportedMediaType, "send one event in each request")
+	}
+	body, err := c.readBody()
+	if err != nil {
+		return e, data, err
+	}
+	// CloudEvents has the same two modes, and the same headers, over HTTP and NATS.
+	if e, err = events.Decode(nats.Header(c.Header), body); err != nil {
+		return e, data, rest.NewProblem(http.StatusBadRequest, err.Error())
+	}
+	if e.Type != events.TypeManifestChanged {
+		return e, data, problemf(http.StatusUnprocessableEntity, "the event's type is %.80q, and only %s can be published", e.Type, events.TypeManifestChanged)
+	}
+	data, err = decodeStrictly[events.ManifestChanged]("the event's data", e.Data)
+	return e, data, err
+}
+
+func (s *server) manifestText(c *call, data events.ManifestChanged) ([]byte, error) {
+	digest, ok := strings.CutPrefix(data.ManifestRef, "sha256:")
+	switch {
+	case (len(data.Manifest) == 0) == (data.ManifestRef == ""):
+		return nil, problemf(http.StatusUnprocessableEntity, "the event's data must hold either manifest or manifest_ref")
+	case len(data.Manifest) > 0:
+		return data.Manifest, nil
+	case !ok || !checksum.MatchString(digest):
+		return nil, problemf(http.StatusUnprocessableEntity, "manifest_ref is %.80q, and must be sha256: and 64 hexadecimal digits", data.ManifestRef)
+	}
+	text, err := artifact.GetBytes(c.Context(), s.Conn.JetStream, digest, manifest.MaxSize)
+	if errors.Is(err, artifact.ErrMissing) {
+		return nil, problemf(http.StatusUnprocessableEntity, "manifest_ref: %v", err)
+	}
+	return text, err
+}
+
+// parseManifest returns a valid manifest of an app that the token covers.
+func parseManifest(c *call, text []byte) (*manifest.Manifest, error) {
+	if len(text) > manifest.MaxSize {
+		return nil, errTooLarge
+	}
+	m, err := manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
+	if err != nil {
+		return nil, err
+	}
+	return m, c.permit(m.App)
+}
+
+// checkReleasable finds the faults that a manifest has only in an event.
+func checkReleasable(m *manifest.Manifest, data events.ManifestChanged) error {
+	var faults manifest.Faults
+	if data.App != "" && data.App != m.App {
+		faults = append(faults, manifest.Fault{Field: "app", Problem: fmt.Sprintf("it is %s, and the event's data says %.80q", m.App, data.App)})
+	}
+	for _, name := range manifest.DependencyOrder(m.Resources) {
+		if m.Resources[name].Artifact.Path != "" {
+			faults = append(faults, manifest.Fault{
+				Field:   "resources." + name + ".artifact",
+				Problem: "only `drover apply` can upload a local path; give {url, sha256}, or PUT it to /v1/artifacts and give {sha256}",
+			})
+		}
+	}
+	if len(faults) > 0 {
+		return faults
+	}
+	return nil
+}
+
+func (s *server) plan(c *call) error {
+	request, err := decode[rest.PlanRequest](c)
+	if err != nil {
+		return err
+	}
+	m, err := parseManifest(c, request.Manifest)
+	if err != nil {
+		return err
+	}
+	plan, err := s.fleet.Plan(c.Context(), m, fleet.Scope{Only: request.Only, Hosts: request.Hosts})
+	if err != nil {
+		return err
+	}
+	if !c.token.Releases(m.App) {
+		for n, change := range plan.Fields {
+			plan.Fields[n].From = withhold(change.Field, change.From) // The new values are the caller's own.
+		}
+	}
+	return replyOrMarkdown(c, plan, report.PlanMarkdown)
+}

@@ -1,0 +1,142 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+	"reflect"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// A route is one operation. The mux, the guard and the OpenAPI document are all
+// made from these.
+type route struct {
+	method, path  string
+	name, summary string
+	needs         need
+	// query lists the only parameters that the route takes.
+	query       []parameter
+	body, reply content
+	// status is that of a success.
+	status int
+	handle func(*server, *call) error
+}
+
+// A need is the right that a route asks of a token. Where a request names an
+// app, or a release or an instance of one, the right must cover that app.
+type need string
+
+const (
+	look       need = "look"
+	release    need = "release"
+	administer need = "administer"
+)
+
+type parameter struct{ name, schema, description string }
+
+// A content is a body: its Go type, if it has one, and the forms that it takes.
+type content struct {
+	of    reflect.Type
+	media []string
+}
+
+func jsonOf[T any](more ...string) content {
+	return content{reflect.TypeFor[T](), append([]string{rest.JSON}, more...)}
+}
+
+var (
+	byApp    = parameter{"app", "string", "Only this app."}
+	byFormat = parameter{"format", "string", "json (the default) or markdown, which Accept: text/markdown also chooses."}
+)
+
+func routes() []route { return append(append(releaseRoutes(), lookRoutes()...), steerRoutes()...) }
+
+func releaseRoutes() []route {
+	return []route{{
+		method: "POST", path: "/v1/events", name: "publish", needs: release, handle: (*server).publish,
+		summary: "Release a manifest: a drover.manifest.changed.v1 CloudEvent, structured or binary",
+		body:    jsonOf[events.ManifestChanged](rest.CloudEvent), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
+	}, {
+		method: "POST", path: "/v1/plan", name: "plan", needs: look, handle: (*server).plan,
+		summary: "Show what releasing a manifest would do", query: []parameter{byFormat},
+		body: jsonOf[rest.PlanRequest](), reply: jsonOf[planning.Plan](rest.Markdown), status: http.StatusOK,
+	}, {
+		method: "HEAD", path: "/v1/artifacts/{sha256}", name: "keepArtifact", needs: release, handle: (*server).keepArtifact,
+		summary: "Ask whether an artifact is stored, and keep it for another day", status: http.StatusNoContent,
+	}, {
+		method: "PUT", path: "/v1/artifacts/{sha256}", name: "uploadArtifact", needs: release, handle: (*server).uploadArtifact,
+		summary: "Upload a tar.gz of up to 4 GiB; the body is not read if it is stored already",
+		body:    content{media: []string{rest.Bytes}}, status: http.StatusNoContent,
+	}}
+}
+
+func lookRoutes() []route {
+	get := func(path, name, summary string, handle func(*server, *call) error, reply content, query ...parameter) route {
+		return route{method: "GET", path: path, name: name, summary: summary, needs: look, query: query, reply: reply, status: http.StatusOK, handle: handle}
+	}
+	return []route{
+		get("/v1/whoami", "whoami", "Describe the token", (*server).whoami, jsonOf[token.Token]()),
+		get("/v1/status", "status", "Show services, hosts, instances, cordons and alerts", (*server).status, jsonOf[client.Status](), byApp),
+		get("/v1/services", "services", "Show which services answer", (*server).services, jsonOf[[]client.Service]()),
+		get("/v1/releases", "releases", "List releases, newest first", (*server).releases, jsonOf[[]client.Release](), byApp),
+		get("/v1/releases/{release}", "report", "Get a release's report", (*server).report, jsonOf[report.Report](rest.Markdown), byFormat,
+			parameter{"wait", "string", "Wait up to this long, such as 10m, for the release to end."}),
+		get("/v1/releases/{release}/trail", "trail", "Say where in the stream a release's events begin", (*server).trail, jsonOf[client.Trail]()),
+		get("/v1/events", "subscribe", "Receive CloudEvents as server-sent events; Last-Event-ID resumes", (*server).subscribe,
+			content{media: []string{rest.EventStream}}, byApp,
+			parameter{"type", "array", "Only types that begin with one of these, such as drover.health."},
+			parameter{"host", "string", "Only events that name this host."},
+			parameter{"release", "string", "Only the events of this release."},
+			parameter{"from", "integer", "Begin at this place in the stream; 1 is the oldest event."},
+			parameter{"since", "string", "Begin at an RFC 3339 time, a duration ago, or with all."},
+			parameter{"follow", "boolean", "False ends the stream after the last stored event."}),
+		get("/v1/apps/{app}/resources/{resource}/logs", "logs", "Read a resource's output", (*server).logs, jsonOf[client.LogPage](rest.JSONLines),
+			parameter{"tail", "integer", "How many last lines of each instance: 100 by default."},
+			parameter{"instance", "string", "Only this instance."},
+			parameter{"host", "array", "Only these hosts."},
+			parameter{"follow", "boolean", "True goes on, with one page on each line."}),
+		get("/v1/openapi.json", "openapi", "Get this document", document(openAPI), jsonOf[json.RawMessage]()),
+		get("/v1/asyncapi.json", "asyncapi", "Get the AsyncAPI document of the events", document(asyncAPI), jsonOf[json.RawMessage]()),
+	}
+}
+
+func steerRoutes() []route {
+	return []route{
+		begin(wire.VerbRollback, "Take an app back to its previous good release"),
+		begin(wire.VerbRestart, "Replace an app's instances with the same config"),
+		begin(wire.VerbDestroy, "Drain and remove all of an app's resources"),
+		order(wire.VerbPromote, release, "Let a release go on past its healthy canaries"),
+		order(wire.VerbCancel, release, "End a release and revert its canaries"),
+		order(wire.VerbForce, release, "Stop a draining instance now, cutting its work"),
+		orderWith(wire.VerbResolve, release, "Settle a blocked job", readResolve),
+		order(wire.VerbPause, administer, "Send a host no new work and no release"),
+		order(wire.VerbUnpause, administer, "End a host's pause"),
+		orderWith(wire.VerbCordon, administer, "Send a host no new work for a time", readCordon),
+		orderWith(wire.VerbRenew, administer, "Renew a cordon, unless it is gone", readCordon),
+		orderWith(wire.VerbUncordon, administer, "Remove one owner's cordon from a host", readUncordon),
+		order(wire.VerbForget, administer, "Stop waiting for a gateway that is gone for good"),
+		{
+			method: "GET", path: "/v1/hosts/{host}/drainage", name: "drainage", needs: administer, handle: (*server).drainage,
+			summary: "Say what stands between a cordon and a drained host", query: []parameter{{"owner", "string", "Whose cordon it is."}},
+			reply: jsonOf[client.Drainage](), status: http.StatusOK,
+		},
+		{
+			method: "GET", path: "/v1/tokens", name: "listTokens", needs: administer, handle: (*server).listTokens,
+			summary: "List the tokens", reply: jsonOf[[]token.Token](), status: http.StatusOK,
+		},
+		{
+			method: "POST", path: "/v1/tokens", name: "createToken", needs: administer, handle: (*server).createToken,
+			summary: "Make a token", body: jsonOf[token.Grant](), reply: jsonOf[token.Issued](), status: http.StatusCreated,
+		},
+		{
+			method: "DELETE", path: "/v1/tokens/{name}", name: "revokeToken", needs: administer, handle: (*server).revokeToken,
+			summary: "Revoke a token", status: http.StatusNoContent,
+		},
+	}
+}

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// subscribe sends events as server-sent events, with their place in the stream as
+// their id. Each reader pulls from a consumer of its own, at its own pace.
+func (s *server) subscribe(c *call) error {
+	filter, err := s.readFilter(c)
+	if err != nil {
+		return err
+	}
+	send := func(format string, args ...any) error {
+		return c.write(rest.EventStream, fmt.Appendf(nil, format, args...))
+	}
+	return s.last(c, func(ctx context.Context) error {
+		// With this id, even a reader who is cut off before any event misses none.
+		opening := "retry: 1000\n"
+		if filter.From > 0 {
+			opening += fmt.Sprintf("id: %d\n", filter.From-1)
+		}
+		if err := send("%s\n", opening); err != nil {
+			return err
+		}
+		// A failed write ends the request's context.
+		defer every(ctx, s.KeepAlive, func() { _ = send(": keep-alive\n\n") })()
+		err := s.fleet.Subscribe(ctx, filter, func(e events.Event) error {
+			e, visible := eventFor(c.token.Grant, e)
+			if !visible {
+				return nil
+			}
+			if line, err := e.MarshalJSON(); err == nil {
+				return send("id: %d\ndata: %s\n\n", e.Sequence, line)
+			}
+			return nil // Like any message that is not a CloudEvent, it is passed over.
+		})
+		if err != nil {
+			return err
+		}
+		return send("event: end\n\n")
+	})
+}
+
+func (s *server) readFilter(c *call) (f client.Filter, err error) {
+	f = client.Filter{
+		Types: c.list("type"), App: c.query.Get("app"), Host: c.query.Get("host"), Release: c.query.Get("release"),
+		From: uint64(c.number("from", 0)), StopAtEnd: c.query.Get("follow") == "false",
+	}
+	if err := cmp.Or(checkName("app", f.App), checkName("host", f.Host), checkName("release", f.Release)); err != nil {
+		return f, err
+	}
+	stream, err := s.Conn.JetStream.Stream(c.Context(), events.Stream)
+	if err != nil {
+		return f, err
+	}
+	end := stream.CachedInfo().State.LastSeq
+	switch resume, since := c.Header.Get("Last-Event-ID"), c.query.Get("since"); {
+	case resume != "":
+		last, err := strconv.ParseUint(resume, 10, 63)
+		if err != nil {
+			return f, problemf(http.StatusBadRequest, "Last-Event-ID %.80q is not the id of a server-sent event", resume)
+		}
+		if f.From = last + 1; last > end {
+			f.From = 1 // The stream has been made anew.
+		}
+	case c.query.Has("from") && since != "":
+		return f, problemf(http.StatusBadRequest, "give from or since, and not both")
+	case c.query.Has("from"), since == "all":
+		f.From = max(f.From, 1)
+	case since != "":
+		f.Since, err = parseSince(since)
+	case f.Release != "":
+		// Whoever has just begun a release wants it from its beginning.
+		var trail client.Trail
+		if trail, err = s.fleet.Find(c.Context(), f.Release); err == nil {
+			f.From, err = trail.After+1, c.permit(trail.App)
+		}
+	default:
+		f.From = end + 1
+	}
+	return f, err
+}
+
+func parseSince(text string) (time.Time, error) {
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		return time.Now().Add(-age), nil
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return at, problemf(http.StatusBadRequest, "parameter since: write all, an RFC 3339 time, or a duration such as 10m")
+	}
+	return at, nil
+}
