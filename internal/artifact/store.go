@@ -78,27 +78,34 @@ func GetBytes(ctx context.Context, js jetstream.JetStream, digest string, limit 
 }
 
 func readStored(ctx context.Context, js jetstream.JetStream, digest string, open destination) error {
-	if len(digest) != 64 {
-		return ErrMissing
+	if bus.ConfinedTo(js.Conn()) != "" {
+		return readRelayed(ctx, js.Conn(), digest, open)
 	}
-	bucket, err := objects.Open(ctx, js, bus.ArtifactBucket)
+	bucket, o, err := find(ctx, js, digest)
 	if err != nil {
 		return err
-	}
-	o, err := bucket.Stat(ctx, strings.ToLower(digest))
-	switch {
-	case errors.Is(err, objects.ErrNotFound):
-		return ErrMissing
-	case err != nil:
-		return err
-	case o.Size > maxSize:
-		return errOversize
 	}
 	w, err := open(int64(o.Size))
 	if err != nil {
 		return err
 	}
 	return bucket.Copy(ctx, w, o)
+}
+
+func find(ctx context.Context, js jetstream.JetStream, digest string) (bucket *objects.Bucket, o objects.Object, err error) {
+	if len(digest) != 64 {
+		return nil, o, ErrMissing
+	}
+	if bucket, err = objects.Open(ctx, js, bus.ArtifactBucket); err != nil {
+		return nil, o, err
+	}
+	switch o, err = bucket.Stat(ctx, strings.ToLower(digest)); {
+	case errors.Is(err, objects.ErrNotFound):
+		err = ErrMissing
+	case o.Size > maxSize:
+		err = errOversize
+	}
+	return bucket, o, err
 }
 
 // Sweep deletes the objects that are not in keep and were last uploaded before

@@ -28,6 +28,8 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
+		// Longer than NATS waits for the access service, so that its refusal is heard.
+		nats.Timeout(5 * time.Second),
 		nats.PingInterval(10 * time.Second),
 		// A message kept through an outage would arrive long out of date.
 		nats.ReconnectBufSize(-1),
@@ -74,6 +76,8 @@ const (
 	ArtifactBucket = "DROVER_ARTIFACTS"
 	// ReportBucket holds each release's JSON report by release id.
 	ReportBucket = "DROVER_REPORTS"
+	// CredentialBucket holds the hashed credentials of hosts and subscribers.
+	CredentialBucket = "DROVER_CREDENTIALS"
 )
 
 // Provision makes whichever of a fleet's streams and buckets do not exist. It

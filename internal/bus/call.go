@@ -17,13 +17,13 @@ type RemoteError string
 func (e RemoteError) Error() string { return string(e) }
 
 // Call sends a request as JSON and decodes the answer.
-func Call[Reply, Request any](ctx context.Context, nc *nats.Conn, subject string, request Request) (Reply, error) {
+func Call[Reply, Request any](ctx context.Context, nc *nats.Conn, subject string, question Request) (Reply, error) {
 	var reply Reply
-	body, err := json.Marshal(request)
+	body, err := json.Marshal(question)
 	if err != nil {
 		return reply, err
 	}
-	msg, err := nc.RequestWithContext(ctx, subject, body)
+	msg, err := request(ctx, nc, subject, body)
 	if err != nil {
 		return reply, err
 	}
@@ -61,13 +61,23 @@ func (in Incoming[Request, Reply]) Refuse(err error) {
 // Handle calls handle with each request on subject, one at a time and in order.
 func Handle[Request, Reply any](nc *nats.Conn, subject string, handle func(Incoming[Request, Reply])) (*nats.Subscription, error) {
 	return nc.Subscribe(subject, func(msg *nats.Msg) {
-		in := Incoming[Request, Reply]{Subject: msg.Subject, msg: msg}
-		if err := json.Unmarshal(msg.Data, &in.Request); err != nil {
-			in.Refuse(fmt.Errorf("reading the request: %w", err))
-			return
+		if in, ok := Receive[Request, Reply](msg); ok {
+			handle(in)
 		}
-		handle(in)
 	})
+}
+
+// Receive reads a request. If it returns false, the message has been dealt with.
+func Receive[Request, Reply any](msg *nats.Msg) (Incoming[Request, Reply], bool) {
+	in := Incoming[Request, Reply]{Subject: msg.Subject, msg: msg}
+	if !answerable(msg) {
+		return in, false
+	}
+	if err := json.Unmarshal(msg.Data, &in.Request); err != nil {
+		in.Refuse(fmt.Errorf("reading the request: %w", err))
+		return in, false
+	}
+	return in, true
 }
 
 // Unsubscribe ends a subscription. That fails only when it has ended already.

@@ -77,12 +77,7 @@ func (s apiServer) service() daemon.Service {
 
 // ownToken returns the administrator's token that `up` keeps in dir. It makes one
 // the first time, and after that one has been revoked.
-func ownToken(ctx context.Context, natsURL, dir string) (string, error) {
-	conn, err := bus.Connect(natsURL, "up")
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
+func ownToken(ctx context.Context, conn *bus.Conn, dir string) (string, error) {
 	tokens, file := token.Store{JetStream: conn.JetStream}, filepath.Join(dir, "token")
 	kept, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -14,7 +14,7 @@ import (
 
 // closeHosts empties the local hosts, showing what it waits for, until that is
 // done or another signal comes. The signal is a choice, and no error.
-func (p *program) closeHosts(ctx context.Context, url string, hosts []string, ready <-chan struct{}, signals <-chan os.Signal) error {
+func (p *program) closeHosts(ctx context.Context, conn *bus.Conn, hosts []string, ready <-chan struct{}, signals <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -30,7 +30,7 @@ func (p *program) closeHosts(ctx context.Context, url string, hosts []string, re
 	case <-ready:
 	case <-ctx.Done():
 	}
-	err := emptyHosts(ctx, url, hosts, view)
+	err := emptyHosts(ctx, client.Client{Conn: conn}, hosts, view)
 	view.wait(nil)
 	switch {
 	case ctx.Err() != nil:
@@ -43,13 +43,7 @@ func (p *program) closeHosts(ctx context.Context, url string, hosts []string, re
 	return nil
 }
 
-func emptyHosts(ctx context.Context, url string, hosts []string, view *progress) error {
-	conn, err := bus.Connect(url, "up")
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	c := client.Client{Conn: conn}
+func emptyHosts(ctx context.Context, c client.Client, hosts []string, view *progress) error {
 	if err := c.Command(ctx, wire.Command{Verb: wire.VerbClose, Hosts: hosts}); err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ Exit codes: the command's own; or, with nothing run, 75 when cordoned or paused,
 // complete fills in what no flag gave.
 func (g *guard) complete(p *program) (err error) {
 	g.host, g.instance = cmp.Or(g.host, os.Getenv("DROVER_HOST")), cmp.Or(g.instance, os.Getenv("DROVER_INSTANCE"))
-	switch g.redis, err = p.setting(g.redis, "DROVER_REDIS"); {
+	switch g.redis, err = p.redisURL(g.redis); {
 	case err != nil:
 		return err
 	case g.redis == "":

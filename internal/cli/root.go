@@ -23,6 +23,7 @@ type program struct {
 	stdout, stderr io.Writer
 	dir, nats      string
 	api, token     string
+	files          fileFlags
 	json           bool
 }
 
@@ -69,6 +70,7 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
 	root.PersistentFlags().StringVar(&p.nats, "nats", "", "NATS URL (default $DROVER_NATS, or the one in the data folder's env file)")
 	root.PersistentFlags().StringVar(&p.api, "api", "", "the HTTP API's `URL`, to use in place of NATS (default $DROVER_API)")
 	root.PersistentFlags().StringVar(&p.token, "token", "", "the HTTP API's `TOKEN` (default $DROVER_TOKEN, which other users cannot see)")
+	p.files.register(root)
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -77,12 +79,12 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
 			root.AddCommand(command)
 		}
 	}
-	group("Run a fleet:", p.upCommand(), p.serveCommand())
+	group("Run a fleet:", p.upCommand(), p.serveCommand(), p.initCommand())
 	group("Release:", p.validateCommand(), p.planCommand(), p.applyCommand())
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.logsCommand(), p.eventsCommand())
 	group("Steer:", p.rollbackCommand(), p.promoteCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand())
 	group("Hold and override:", p.pauseCommand(), p.unpauseCommand(), p.cordonCommand(), p.uncordonCommand(), p.forceCommand())
-	group("Administer:", p.tokenCommand(), p.gatewayCommand(), p.webhookCommand())
+	group("Administer:", p.hostCommand(), p.subscriberCommand(), p.tokenCommand(), p.gatewayCommand(), p.webhookCommand())
 	group("Workers:", p.guardCommand())
 	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
 		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,

@@ -16,12 +16,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-fleet/drover/internal/credentials"
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "api", "tunnel", "webhooks"}
+var serviceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "api", "tunnel", "webhooks", "access"}
 
 type serveFlags struct {
 	serviceFlags
@@ -41,7 +42,8 @@ func (p *program) serveCommand() *cobra.Command {
 A fleet needs a planner and a reporter, and each host a provisioner and a
 healthcheck. Routes need at least one gateway. Stopping a provisioner stops no
 instance. A gateway that is stopped finishes its requests first, unless it gets
-a second signal. So does a tunnel, which a host that gateways cannot dial needs.`,
+a second signal. So does a tunnel, which a host that gateways cannot dial needs.
+Access lets hosts and subscribers in, and runs with every planner.`,
 		Args: cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs), ValidArgs: serviceNames,
 		RunE: func(command *cobra.Command, args []string) error { return p.serve(command.Context(), args, &flags) },
 	}
@@ -80,8 +82,18 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 		return err
 	}
 	flags.host.tunnelled = flags.host.tunnelled || slices.Contains(chosen, "tunnel")
+	if slices.Contains(chosen, "planner") && !slices.Contains(chosen, "access") {
+		chosen = append(chosen, "access")
+	}
+	if slices.Contains(chosen, "provisioner") {
+		flags.host.admitted = make(chan struct{})
+	}
+	user := login(url).Username()
+	if err := checkUser(user, chosen, flags.host.name); err != nil {
+		return badUsage(err)
+	}
 	services := slices.DeleteFunc([]daemon.Service{
-		flags.planner(), flags.reporter(), flags.webhooks(), flags.provisioner(flags.host), flags.healthcheck(flags.host),
+		flags.access(url), flags.planner(), flags.reporter(), flags.webhooks(), flags.provisioner(flags.host), flags.healthcheck(flags.host),
 	}, func(s daemon.Service) bool { return !slices.Contains(chosen, s.Name) })
 	ctx, abort, stop := untilSignalled(ctx)
 	defer stop()
@@ -115,8 +127,24 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 	}
 	flags.log.Info("starting", "services", strings.Join(chosen, ","), "nats", withoutCredentials(url), "addr", health.Addr().String())
 	return failure(daemon.Run(ctx, daemon.Config{
-		NATS: url, Services: services, Health: health, Mux: mux, Log: flags.log, Ready: func() { flags.log.Info("ready") },
+		NATS: url, Options: flags.natsOptions, Confined: user != credentials.ControlUser,
+		Services: services, Health: health, Mux: mux, Log: flags.log, Ready: func() { flags.log.Info("ready") },
 	}))
+}
+
+// checkUser refuses services that a host's or a subscriber's credentials cannot run.
+func checkUser(user string, services []string, host string) error {
+	own := credentials.Holder{Role: credentials.Host, Name: host}.User()
+	for _, service := range services {
+		switch ofHost := service == "provisioner" || service == "healthcheck" || service == "tunnel"; {
+		case !credentials.Limited(user):
+		case !ofHost:
+			return fmt.Errorf("the %s needs the control plane's credentials, and these are %s's", service, user)
+		case user != own:
+			return fmt.Errorf("--host is %s, and the credentials are %s's", host, user)
+		}
+	}
+	return nil
 }
 
 // untilSignalled returns a context that ends at the first signal to stop, and a

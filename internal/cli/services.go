@@ -9,11 +9,15 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/credentials"
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/keeper"
+	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/services/access"
 	"github.com/drover-fleet/drover/services/healthcheck"
 	"github.com/drover-fleet/drover/services/planner"
 	"github.com/drover-fleet/drover/services/provisioner"
@@ -32,6 +36,8 @@ type serviceFlags struct {
 
 	// These are worked out by check.
 	dir, executable string
+	files           map[string]string
+	natsOptions     []nats.Option
 	freeBytes       uint64
 	log             *slog.Logger
 }
@@ -58,7 +64,13 @@ func (f *serviceFlags) check(p *program) (err error) {
 	if f.redis, err = p.setting(f.redis, "DROVER_REDIS"); err != nil {
 		return failure(err)
 	}
-	if err := keeper.CheckURL(f.redis); f.redis != "" && err != nil {
+	if f.files, err = p.fileSettings(); err != nil {
+		return err
+	}
+	if f.natsOptions, err = p.natsOptions(); err != nil {
+		return err
+	}
+	if err := keeper.CheckURL(f.ownRedis()); f.redis != "" && err != nil {
 		return badUsage(fmt.Errorf("--redis: %w", err))
 	}
 	f.log = slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: level}))
@@ -72,17 +84,46 @@ func (f *serviceFlags) check(p *program) (err error) {
 	return failure(err)
 }
 
+// ownRedis returns Redis's URL for Drover's own use, which other clients may not read.
+func (f *serviceFlags) ownRedis() string { return redisdb.WithCA(f.redis, f.files[redisCA]) }
+
 // A hostIdentity is what a host says of itself.
 type hostIdentity struct {
 	name, address string
 	labels        map[string]string
 	drivers       []string
 	tunnelled     bool
+	// identity is fixed for the hosts of `up`, which are always this machine.
+	identity string
+	// admitted, if not nil, is closed by the provisioner of this process. A health
+	// checker that did not wait for it could judge another machine's instances.
+	admitted chan struct{}
+}
+
+// awaitAdmission returns false if ctx ends first.
+func (h hostIdentity) awaitAdmission(ctx context.Context) bool {
+	if h.admitted != nil {
+		select {
+		case <-h.admitted:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (f *serviceFlags) access(url string) daemon.Service {
+	return daemon.Service{Name: "access", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
+		config := access.Config{Conn: conn, Log: log, Ready: ready}
+		if user := login(url); user.Username() == credentials.ControlUser {
+			config.Password, _ = user.Password()
+		}
+		return access.Run(ctx, config)
+	}}
 }
 
 func (f *serviceFlags) planner() daemon.Service {
 	return daemon.Service{Name: "planner", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
-		return planner.Run(ctx, planner.Config{Conn: conn, SilentAfter: f.silentAfter, Redis: f.redis, Log: log, Ready: ready})
+		return planner.Run(ctx, planner.Config{Conn: conn, SilentAfter: f.silentAfter, Redis: f.ownRedis(), Log: log, Ready: ready})
 	}}
 }
 
@@ -101,16 +142,22 @@ func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
 		return provisioner.Run(ctx, provisioner.Config{
 			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address, TunnelDir: f.tunnelDir(host),
 			Dir: f.hostDir(host, "provisioner"), MinFreeDisk: f.freeBytes, Supervisor: []string{f.executable, superviseVerb},
-			Redis: f.redis, Executable: f.executable, Log: log, Ready: ready,
+			Redis: f.redis, Executable: f.executable, RedisCA: f.files[redisCA], Identity: host.identity, Admitted: func() {
+				if host.admitted != nil {
+					close(host.admitted)
+				}
+			},
+			Log: log, Ready: ready,
 		})
 	}}
 }
 
 func (f *serviceFlags) healthcheck(host hostIdentity) daemon.Service {
 	return daemon.Service{Name: "healthcheck", Host: host.name, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
-		return healthcheck.Run(ctx, healthcheck.Config{
-			Conn: conn, Host: host.name, Dir: f.hostDir(host, "healthcheck"), Redis: f.redis, Log: log, Ready: ready,
-		})
+		if !host.awaitAdmission(ctx) {
+			return nil
+		}
+		return healthcheck.Run(ctx, healthcheck.Config{Conn: conn, Redis: f.redis, Host: host.name, Dir: f.hostDir(host, "healthcheck"), Log: log, Ready: ready})
 	}}
 }
 

@@ -15,12 +15,14 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/credentials"
 )
 
 // dataDir returns the data folder.
@@ -37,10 +39,19 @@ func (p *program) setting(flag, variable string) (string, error) {
 }
 
 func (p *program) fileSetting(variable string) (string, error) {
-	data, err := os.ReadFile(p.envFile())
+	if file := os.Getenv("DROVER_ENV_FILE"); file != "" {
+		return readEnv(file, variable)
+	}
+	value, err := readEnv(p.envFile(), variable)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
+	return value, err
+}
+
+// readEnv returns a variable's value in an env file, or "".
+func readEnv(path, variable string) (string, error) {
+	data, err := os.ReadFile(path)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
@@ -52,13 +63,13 @@ func (p *program) fileSetting(variable string) (string, error) {
 	return "", err
 }
 
-// writeEnv writes the env file, by which other commands find this fleet.
-func (p *program) writeEnv(settings map[string]string) error {
+// writeEnv writes an env file, by which other commands find this fleet.
+func writeEnv(path string, settings map[string]string) error {
 	var text bytes.Buffer
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		fmt.Fprintf(&text, "%s=%s\n", key, settings[key])
 	}
-	return renameio.WriteFile(p.envFile(), text.Bytes(), 0o600)
+	return renameio.WriteFile(path, text.Bytes(), 0o600)
 }
 
 func (p *program) natsURL() (string, error) {
@@ -84,7 +95,14 @@ func (p *program) connect() (client.Client, error) {
 	if err != nil {
 		return client.Client{}, err
 	}
-	conn, err := bus.Connect(url, "cli")
+	options, err := p.natsOptions()
+	if err != nil {
+		return client.Client{}, err
+	}
+	conn, err := bus.Connect(url, "cli", options...)
+	if errors.Is(err, nats.ErrAuthorization) {
+		return client.Client{}, fmt.Errorf("NATS at %s refuses these credentials", withoutCredentials(url))
+	}
 	if err != nil {
 		return client.Client{}, fmt.Errorf("NATS at %s cannot be reached (%s); start it, or everything with `drover up`",
 			withoutCredentials(url), withoutCredentials(err.Error()))
@@ -100,6 +118,10 @@ func (p *program) online(run func(ctx context.Context, c client.Client, args []s
 			return fleetError(err)
 		}
 		defer c.Close()
+		// NATS would let the command wait out its timeouts instead.
+		if url, _ := p.natsURL(); credentials.Limited(login(url).Username()) {
+			return failure(fmt.Errorf("the credentials of %s do not reach this command", login(url).Username()))
+		}
 		return fleetError(run(command.Context(), c, args))
 	}
 }

@@ -44,6 +44,9 @@ func dialable(address string) bool {
 
 func (f *serviceFlags) tunnel(host hostIdentity, linger time.Duration, abort <-chan struct{}) daemon.Service {
 	return daemon.Service{Name: "tunnel", Host: host.name, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
+		if !host.awaitAdmission(ctx) {
+			return nil
+		}
 		return tunnel.Run(ctx, tunnel.Config{
 			Conn: conn, Host: host.name, Dir: f.tunnelDir(host), Linger: linger, Abort: abort, Log: log, Ready: ready,
 		})

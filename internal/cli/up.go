@@ -2,22 +2,19 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/natsd"
 	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -31,6 +28,7 @@ type upFlags struct {
 	gatewayFlags          gatewayFlags
 	api                   apiFlags
 	natsAddr, gatewayAddr string
+	natsTLS               natsTLSFlags
 	keepInstances         bool
 }
 
@@ -53,6 +51,7 @@ second Ctrl-C, SIGTERM or --keep-instances leaves them running, and the next
 	set.StringVar(&flags.natsAddr, "nats-addr", "127.0.0.1:4222", "where NATS listens; port 0 picks a free one")
 	flags.api.register(command, "127.0.0.1:0", "where the HTTP API listens, with /healthz and /readyz")
 	set.StringVar(&flags.gatewayAddr, "gateway-addr", defaultGatewayAddr, "where the gateway listens")
+	flags.natsTLS.register(command)
 	flags.gatewayFlags.register(command, 2*time.Second)
 	set.BoolVar(&flags.keepInstances, "keep-instances", false, "leave the instances running on Ctrl-C")
 	flags.register(command)
@@ -84,12 +83,18 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 		return err
 	}
 	defer server.Stop()
+	// The services would try for ever with a certificate that they do not trust.
+	conn, err := bus.Connect(server.URL, "up", flags.natsOptions...)
+	if err != nil {
+		return fmt.Errorf("connecting to NATS at %s: %w; see --nats-ca, --nats-cert and --nats-key", withoutCredentials(server.URL), err)
+	}
+	defer conn.Close()
 	web, err := flags.api.listen(flags.api.addr)
 	if err != nil {
 		return err
 	}
 	defer web.close()
-	secret, err := ownToken(ctx, server.URL, flags.dir)
+	secret, err := ownToken(ctx, conn, flags.dir)
 	if err != nil {
 		return fmt.Errorf("making a token: %w", err)
 	}
@@ -103,21 +108,22 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	if flags.redis != "" {
 		settings["DROVER_REDIS"] = flags.redis
 	}
+	maps.Copy(settings, flags.files)
 
 	services, hosts := flags.services()
-	services = append(services, flags.gateway(front, nil), web.service())
+	services = append(services, flags.access(server.URL), flags.gateway(front, nil), web.service())
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ready := make(chan struct{})
 	go func() {
 		if received := <-signals; received == os.Interrupt && !flags.keepInstances {
-			stop(p.closeHosts(ctx, server.URL, hosts, ready, signals))
+			stop(p.closeHosts(ctx, conn, hosts, ready, signals))
 		}
 		stop(nil)
 	}()
-	err = daemon.Run(ctx, daemon.Config{NATS: server.URL, Services: services, Mux: web.health, Log: flags.log, Ready: func() {
+	err = daemon.Run(ctx, daemon.Config{NATS: server.URL, Options: flags.natsOptions, Services: services, Mux: web.health, Log: flags.log, Ready: func() {
 		defer close(ready)
-		if err := p.writeEnv(settings); err != nil {
+		if err := writeEnv(p.envFile(), settings); err != nil {
 			stop(err)
 			return
 		}
@@ -134,31 +140,8 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 func (f *upFlags) services() (services []daemon.Service, hosts []string) {
 	services = []daemon.Service{f.planner(), f.reporter(), f.webhooks()}
 	for n := range f.hosts {
-		host := hostIdentity{name: fmt.Sprintf("local-%d", n+1), address: "127.0.0.1", drivers: []string{manifest.DriverProcess}}
+		host := hostIdentity{name: fmt.Sprintf("local-%d", n+1), identity: "up", address: "127.0.0.1", drivers: []string{manifest.DriverProcess}}
 		services, hosts = append(services, f.provisioner(host), f.healthcheck(host)), append(hosts, host.name)
 	}
 	return services, hosts
-}
-
-// startNATS starts the server, with a password that is made once and kept so
-// that services in other processes find their way back after a restart.
-func (f *upFlags) startNATS() (*natsd.Server, error) {
-	dir := filepath.Join(f.dir, "nats")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	file := filepath.Join(dir, "password")
-	password, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		password = []byte(rand.Text())
-		err = renameio.WriteFile(file, password, 0o600)
-	}
-	if err != nil {
-		return nil, err
-	}
-	server, err := natsd.Start(natsd.Config{Addr: f.natsAddr, Dir: dir, Password: string(password), Log: f.log.With("service", "nats")})
-	if err != nil {
-		return nil, fmt.Errorf("starting NATS: %w; --nats-addr chooses another address", err)
-	}
-	return server, nil
 }

@@ -80,7 +80,7 @@ func (c Client) ping(ctx context.Context, state *fleet.State) []Service {
 	}
 	services = append(services, redis(state.Meta.Redis))
 	if len(state.Hosts) == 0 {
-		hint := "no host has joined; start one with `drover serve provisioner healthcheck --host NAME`"
+		hint := "no host has joined; `drover host add NAME` prints the command that joins one"
 		services = append(services, Service{Name: "provisioner", State: Missing, Hint: hint})
 	}
 

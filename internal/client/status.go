@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/mod/semver"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -65,12 +68,31 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 			status.Instances = append(status.Instances, state.Describe(i))
 		}
 	}
-	for _, alert := range append(planning.Alerts(state, time.Now()), newerHosts(status)...) {
+	for _, alert := range slices.Concat(planning.Alerts(state, time.Now()), newerHosts(status), c.rivals(ctx, status)) {
 		if alert.App == "" || shown[alert.App] != nil {
 			status.Alerts = append(status.Alerts, alert)
 		}
 	}
 	return status, nil
+}
+
+// rivals names the hosts whose name a second machine has tried to take.
+func (c Client) rivals(ctx context.Context, status Status) []planning.Alert {
+	if status.Services[1].State != Up {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	pong, _ := bus.Call[wire.Pong](ctx, c.NATS, wire.SubjectPlannerPing, struct{}{}) // Only a planner that answers knows of any.
+	var alerts []planning.Alert
+	for _, host := range status.Hosts {
+		if address, ok := pong.Rivals[host.Name]; ok {
+			alerts = append(alerts, planning.Alert{Kind: "name-taken", Host: host.Name, Message: fmt.Sprintf(
+				"a second machine, at %[2]s, claimed the name %[1]s and was refused; give it another name, or `drover host remove %[1]s` if it replaces the first",
+				host.Name, address)})
+		}
+	}
+	return alerts
 }
 
 // newerHosts names the hosts that were upgraded ahead of the planner.

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,7 +38,11 @@ func (s Service) String() string { return strings.TrimSuffix(s.Name+"/"+s.Host, 
 
 // Config describes a process.
 type Config struct {
-	NATS     string
+	NATS string
+	// Options go to every connection.
+	Options []nats.Option
+	// Confined keeps each service of a host to that host's subjects.
+	Confined bool
 	Services []Service
 	// Health, if not nil, is where /healthz and /readyz are answered. Run closes it.
 	Health net.Listener
@@ -63,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	var members []*member
 	for _, service := range config.Services {
-		conn, err := connect(config.NATS, service, config.Log)
+		conn, err := connect(config, service)
 		if err != nil {
 			return err
 		}
@@ -111,8 +116,8 @@ func Run(ctx context.Context, config Config) error {
 	return group.Wait()
 }
 
-func connect(url string, service Service, log *slog.Logger) (*bus.Conn, error) {
-	log = log.With("service", service.String())
+func connect(config Config, service Service) (*bus.Conn, error) {
+	log := config.Log.With("service", service.String())
 	// The client calls its handlers one at a time, and repeats itself with each
 	// attempt to connect.
 	var last string
@@ -120,11 +125,18 @@ func connect(url string, service Service, log *slog.Logger) (*bus.Conn, error) {
 		return func(_ *nats.Conn, err error) {
 			if err != nil && err.Error() != last {
 				last = err.Error()
+				if errors.Is(err, nats.ErrAuthorization) {
+					err = fmt.Errorf("%w: the credentials are wrong or revoked, or no planner is running to check them", err)
+				}
 				log.Warn(message, "error", err)
 			}
 		}
 	}
-	return bus.Connect(url, service.String(),
+	options := slices.Clone(config.Options)
+	if config.Confined && service.Host != "" {
+		options = append(options, bus.AsHost(service.Host))
+	}
+	return bus.Connect(config.NATS, service.String(), append(options,
 		nats.RetryOnFailedConnect(true),
 		nats.ReconnectErrHandler(warn("NATS cannot be reached; still trying")),
 		nats.DisconnectErrHandler(warn("lost NATS; still trying")),
@@ -133,7 +145,7 @@ func connect(url string, service Service, log *slog.Logger) (*bus.Conn, error) {
 		nats.ReconnectHandler(func(*nats.Conn) {
 			last = ""
 			log.Info("connected to NATS")
-		}))
+		}))...)
 }
 
 func (m *member) run(ctx context.Context, log *slog.Logger) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -22,9 +23,14 @@ const (
 	lastAttempt = time.Second
 )
 
+// A Publisher stores an event in the fleet, and is safe to ask twice.
+type Publisher interface {
+	Publish(context.Context, events.Event) error
+}
+
 // Run publishes unsent events, in order for each key, and waits out any outage.
 // When ctx ends it makes a brief last attempt; what is left goes out next time.
-func (l *Ledger[T]) Run(ctx context.Context, client *events.Client, log *slog.Logger) error {
+func (l *Ledger[T]) Run(ctx context.Context, client Publisher, log *slog.Logger) error {
 	for _, err := range l.setAside {
 		log.Error("set a corrupt file aside", "error", err)
 	}
@@ -63,7 +69,7 @@ func (l *Ledger[T]) takeDue() (keys []string) {
 // A sender publishes a ledger's events, from one goroutine for each queued key.
 type sender[T any] struct {
 	ledger *Ledger[T]
-	client *events.Client
+	client Publisher
 	log    *slog.Logger
 	stop   <-chan struct{}
 	warned atomic.Bool // An outage is logged once, not once for each key.
@@ -120,7 +126,7 @@ func (s *sender[T]) publish(ctx context.Context, batch []events.Event) ([]events
 		attempt, cancel := context.WithTimeout(ctx, publishTimeout)
 		err := s.client.Publish(attempt, event)
 		cancel()
-		if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) {
+		if _, refused := errors.AsType[bus.RemoteError](err); refused || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) {
 			s.log.Error("dropped an event that can never be sent", "id", event.ID, "error", err)
 		} else if err != nil {
 			return batch[:i], err

@@ -65,7 +65,9 @@ type Client[Hello, Up, Down any] struct {
 	Mirror Mirror[Down]
 	// Receive is called after each exchange, from the goroutine of Run.
 	Receive func(Changes[Down])
-	Log     *slog.Logger
+	// Final, if set, picks the refusals that end Run.
+	Final func(bus.RemoteError) bool
+	Log   *slog.Logger
 
 	acked Cursor
 	term  int64
@@ -92,6 +94,8 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 		switch refusal, refused := errors.AsType[bus.RemoteError](err); {
 		case err == nil:
 			retry, warned, logged = firstRetry, false, ""
+		case refused && c.Final != nil && c.Final(refusal):
+			return refusal
 		case errors.Is(err, errSucceeded):
 			next = firstRetry
 		default:

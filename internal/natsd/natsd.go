@@ -2,6 +2,7 @@
 package natsd
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,9 +13,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-)
 
-const user = "drover"
+	"github.com/drover-fleet/drover/internal/credentials"
+)
 
 // Config describes a server.
 type Config struct {
@@ -22,7 +23,9 @@ type Config struct {
 	Addr     string
 	Dir      string
 	Password string
-	Log      *slog.Logger
+	// TLS, if not nil, is required of every client.
+	TLS *tls.Config
+	Log *slog.Logger
 }
 
 // A Server is a running NATS server with JetStream, which syncs every write to
@@ -35,8 +38,9 @@ type Server struct {
 
 // Start returns once the server takes connections.
 func Start(config Config) (*Server, error) {
-	if config.Password == "" {
-		return nil, errors.New("the server needs a password")
+	options, err := accountOptions(config.Password)
+	if err != nil {
+		return nil, err
 	}
 	host, portText, err := net.SplitHostPort(config.Addr)
 	if err != nil {
@@ -49,10 +53,12 @@ func Start(config Config) (*Server, error) {
 	if port == 0 {
 		port = server.RANDOM_PORT
 	}
-	s, err := server.NewServer(&server.Options{
-		Host: host, Port: port, Username: user, Password: config.Password,
-		JetStream: true, StoreDir: config.Dir, SyncAlways: true, NoSigs: true,
-	})
+	options.Host, options.Port, options.NoSigs = host, port, true
+	options.JetStream, options.StoreDir, options.SyncAlways = true, config.Dir, true
+	if config.TLS != nil {
+		options.TLSConfig, options.TLSVerify = config.TLS, config.TLS.ClientAuth == tls.RequireAndVerifyClientCert
+	}
+	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +76,42 @@ func Start(config Config) (*Server, error) {
 		s.Shutdown()
 		return nil, err
 	}
-	address := url.URL{Scheme: "nats", User: url.UserPassword(user, config.Password), Host: s.Addr().String()}
+	_, portText, _ = net.SplitHostPort(s.Addr().String())
+	address := url.URL{Scheme: "nats", User: url.UserPassword(credentials.ControlUser, config.Password), Host: net.JoinHostPort(dialName(host, config.TLS), portText)}
+	if config.TLS != nil {
+		address.Scheme = "tls"
+	}
 	return &Server{server: s, URL: address.String()}, nil
+}
+
+// accountOptions reads the text that a separate server is given, so that both
+// follow the same rules.
+func accountOptions(password string) (*server.Options, error) {
+	accounts, err := Accounts(password)
+	if err != nil {
+		return nil, err
+	}
+	options := &server.Options{}
+	return options, options.ProcessConfigString(accounts)
+}
+
+// dialName returns a name by which this machine reaches a server that listens
+// on host, and which its certificate covers.
+func dialName(host string, secure *tls.Config) string {
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if secure == nil {
+		return host
+	}
+	switch leaf := secure.Certificates[0].Leaf; {
+	case leaf.VerifyHostname(host) == nil:
+	case len(leaf.DNSNames) > 0:
+		return leaf.DNSNames[0]
+	case len(leaf.IPAddresses) > 0:
+		return leaf.IPAddresses[0].String()
+	}
+	return host
 }
 
 // Stop shuts the server down and waits for that.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -32,9 +33,15 @@ func TestCredentialsAreNeeded(t *testing.T) {
 	}
 	nc.Close()
 	for _, credentials := range []string{"", "drover@", "drover:wrong@"} {
-		if _, err := nats.Connect("nats://" + credentials + s.server.Addr().String()); !errors.Is(err, nats.ErrAuthorization) {
-			t.Errorf("connecting with %q: %v", credentials, err)
-		}
+		t.Run(credentials, func(t *testing.T) {
+			t.Parallel()
+			// The refusal comes once the server has given up on an access service,
+			// and its first ping, which is due about then, may overtake it.
+			_, err := nats.Connect("nats://"+credentials+s.server.Addr().String(), nats.Timeout(time.Minute))
+			if err == nil || !errors.Is(err, nats.ErrAuthorization) && !strings.Contains(err.Error(), "got 'PING'") {
+				t.Error(err)
+			}
+		})
 	}
 }
 

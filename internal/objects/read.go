@@ -31,7 +31,7 @@ func (b *Bucket) Read(ctx context.Context, name string) (Object, []byte, error) 
 func (b *Bucket) Copy(ctx context.Context, w io.Writer, o Object) error {
 	var after uint64
 	for range o.Chunks {
-		chunk, err := b.nextChunk(ctx, o, after)
+		chunk, err := b.NextChunk(ctx, o, after)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,8 @@ func (b *Bucket) Copy(ctx context.Context, w io.Writer, o Object) error {
 	return nil
 }
 
-func (b *Bucket) nextChunk(ctx context.Context, o Object, after uint64) (*jetstream.RawStreamMsg, error) {
+// NextChunk returns the first chunk of o whose sequence is above after.
+func (b *Bucket) NextChunk(ctx context.Context, o Object, after uint64) (*jetstream.RawStreamMsg, error) {
 	deadline := time.Now().Add(b.patience)
 	for {
 		// A request that an outage swallowed must leave time for another.

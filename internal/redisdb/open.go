@@ -12,10 +12,14 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/drover-fleet/drover/internal/trust"
 )
 
 // timeout leaves room for another attempt before a lease runs out.
 const timeout = 3 * time.Second
+
+const caParameter = "ca_file"
 
 // The library would write each failed dial to standard error, and callers report those themselves.
 var silence = sync.OnceFunc(logging.Disable)
@@ -28,11 +32,34 @@ func Parse(address string) (*redis.Options, error) {
 		// A password with a / or # in it spills into the parts that an error would quote.
 		return nil, errors.New(form + ", with any punctuation in the password percent-encoded")
 	}
-	options, err := redis.ParseURL(address)
+	query := u.Query()
+	caFile := query.Get(caParameter)
+	query.Del(caParameter)
+	u.RawQuery = query.Encode()
+	options, err := redis.ParseURL(u.String())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", strings.TrimPrefix(err.Error(), "redis: "), form)
 	}
-	return options, nil
+	switch {
+	case caFile == "":
+	case options.TLSConfig == nil:
+		err = errors.New("a CA file needs a rediss:// URL")
+	default:
+		options.TLSConfig.RootCAs, err = trust.Pool(caFile)
+	}
+	return options, err
+}
+
+// WithCA returns a URL by which [Parse] trusts only the authorities in a file.
+func WithCA(address, file string) string {
+	u, err := url.Parse(address)
+	if err != nil || address == "" || file == "" {
+		return address
+	}
+	query := u.Query()
+	query.Set(caParameter, file)
+	u.RawQuery = query.Encode()
+	return u.String()
 }
 
 // Open returns a client that connects when it is first used and fails quickly,

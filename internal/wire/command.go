@@ -19,6 +19,7 @@ type Command struct {
 	Reason   string        `json:"reason,omitempty"`
 	TTL      time.Duration `json:"ttl,omitempty"`
 	InTurn   bool          `json:"in_turn,omitempty"`
+	Force    bool          `json:"force,omitempty"`
 }
 
 // Verb says what a command asks for.
@@ -40,6 +41,8 @@ const (
 	VerbRenew    Verb = "renew"    // as for a cordon
 	VerbUncordon Verb = "uncordon" // Host, Owner
 	VerbForget   Verb = "forget"   // Gateway
+
+	VerbRemoveHost Verb = "remove-host" // Host, Force
 )
 
 // Outcome is an operator's word on a blocked job.

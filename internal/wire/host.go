@@ -12,8 +12,11 @@ import (
 
 // HostInfo is what a provisioner says of its host in every exchange.
 type HostInfo struct {
-	Labels  map[string]string `json:"labels,omitempty"`
-	Drivers []string          `json:"drivers"`
+	// Identity is made once and kept in the provisioner's folder. The planner
+	// refuses a second machine that claims a name under another identity.
+	Identity string            `json:"identity,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Drivers  []string          `json:"drivers"`
 	// Address is the IP address that the host's instances listen on.
 	Address string `json:"address"`
 	// Version is the version of Drover on the host.
@@ -23,6 +26,9 @@ type HostInfo struct {
 	// NoChecker is true while the host's health checker is not answering.
 	NoChecker bool `json:"no_checker,omitempty"`
 }
+
+// NameTaken begins the planner's refusal of such a machine.
+const NameTaken = "another machine has this host's name"
 
 // Want is what the planner asks of an instance.
 type Want string

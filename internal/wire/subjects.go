@@ -3,6 +3,7 @@ package wire
 import (
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/link"
 )
 
@@ -16,6 +17,9 @@ const (
 // A Pong answers a ping.
 type Pong struct {
 	Version string `json:"version"`
+	// Rivals, from the planner, holds the address of the last machine that was
+	// lately refused each host's name.
+	Rivals map[string]string `json:"rivals,omitempty"`
 }
 
 // HostLink joins a host's provisioner to the planner. Both feeds are keyed by
@@ -39,17 +43,10 @@ func SubjectExec(host string) string { return hostSubject(host, "exec") }
 // SubjectLogs is where a provisioner answers a [LogsRequest].
 func SubjectLogs(host string) string { return hostSubject(host, "logs") }
 
-// Everything private to a host is under one prefix, so that its credentials
-// can be confined to it.
-const hostPrefix = "_drover.host."
-
-func hostSubject(host, topic string) string { return hostPrefix + host + "." + topic }
+func hostSubject(host, topic string) string { return bus.HostSubject(host, topic) }
 
 // HostOf returns the host that one of those subjects belongs to.
-func HostOf(subject string) string {
-	host, _, _ := strings.Cut(strings.TrimPrefix(subject, hostPrefix), ".")
-	return host
-}
+func HostOf(subject string) string { return bus.HostOf(subject) }
 
 const gatewayPrefix = "_drover.gateway."
 

@@ -1,23 +1,21 @@
 package gateway
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/drover-fleet/drover/internal/identity"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
 const (
-	identityFile = "identity"
-	tableFile    = "table.json"
+	tableFile = "table.json"
 	// tableFormat rises when an older Drover would misread the file.
 	tableFormat = 1
 )
@@ -37,15 +35,7 @@ func (f folder) path(name string) string { return filepath.Join(string(f), name)
 
 // identity returns the gateway's identity, which it makes on first use.
 func (f folder) identity() (string, error) {
-	content, err := os.ReadFile(f.path(identityFile))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	if identity := strings.TrimSpace(string(content)); identity != "" {
-		return identity, nil
-	}
-	identity := rand.Text()
-	return identity, f.write(identityFile, []byte(identity+"\n"))
+	return identity.Load(string(f))
 }
 
 // load returns the stored table, or nil if there is none.

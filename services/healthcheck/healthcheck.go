@@ -77,7 +77,7 @@ func Run(ctx context.Context, config Config) error {
 	// The ledger outlasts the watchers, to send their last events.
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
 	sent := make(chan error, 1)
-	go func() { sent <- store.Run(sending, config.Conn.Events, config.Log) }()
+	go func() { sent <- store.Run(sending, config.Conn, config.Log) }()
 	err = c.follow(ctx, memories)
 	stopSending()
 	return errors.Join(err, <-sent)

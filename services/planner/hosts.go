@@ -43,6 +43,10 @@ func (t *term) exchangeWithHost(b *batch, in hostExchange) {
 		in.Refuse(err)
 		return
 	}
+	if err := t.checkClaim(b, name, in.Request.Hello); err != nil {
+		in.Refuse(err)
+		return
+	}
 	peer, host := t.host(name), t.state.Hosts[name]
 	news := peer.hear(in.Request)
 	if host == nil || host.State != events.Online || len(news.Put)+len(news.Delete) > 0 || !reflect.DeepEqual(host.Info, in.Request.Hello) {

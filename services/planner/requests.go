@@ -31,7 +31,7 @@ func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
 		t.arrive(ctx, func(b *batch) { command(b, in) })
 	})
 	pings, pingsErr := bus.Handle(nc, wire.SubjectPlannerPing, func(in bus.Incoming[struct{}, wire.Pong]) {
-		in.Reply(wire.Pong{Version: version.String()})
+		in.Reply(wire.Pong{Version: version.String(), Rivals: t.rivals.recent()})
 	})
 	return []*nats.Subscription{hosts, gateways, tunnels, commands, pings}, errors.Join(hostsErr, gatewaysErr, tunnelsErr, commandsErr, pingsErr, nc.Flush())
 }

@@ -34,6 +34,7 @@ type term struct {
 	hosts    map[string]*hostPeer
 	gateways map[string]*gatewayPeer
 	tunnels  map[string]*tunnelPeer
+	rivals   rivals
 	// keeper is nil without Redis.
 	keeper *keeper.Keeper
 	// arrivals carries work from the goroutines that listen.

@@ -15,11 +15,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/dirlock"
+	"github.com/drover-fleet/drover/internal/identity"
 	"github.com/drover-fleet/drover/internal/ledger"
 	"github.com/drover-fleet/drover/internal/link"
 	"github.com/drover-fleet/drover/internal/names"
@@ -55,6 +57,14 @@ type Config struct {
 	// by leases is given both, and cannot start without them.
 	Redis, Executable string
 	Log               *slog.Logger
+	// RedisCA is the file of authorities that those instances are to trust.
+	RedisCA string
+	// Identity tells this machine from another of its name. If it is empty, one is
+	// made and kept in Dir.
+	Identity string
+	// Admitted, if set, is called once the host has reason to hold its name, and
+	// begins to answer under it.
+	Admitted func()
 	// Ready, if set, is called once the host has adopted its instances and has
 	// all of its assignments.
 	Ready func()
@@ -63,7 +73,8 @@ type Config struct {
 // Supervise is the body of the program that [Config.Supervisor] names.
 func Supervise(args []string) error { return supervisor.Main(args) }
 
-// Run provisions a host until ctx ends. It stops no instance when it returns.
+// Run provisions a host until ctx ends, or it learns that another machine has
+// its name. It stops no instance when it returns.
 func Run(ctx context.Context, config Config) error {
 	h, err := newHost(config)
 	if err != nil {
@@ -78,6 +89,11 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer h.releasePorts()
+	if h.Identity == "" {
+		if h.Identity, err = identity.Load(h.Dir); err != nil {
+			return err
+		}
+	}
 	if err := h.restore(ctx); err != nil {
 		return err
 	}
@@ -157,19 +173,30 @@ func (h *host) serve(ctx context.Context) error {
 	defer cancel()
 	g, ctx := errgroup.WithContext(ctx)
 
-	// Subscribing comes first, so that a host that is ready can be asked.
-	if err := errors.Join(
-		answer(ctx, requests, wire.CheckerLink(h.Host).Subject, h.answerChecker),
-		answer(ctx, requests, wire.SubjectExec(h.Host), h.answerExec),
-		answer(ctx, requests, wire.SubjectLogs(h.Host), h.answerLogs),
-	); err != nil {
-		return err
+	admit := sync.OnceFunc(func() {
+		err := errors.Join(
+			answer(ctx, requests, wire.CheckerLink(h.Host).Subject, h.answerChecker),
+			answer(ctx, requests, wire.SubjectExec(h.Host), h.answerExec),
+			answer(ctx, requests, wire.SubjectLogs(h.Host), h.answerLogs),
+		)
+		if err != nil {
+			g.Go(func() error { return err })
+		} else if h.Admitted != nil {
+			h.Admitted()
+		}
+	})
+	// A host with instances was admitted before, and they need their checks even
+	// while no planner answers. Any other answers nothing until one has.
+	if len(h.all()) > 0 {
+		admit()
 	}
 
 	ready := h.Ready
 	planner := link.Client[wire.HostInfo, wire.Observation, wire.Assignment]{
 		Link: wire.HostLink(h.Host), Hello: h.info, Feed: h.observations, Log: h.Log,
+		Final: func(refusal bus.RemoteError) bool { return strings.HasPrefix(refusal.Error(), wire.NameTaken) },
 		Receive: func(changes link.Changes[wire.Assignment]) {
+			admit()
 			h.receive(ctx, changes)
 			if changes.Complete && ready != nil {
 				ready()
@@ -187,11 +214,14 @@ func (h *host) serve(ctx context.Context) error {
 	h.mu.Unlock()
 
 	g.Go(func() error { return planner.Run(ctx, nc) })
-	g.Go(func() error { return h.ledger.Run(ctx, h.Conn.Events, h.Log) })
+	g.Go(func() error { return h.ledger.Run(ctx, h.Conn, h.Log) })
 	g.Go(func() error { return h.wakeChecker(ctx) })
 	return g.Wait()
 }
 
 func (h *host) info() wire.HostInfo {
-	return wire.HostInfo{Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, TunnelKey: h.tunnelKey, Version: version.String(), NoChecker: h.checker.silent()}
+	return wire.HostInfo{
+		Identity: h.Identity, Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, TunnelKey: h.tunnelKey,
+		Version: version.String(), NoChecker: h.checker.silent(),
+	}
 }

@@ -35,6 +35,9 @@ func (h *host) resolve(r record) (driver.Instance, error) {
 	}
 	if a.Spec.Drain.Leases && h.Redis != "" {
 		env["DROVER_BIN"] = h.Executable
+		if h.RedisCA != "" {
+			env["DROVER_REDIS_CA"] = h.RedisCA
+		}
 		if probe.HasPassword(h.Redis) {
 			secrets["DROVER_REDIS"] = h.Redis
 		} else {

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/names"
+)
+
+// keyringTimeout bounds a command on credentials.
+const keyringTimeout = time.Minute
+
+// A holding is the subject of a command on one holder's credentials.
+type holding struct {
+	client.Client
+	keyring *credentials.Keyring
+	holder  credentials.Holder
+}
+
+// onHolder makes a command that takes the name of a host or a subscriber.
+func (p *program) onHolder(role credentials.Role, command *cobra.Command, run func(context.Context, holding) error) *cobra.Command {
+	command.Args = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error { return names.Check(string(role), args[0]) })
+	command.RunE = p.online(func(ctx context.Context, c client.Client, args []string) error {
+		ctx, cancel := context.WithTimeout(ctx, keyringTimeout)
+		defer cancel()
+		keyring, err := credentials.Open(ctx, c.Conn)
+		if err != nil {
+			return err
+		}
+		switch err := run(ctx, holding{c, keyring, credentials.Holder{Role: role, Name: args[0]}}); {
+		case errors.Is(err, credentials.ErrExists):
+			return failure(fmt.Errorf("%[1]s %[2]s has credentials already; `drover %[1]s rotate %[2]s` replaces them", role, args[0]))
+		case errors.Is(err, credentials.ErrUnknown):
+			return badUsage(fmt.Errorf("%[1]s %[2]s has no credentials; see `drover %[1]s list`", role, args[0]))
+		case errors.Is(err, credentials.ErrForeign):
+			return failure(fmt.Errorf("%w; `drover host permissions NAME` prints what a host's user needs", err))
+		default:
+			return err
+		}
+	})
+	return command
+}
+
+// revoke ends the holder's credentials and connections.
+func (h holding) revoke(ctx context.Context) error {
+	if err := h.keyring.Heeded(ctx); err != nil {
+		return err
+	}
+	if err := h.keyring.Revoke(ctx, h.holder); err != nil {
+		return err
+	}
+	return h.keyring.CutOff(ctx)
+}
+
+// issued is credentials at the one time that they can be shown.
+type issued struct {
+	Name string `json:"name"`
+	NATS string `json:"nats,omitempty"`
+	// Command is set for a host, and Durable for a subscriber.
+	Command string `json:"command,omitempty"`
+	Durable string `json:"durable,omitempty"`
+}
+
+// An issuing is a command that makes a secret.
+type issuing struct {
+	*program
+	rotate    bool
+	url, file string
+}
+
+func (p *program) issueCommand(role credentials.Role, rotate bool, command *cobra.Command) *cobra.Command {
+	i := &issuing{program: p, rotate: rotate}
+	command.Flags().StringVar(&i.url, "url", "", "the `URL` at which it reaches NATS (default: the one that this command uses)")
+	command.Flags().StringVar(&i.file, "write", "", "write the credentials to an env `FILE`, and do not print them")
+	return p.withJSON(p.onHolder(role, command, i.run))
+}
+
+func (i *issuing) run(ctx context.Context, h holding) error {
+	own, _ := i.natsURL() // It has just been used.
+	servers := parseNATS(cmp.Or(i.url, own))
+	if len(servers) == 0 {
+		return badUsage(fmt.Errorf("--url %.80q: write a URL such as tls://fleet.example.com:4222", i.url))
+	}
+	if err := h.keyring.Heeded(ctx); err != nil {
+		return err
+	}
+	if !i.rotate && i.written(ctx, h) {
+		return i.tell(h.holder, "")
+	}
+	issue := h.keyring.Issue
+	if i.rotate {
+		issue = h.keyring.Rotate
+	}
+	secret, err := issue(ctx, h.holder)
+	if err != nil {
+		return err
+	}
+	var list []string
+	for _, server := range servers {
+		server.User = url.UserPassword(h.holder.User(), secret)
+		list = append(list, server.String())
+	}
+	address := strings.Join(list, ",")
+	if i.file != "" {
+		if err := writeEnv(i.file, map[string]string{"DROVER_NATS": address}); err != nil {
+			// Nobody has the secret, and adding again should work.
+			return failure(errors.Join(fmt.Errorf("--write: %w", err), h.revoke(ctx)))
+		}
+		address = ""
+	}
+	if err := i.tell(h.holder, address); err != nil {
+		return err
+	}
+	if name := servers[0].Hostname(); name == "localhost" || net.ParseIP(name).IsLoopback() {
+		i.warn("Only this machine reaches " + name + ". For another, NATS must listen on a real address (--nats-addr): put that in the URL, or give --url.")
+	}
+	if i.rotate {
+		return h.keyring.CutOff(ctx)
+	}
+	return nil
+}
+
+// written reports whether the file holds good credentials, as it does when a
+// start-up script is run again.
+func (i *issuing) written(ctx context.Context, h holding) bool {
+	address, err := readEnv(i.file, "DROVER_NATS")
+	password, _ := login(address).Password()
+	if err == nil {
+		_, err = h.keyring.Check(ctx, h.holder.User(), password)
+	}
+	return err == nil
+}
+
+// tell prints how to use the credentials: those in address, or else in the file.
+func (i *issuing) tell(h credentials.Holder, address string) error {
+	result, line := issued{Name: h.Name, NATS: address}, "DROVER_NATS="+shellQuote(address)
+	if address == "" {
+		line = "DROVER_ENV_FILE=" + shellQuote(i.file)
+	}
+	advice := "Its durable consumer must be named " + h.Durable() + "."
+	if h.Role == credentials.Host {
+		line += " drover serve provisioner healthcheck --host " + h.Name
+		result.Command, advice = line, "Run this on the machine, with --advertise IP if a gateway elsewhere is to reach its instances."
+	} else {
+		result.Durable = h.Durable()
+	}
+	return show(i.program, result, func() {
+		i.warn(advice + " The secret cannot be shown again.")
+		i.print(line)
+	})
+}
+
+func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// issuedAt returns when each holder of a role got its credentials, by name.
+func issuedAt(ctx context.Context, c client.Client, role credentials.Role) (map[string]time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, keyringTimeout)
+	defer cancel()
+	keyring, err := credentials.Open(ctx, c.Conn)
+	if err != nil {
+		return nil, err
+	}
+	records, err := keyring.List(ctx)
+	times := map[string]time.Time{}
+	for _, r := range records {
+		if r.Role == role {
+			times[r.Name] = r.IssuedAt
+		}
+	}
+	return times, err
+}

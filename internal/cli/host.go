@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+func (p *program) hostCommand() *cobra.Command {
+	const role = credentials.Host
+	var force bool
+	remove := p.onHolder(role, &cobra.Command{
+		Use: "remove NAME", Short: "Take a host out of the fleet, and revoke its credentials",
+		Long: `Remove is refused while a host that is online has instances, unless --force is
+given. It stops nothing on the machine.`,
+	}, func(ctx context.Context, h holding) error { return p.removeHost(ctx, h, force) })
+	remove.Flags().BoolVar(&force, "force", false, "remove it even though it has instances")
+	revoke := p.onHolder(role, &cobra.Command{
+		Use: "revoke NAME", Short: "Cut a host off, and leave it in the fleet",
+		Long: `Revoke cuts a host off at once, even while no planner runs. Its instances keep
+running, and it turns silent. "drover host add" issues new credentials.`,
+	}, func(ctx context.Context, h holding) error {
+		err := h.revoke(ctx)
+		if err == nil {
+			p.print("revoked " + h.holder.Name)
+		}
+		return err
+	})
+	return family("host", "Add, list and remove hosts",
+		p.issueCommand(role, false, &cobra.Command{Use: "add NAME", Short: "Issue a host's credentials, and print the command that joins it"}),
+		p.withJSON(&cobra.Command{Use: "list", Short: "List the hosts that have joined or may join", Args: cobra.NoArgs, RunE: p.online(p.listHosts)}),
+		remove, revoke,
+		p.issueCommand(role, true, &cobra.Command{Use: "rotate NAME", Short: "Replace a host's secret, and cut off the old one"}),
+		p.permissionsCommand(),
+	)
+}
+
+// removeHost asks the planner first, so that a refusal leaves the host as it was.
+func (p *program) removeHost(ctx context.Context, h holding, force bool) error {
+	name := h.holder.Name
+	leave := func() (joined bool, err error) {
+		state, err := h.State(ctx)
+		if err != nil || state.Hosts[name] == nil {
+			return false, err
+		}
+		return true, h.Command(ctx, wire.Command{Verb: wire.VerbRemoveHost, Host: name, Force: force})
+	}
+	joined, err := leave()
+	if err != nil {
+		return err
+	}
+	switch err = h.revoke(ctx); {
+	case errors.Is(err, credentials.ErrUnknown), errors.Is(err, credentials.ErrForeign):
+		if !joined {
+			return badUsage(fmt.Errorf("there is no host %s; see `drover host list`", name))
+		}
+		p.warn("It has no credentials from Drover to revoke, and joins again if it is still running.")
+	case err != nil:
+		return err
+	default:
+		// A heartbeat between the two steps has made it join again.
+		force = true
+		if _, err := leave(); err != nil {
+			return err
+		}
+	}
+	p.print("removed " + name)
+	return nil
+}
+
+func (p *program) listHosts(ctx context.Context, c client.Client, _ []string) error {
+	times, err := issuedAt(ctx, c, credentials.Host)
+	if err != nil {
+		return err
+	}
+	state, err := c.State(ctx)
+	if err != nil {
+		return err
+	}
+	type host struct {
+		Name     string    `json:"name"`
+		State    string    `json:"state"`
+		Address  string    `json:"address,omitempty"`
+		Version  string    `json:"version,omitempty"`
+		IssuedAt time.Time `json:"issued_at,omitzero"`
+	}
+	known := slices.AppendSeq(slices.Collect(maps.Keys(times)), maps.Keys(state.Hosts))
+	slices.Sort(known)
+	all, t := []host{}, newTable("HOST", "STATE", "ADDRESS", "VERSION", "CREDENTIALS ISSUED")
+	for _, name := range slices.Compact(known) {
+		h, issued := host{Name: name, State: "invited", IssuedAt: times[name]}, ""
+		if joined := state.Hosts[name]; joined != nil {
+			h.State, h.Address, h.Version = string(joined.State), joined.Info.Address, joined.Info.Version
+		}
+		if !h.IssuedAt.IsZero() {
+			issued = h.IssuedAt.Local().Format(time.DateTime)
+		}
+		all = append(all, h)
+		t.add(h.Name, h.State, h.Address, h.Version, issued)
+	}
+	return show(p, all, func() { p.printTable(t) })
+}
+
+func (p *program) permissionsCommand() *cobra.Command {
+	return p.withJSON(&cobra.Command{
+		Use: "permissions NAME", Short: "Print the permissions that a host needs on a NATS with its own accounts",
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := names.Check("host", args[0]); err != nil {
+				return badUsage(err)
+			}
+			granted := credentials.Holder{Role: credentials.Host, Name: args[0]}.Permissions()
+			return show(p, map[string][]string{"publish": granted.Pub.Allow, "subscribe": granted.Sub.Allow}, func() {
+				p.print(fmt.Sprintf("permissions: {publish: %q, subscribe: %q}", granted.Pub.Allow, granted.Sub.Allow))
+				p.warn("Give it nothing more, and no allow_responses.")
+			})
+		},
+	})
+}

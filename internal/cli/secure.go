@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/trust"
+)
+
+// The variables that name files by which NATS and Redis are reached.
+const (
+	natsCreds = "DROVER_NATS_CREDS"
+	natsCA    = "DROVER_NATS_CA"
+	natsCert  = "DROVER_NATS_CERT"
+	natsKey   = "DROVER_NATS_KEY"
+	redisCA   = "DROVER_REDIS_CA"
+)
+
+// fileFlags holds the flag of each of those variables.
+type fileFlags map[string]*string
+
+func (f *fileFlags) register(root *cobra.Command) {
+	*f = fileFlags{}
+	for variable, usage := range map[string]string{
+		natsCreds: "a NATS credentials `FILE`, for a cluster with its own accounts",
+		natsCA:    "a `FILE` of the authorities that sign NATS's certificate",
+		natsCert:  "a client certificate `FILE` for NATS",
+		natsKey:   "the key `FILE` of --nats-cert",
+		redisCA:   "a `FILE` of the authorities that sign Redis's certificate",
+	} {
+		(*f)[variable] = root.PersistentFlags().String(flagOf(variable), "", usage+" (default $"+variable+")")
+	}
+}
+
+func flagOf(variable string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(variable, "DROVER_")), "_", "-")
+}
+
+// fileSettings returns the absolute path of each file that is set, by variable.
+func (p *program) fileSettings() (map[string]string, error) {
+	files := map[string]string{}
+	for variable, flag := range p.files {
+		path, err := p.setting(*flag, variable)
+		if err != nil {
+			return nil, failure(err)
+		}
+		if path == "" {
+			continue
+		}
+		if _, err = os.Stat(path); err == nil {
+			files[variable], err = filepath.Abs(path)
+		}
+		if err != nil {
+			return nil, badUsage(fmt.Errorf("--%s: %w", flagOf(variable), err))
+		}
+	}
+	return files, nil
+}
+
+// natsOptions returns what a connection needs beside its URL. The files are read
+// again for each connection, so renewed ones need no restart.
+func (p *program) natsOptions() (options []nats.Option, err error) {
+	files, err := p.fileSettings()
+	if err != nil {
+		return nil, err
+	}
+	if file := files[natsCreds]; file != "" {
+		options = append(options, nats.UserCredentials(file))
+	}
+	if file := files[natsCA]; file != "" {
+		if _, err := trust.Pool(file); err != nil {
+			return nil, badUsage(fmt.Errorf("--nats-ca: %w", err))
+		}
+		options = append(options, nats.RootCAs(file))
+	}
+	if cert, key := files[natsCert], files[natsKey]; cert != "" || key != "" {
+		if _, err := keyPair(cert, key); err != nil {
+			return nil, badUsage(fmt.Errorf("--nats-cert and --nats-key: %w", err))
+		}
+		options = append(options, nats.ClientCert(cert, key))
+	}
+	return options, nil
+}
+
+func keyPair(certFile, keyFile string) (tls.Certificate, error) {
+	if certFile == "" || keyFile == "" {
+		return tls.Certificate{}, errors.New("give both")
+	}
+	return tls.LoadX509KeyPair(certFile, keyFile)
+}
+
+// redisURL returns the URL of Redis, with its CA file, or "".
+func (p *program) redisURL(flag string) (string, error) {
+	address, addressErr := p.setting(flag, "DROVER_REDIS")
+	files, filesErr := p.fileSettings()
+	return redisdb.WithCA(address, files[redisCA]), errors.Join(addressErr, filesErr)
+}
+
+// parseNATS reads a list of NATS URLs, and leaves out any that is not valid.
+func parseNATS(list string) (urls []*url.URL) {
+	for text := range strings.SplitSeq(list, ",") {
+		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		if u, err := url.Parse(text); err == nil && u.Host != "" {
+			urls = append(urls, u)
+		}
+	}
+	return urls
+}
+
+// login returns the user and password in a list of NATS URLs, or nil.
+func login(list string) *url.Userinfo {
+	if urls := parseNATS(list); len(urls) > 0 {
+		return urls[0].User
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+// Package access is the service that stands between the fleet and those who are
+// not trusted with all of it. It tells NATS which hosts and subscribers may
+// connect, cuts off those that no longer may, and does for them the few things
+// that they need of JetStream.
+//
+// It keeps nothing of its own, and any number may run.
+package access
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/credentials"
+)
+
+const (
+	// requestTimeout bounds the work on one request.
+	requestTimeout = 10 * time.Second
+	// cutOffEvery bounds the life of a connection that its revoker missed.
+	cutOffEvery = 10 * time.Second
+	// workers is how many requests of one kind are worked on at once.
+	workers = 16
+	queue   = "access"
+)
+
+// Config describes an access service.
+type Config struct {
+	Conn *bus.Conn
+	// Password is the control plane's. It is empty on a NATS with its own accounts,
+	// which decides by itself who may connect.
+	Password string
+	Log      *slog.Logger
+	Ready    func()
+}
+
+type service struct {
+	Config
+	keyring   *credentials.Keyring
+	artifacts *artifact.Relay
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	s := &service{Config: config, artifacts: &artifact.Relay{JetStream: config.Conn.JetStream}}
+	handlers := map[string]func(context.Context, *nats.Msg){
+		bus.SubjectHostEvents("*"): s.relayEvent,
+		artifact.RelaySubject("*"): s.relayPiece,
+	}
+	if s.Password != "" {
+		if !s.openKeyring(ctx) {
+			return nil
+		}
+		handlers[calloutSubject] = s.admit
+		handlers[credentials.ConsumerPrefix+">"] = s.makeConsumer
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for subject, handle := range handlers {
+		requests := make(chan *nats.Msg)
+		sub, err := s.Conn.NATS.QueueSubscribe(subject, queue, func(msg *nats.Msg) {
+			select {
+			case requests <- msg:
+			case <-ctx.Done():
+			}
+		})
+		if err != nil {
+			return err
+		}
+		defer bus.Unsubscribe(sub)
+		for range workers {
+			running.Go(func() { work(ctx, requests, handle) })
+		}
+	}
+	// If this fails, the subscriptions are made when the connection is.
+	_ = s.Conn.NATS.Flush()
+	s.Ready()
+	if s.keyring != nil {
+		s.cutOff(ctx)
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func work(ctx context.Context, requests <-chan *nats.Msg, handle func(context.Context, *nats.Msg)) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case msg := <-requests:
+			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+			handle(ctx, msg)
+			cancel()
+		}
+	}
+}
+
+// openKeyring waits for NATS, and returns false if ctx ends first.
+func (s *service) openKeyring(ctx context.Context) bool {
+	for warned := false; ctx.Err() == nil; pause(ctx, 100*time.Millisecond) {
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		keyring, err := credentials.Open(attempt, s.Conn)
+		cancel()
+		if s.keyring = keyring; err == nil {
+			return true
+		}
+		if !warned && ctx.Err() == nil && s.Conn.NATS.IsConnected() {
+			s.Log.Warn("cannot read the credentials; still trying", "error", err)
+			warned = true
+		}
+	}
+	return false
+}
+
+// cutOff closes revoked connections until ctx ends. Whoever revokes does that at
+// once, but may be interrupted, or miss a connection that was just being let in.
+func (s *service) cutOff(ctx context.Context) {
+	for ; ctx.Err() == nil; pause(ctx, cutOffEvery) {
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		err := s.keyring.CutOff(attempt)
+		cancel()
+		if err != nil && !errors.Is(err, credentials.ErrForeign) && ctx.Err() == nil && s.Conn.NATS.IsConnected() {
+			s.Log.Warn("looking for revoked connections", "error", err)
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

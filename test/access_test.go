@@ -1,0 +1,94 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/test/rig"
+)
+
+// issue runs a command that prints credentials, and returns their URL.
+func issue(f *rig.Fleet, args ...string) string {
+	return rig.JSON[struct{ NATS string }](f.Run(passed, append(args, "--json")...)).NATS
+}
+
+func TestHostJoinsWithItsOwnCredentials(t *testing.T) {
+	t.Parallel()
+	f := rig.Up(t, 0, "--silent-after", "5s")
+	url := issue(f, "host", "add", "far")
+	wantText(t, f.Run(failed, "host", "add", "far").Stderr(), "drover host rotate far")
+	wantText(t, f.Run(passed, "host", "list").Stdout(), "far", "invited")
+	wantText(t, f.Run(badUsage, "serve", "provisioner", "--host", "near", "--nats", url).Stderr(), "host.far")
+	wantText(t, f.Run(failed, "status", "--nats", url).Stderr(), "do not reach this command")
+
+	far := f.Join("far", "--nats", url)
+	heard := rig.Subscribe[events.HealthChanged](f, "drover.health.changed.far.>")
+	f.Write("dist/readme", "hello")
+	shop := f.App(rig.Web, "resources: {web: {artifact: ./dist}}")
+	shop.Apply(passed, "v1")
+	wantList(t, "health", []events.Health{heard.Next().To, heard.Next().To}, events.Starting, events.Healthy)
+	f.Run(passed, "logs", "shop/web")
+	before := pids(f.Status().Instances)
+
+	f.Run(passed, "host", "revoke", "far")
+	far.AwaitOutput("wrong or revoked")
+	f.AwaitHost("far", events.Silent)
+	far.Kill()
+	f.Join("far", "--nats", issue(f, "host", "add", "far"))
+	wantList(t, "pids", pids(f.Status().Instances), before...)
+}
+
+func TestCredentialsThatWereNeverUsedAreRemoved(t *testing.T) {
+	t.Parallel()
+	f := rig.Up(t, 0)
+	for _, role := range []string{"host", "subscriber"} {
+		url := issue(f, role, "add", "spare")
+		wantText(t, f.Run(passed, role, "list").Stdout(), "spare")
+		f.Run(passed, role, "remove", "spare")
+		f.Run(badUsage, role, "remove", "spare")
+		f.Run(badUsage, role, "add", "a.b")
+		wantText(t, f.Run(unreachable, "status", "--nats", url).Stderr(), "refuses these credentials")
+	}
+
+	f.Run(passed, "host", "add", "box", "--write", "box.env")
+	first := f.Read("box.env")
+	f.Run(passed, "host", "add", "box", "--write", "box.env")
+	if !strings.Contains(first, "host.box:") || f.Read("box.env") != first {
+		t.Errorf("adding again changed %q to %q", first, f.Read("box.env"))
+	}
+}
+
+func TestSecondMachineIsRefusedAName(t *testing.T) {
+	t.Parallel()
+	f := rig.Up(t, 0, "--silent-after", "5s")
+	first := f.Join("twin")
+	spare := f.Join("spare", "--label", "role=none")
+	f.App(rig.Web, "resources: {web: {hosts: [twin]}}").Apply(passed, "v1")
+	second := func() {
+		t.Helper()
+		refused := f.Run(failed, "serve", "provisioner", "healthcheck", "--host", "twin", "--dir", "second", "--nats", f.Setting("DROVER_NATS"))
+		wantText(t, refused.Stderr(), "another machine has this host's name", "drover host remove twin")
+	}
+	second()
+	if !slices.ContainsFunc(f.Status().Hosts, func(h client.Host) bool { return h.Name == "twin" && h.State == events.Online }) {
+		t.Error("the first machine is not online")
+	}
+	wantText(t, f.Run(passed, "status").Stdout(), "claimed the name twin")
+
+	// Silence frees only the name of a host with no instances.
+	first.Kill()
+	spare.Kill()
+	f.AwaitHost("twin", events.Silent)
+	f.AwaitHost("spare", events.Silent)
+	second()
+	f.Join("spare", "--dir", "rebuilt", "--nats", f.Setting("DROVER_NATS"))
+	wantList(t, "journal", f.Journal("twin"), "start web v1 twin")
+	if _, err := os.Stat(filepath.Join(f.Dir, "second/hosts/twin/healthcheck")); err == nil {
+		t.Error("the second machine's health checker ran")
+	}
+}
