@@ -61,8 +61,12 @@ func (p *program) apply(ctx context.Context, c remote, b *bundle, flags *applyFl
 		return err
 	}
 	// A mistyped name is the user's to mend. All else is the planner's to judge.
-	if _, err := c.Plan(ctx, b.Manifest, flags.scope); err != nil && !refusedByPlanner(err) {
+	plan, err := c.Plan(ctx, b.Manifest, flags.scope)
+	if err != nil && !refusedByPlanner(err) {
 		return err
+	}
+	for _, warning := range plan.Warnings {
+		newProgress(p.stderr).line(yellow, "!", warning)
 	}
 	if err := client.CheckEvent(e, flags.data); err != nil {
 		return err
