@@ -26,7 +26,8 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	f := rig.New(t)
 	wantText(t, startDemo(f, "examples/shop/drover.yaml").Exits(passed).Stdout(),
-		"shop 1.0.0 on local-3", "shop 1.1.0 on local-3", "release failed and was rolled back", "cannot open the catalogue")
+		"shop 1.0.0 on local-", "shop 1.1.0 on local-", "30 finished, 0 cut",
+		"release failed and was rolled back", "cannot open the catalogue")
 	wantNothingLeft(t, f)
 }
 

@@ -9,21 +9,24 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 )
 
-const hosts = "3"
+const hosts = 3
 
 // upArgs pick free ports, to keep clear of a fleet that is already running.
-var upArgs = []string{"up", "--hosts", hosts, "--nats-addr", "127.0.0.1:0", "--api-addr", "127.0.0.1:0", "--gateway-addr", "127.0.0.1:0"}
+var upArgs = []string{"up", "--hosts", strconv.Itoa(hosts), "--nats-addr", "127.0.0.1:0", "--api-addr", "127.0.0.1:0", "--gateway-addr", "127.0.0.1:0"}
 
 // A fleet is a `drover up` with a temporary data folder.
 type fleet struct {
 	drover, dir string
 	// up is the latest `drover up` that became ready.
 	up *server
+	// gateway is its gateway's URL.
+	gateway string
 }
 
 type server struct {
@@ -72,7 +75,9 @@ func (f *fleet) start(ctx context.Context) error {
 			up.kill()
 			return context.Cause(ctx)
 		case <-time.After(20 * time.Millisecond):
-			if _, err := os.Stat(env); err == nil {
+			if settings, err := os.ReadFile(env); err == nil {
+				_, rest, _ := strings.Cut(string(settings), "DROVER_GATEWAY=")
+				f.gateway, _, _ = strings.Cut(rest, "\n")
 				f.up = up
 				return nil
 			}
@@ -92,7 +97,7 @@ func (f *fleet) close() error {
 			err = f.up.stop()
 		}
 		if err != nil {
-			return fmt.Errorf("%w\ninstances may still be running; to stop them, run `drover up --hosts %s --dir %s` and press Ctrl-C", err, hosts, f.dir)
+			return fmt.Errorf("%w\ninstances may still be running; to stop them, run `drover up --hosts %d --dir %s` and press Ctrl-C", err, hosts, f.dir)
 		}
 	}
 	return os.RemoveAll(f.dir)

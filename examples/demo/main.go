@@ -1,6 +1,7 @@
 // Demo shows Drover at work on this machine: it starts three hosts, releases the
-// example shop, releases a change, and releases a broken version that is rolled
-// back. It leaves nothing behind, however it ends. Run it with `make demo`.
+// example shop, releases a change while long streams run through the gateway, and
+// releases a broken version that is rolled back. It leaves nothing behind, however
+// it ends. Run it with `make demo`.
 package main
 
 import (
@@ -20,6 +21,8 @@ type demo struct {
 	screen
 	manifest string
 	shop     string // the binary to release
+	// releaseTook is how long the first release took.
+	releaseTook time.Duration
 }
 
 func main() {

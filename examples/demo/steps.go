@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 )
 
 type step struct {
@@ -20,34 +20,47 @@ type step struct {
 func (d *demo) steps() []step {
 	return []step{
 		{"Start a fleet of three hosts on this machine", d.begin},
-		{"Release the shop: a job, and then a web service on each host", func(ctx context.Context) error {
-			return d.release(ctx, "1.0.0")
-		}},
-		{"Release a change: an old instance goes only once its successor is healthy", func(ctx context.Context) error {
-			return d.release(ctx, "1.1.0")
-		}},
+		{"Release the shop: a job, and then a web service on each host", d.releaseFirst},
+		{"Release a change under long streams: each old instance stays until its last stream ends", d.releaseChange},
 		{"Release a broken version: it never gets healthy, and is rolled back", d.releaseBroken},
 		{"Read what happened", d.report},
 	}
 }
 
 func (d *demo) begin(ctx context.Context) error {
-	d.prompt("drover up --hosts " + hosts)
+	d.prompt(fmt.Sprint("drover up --hosts ", hosts))
 	if err := d.start(ctx); err != nil {
 		return err
 	}
 	return d.show(ctx, "status")
 }
 
-func (d *demo) release(ctx context.Context, version string) error {
-	if err := d.apply(ctx, "--var", "version="+version); err != nil {
+func (d *demo) releaseFirst(ctx context.Context) error {
+	began := time.Now()
+	if err := d.apply(ctx); err != nil {
 		return err
 	}
-	return d.visit(ctx, version)
+	d.releaseTook = time.Since(began)
+	return d.visit(ctx, "1.0.0")
+}
+
+func (d *demo) releaseChange(ctx context.Context) error {
+	// The streams are to outlast the release, on a slow machine too.
+	length := (6*time.Second + 2*d.releaseTook).Round(time.Second)
+	return d.whileStreaming(ctx, length, func() error {
+		if err := d.apply(ctx, "--var", "version=1.1.0"); err != nil {
+			return err
+		}
+		if err := d.visit(ctx, "1.1.0"); err != nil {
+			return err
+		}
+		fmt.Println()
+		return d.show(ctx, "status")
+	})
 }
 
 func (d *demo) releaseBroken(ctx context.Context) error {
-	err := d.apply(ctx, "--var", "version=1.2.0", "--var", "broken=true", "--var", "patience=5s")
+	err := d.apply(ctx, "--var", "version=1.2.0", "--var", "broken=true", "--var", "patience=5s", "--wait-drained")
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
 		return errors.Join(errors.New("the broken release did not fail as it should"), err)
 	}
@@ -69,7 +82,7 @@ func (d *demo) report(ctx context.Context) error {
 func (d *demo) apply(ctx context.Context, flags ...string) error {
 	args := append([]string{"apply", "-f", d.manifest}, flags...)
 	d.prompt("drover " + strings.Join(args, " "))
-	return d.inView(ctx, append(args, "--var", "binary="+d.shop, "--wait-drained"))
+	return d.inView(ctx, append(args, "--var", "binary="+d.shop))
 }
 
 // show runs a command as if it had been typed.
@@ -98,41 +111,22 @@ func (d *demo) query(ctx context.Context, result any, name string) error {
 	return json.Unmarshal(output, result)
 }
 
-// visit asks each web instance who it is, and insists on the version.
+// visit asks the gateway once for each host, and insists on the version.
 func (d *demo) visit(ctx context.Context, version string) error {
-	var status struct {
-		Instances []struct{ Resource, Address string }
-	}
-	if err := d.query(ctx, &status, "status"); err != nil {
-		return err
-	}
 	fmt.Println()
-	for _, instance := range status.Instances {
-		if instance.Resource != "web" {
-			continue
-		}
-		d.prompt("curl " + instance.Address)
-		page, err := get(ctx, "http://"+instance.Address)
+	for range hosts {
+		d.prompt("curl " + d.gateway)
+		body, err := open(ctx, d.gateway)
 		if err != nil {
 			return err
 		}
-		if fmt.Print(page); !strings.Contains(page, version) {
-			return fmt.Errorf("%s is not serving %s", instance.Address, version)
+		page, err := io.ReadAll(body)
+		if body.Close(); err != nil {
+			return err
+		}
+		if fmt.Printf("%s", page); !strings.Contains(string(page), version) {
+			return fmt.Errorf("the gateway is not serving %s", version)
 		}
 	}
 	return nil
-}
-
-func get(ctx context.Context, url string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return string(body), err
 }

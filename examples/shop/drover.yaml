@@ -22,8 +22,9 @@ resources:
     replicas: each
     ports:
       http:
+        route: /
         checks:
           - http: {path: /health}
           - websocket: {path: /live, send: ping, contains: pong}
     startup_timeout: ${var.patience}
-    stop: {grace: 10s}
+    stop: {grace: 1s} # counted from the end of its last request
