@@ -38,17 +38,18 @@ func main() {
 		log.Print("fatal: told to crash")
 		os.Exit(3)
 	}
+	last := stage.Entry{Verb: stage.Stop, Actor: p.Actor}
 	if os.Args[1] == "job" {
 		p.await(stage.Hold)
 	} else {
-		p.serve(stopping)
+		last.Signalled = p.serve(stopping)
 	}
-	p.note(stage.Stop)
+	p.write(last)
 	// Unlike a return, this does not give the race detector a second to linger.
 	syscall.Exit(0)
 }
 
-func (p puppet) serve(stopping context.Context) {
+func (p puppet) serve(stopping context.Context) (signalled time.Time) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, p.Tag) })
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
@@ -56,10 +57,13 @@ func (p puppet) serve(stopping context.Context) {
 			http.Error(w, "told to hold", http.StatusServiceUnavailable)
 		}
 	})
+	p.takeWork(mux)
 	address := net.JoinHostPort(os.Getenv("DROVER_ADDRESS"), os.Getenv("PORT"))
 	go func() { log.Fatal(http.ListenAndServe(address, mux)) }()
 	<-stopping.Done()
+	signalled = time.Now()
 	p.await(stage.Linger)
+	return signalled
 }
 
 func (p puppet) cued(cue stage.Cue) bool { return p.stage.Cued(cue, p.Actor) }
@@ -71,8 +75,10 @@ func (p puppet) await(cue stage.Cue) {
 	}
 }
 
-func (p puppet) note(verb stage.Verb) {
-	if err := p.stage.Note(stage.Entry{Verb: verb, Actor: p.Actor}); err != nil {
+func (p puppet) note(verb stage.Verb) { p.write(stage.Entry{Verb: verb, Actor: p.Actor}) }
+
+func (p puppet) write(entry stage.Entry) {
+	if err := p.stage.Note(entry); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Stage is the path of the folder.
@@ -63,6 +64,8 @@ const (
 type Entry struct {
 	Verb Verb
 	Actor
+	// Signalled is when a service that has stopped got its stop signal.
+	Signalled time.Time `json:",omitzero"`
 }
 
 func (s Stage) journal() string { return filepath.Join(string(s), "journal") }
