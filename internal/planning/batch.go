@@ -1,9 +1,6 @@
 package planning
 
-import (
-	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/pkg/events"
-)
+import "github.com/drover-fleet/drover/internal/fleet"
 
 // A batch bounds how many of a resource's places are changing hands at once. It
 // is counted from what hosts report, so a place stays taken while its instance
@@ -17,7 +14,8 @@ type batch struct {
 	holder             *fleet.Instance
 }
 
-func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec) *batch {
+// newBatch counts the places of a resource whose first canaries have begun.
+func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batch {
 	b, places := &batch{round: r}, 0
 	for _, i := range res.Instances {
 		alone := incumbent(r.State, i) == nil
@@ -25,7 +23,7 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec) *batch {
 			places++
 		}
 		// An empty place counts before its turn, unless it waits for a promotion.
-		empty := alone && (res.Gate == nil || i.Observed.State != events.InstancePrepared)
+		empty := alone && !r.gated(res, i, first)
 		if !i.Pending() || !i.Begun() && !empty {
 			continue
 		}

@@ -94,15 +94,23 @@ func (d *decider) ungate(res *fleet.Resource) {
 	}
 }
 
-// abandonGate closes the books on a resource for which no canary could run.
-// What is staged must not roll later with nobody watching.
-func (d *decider) abandonGate(res *fleet.Resource) {
-	for _, i := range slices.Clone(res.Instances) {
-		if i.Staged() && !i.Begun() && res.Gate != nil && *res.Gate != (fleet.Gate{}) {
-			d.forget(i)
+// abandonGate closes the books on a resource whose canaries could not be judged,
+// as releases pass over their hosts. What needed a promotion is given up, so that
+// it neither rolls later with nobody watching nor counts as good.
+func (r *round) abandonGate(res *fleet.Resource) {
+	if res.Gate == nil {
+		r.ungate(res)
+		return
+	}
+	for _, i := range res.Instances {
+		if i.Canary && r.Away(i.Host) {
+			r.stalls[stall{res.Name, r.Hosts[i.Host].Away()}] = true
 		}
 	}
-	d.ungate(res)
+	if res.Gate.Canaries > 0 || res.Gate.Manual {
+		r.halt(res, r.release)
+	}
+	r.ungate(res)
 }
 
 // revertCanaries puts the last good config back where it was never promoted.

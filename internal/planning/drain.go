@@ -25,6 +25,9 @@ func (d *decider) tend(app *fleet.App) {
 			d.drain(i)
 		case i.Drain != nil:
 			d.reopen(i)
+		case i.Work().State == wire.WorkQuiet && d.SpecOf(i).Drain.Resume == nil:
+			// Its hooks were changed while it was quiet.
+			d.renew(i)
 		case i.Ready && i.OfferedAt.IsZero() && d.SpecOf(i).Routed():
 			i.OfferedAt = d.now
 			d.Put(i)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // portClaims says which resource has each fixed port of each host.
@@ -67,6 +68,16 @@ func (d *decider) portHolders(i *fleet.Instance) []*fleet.Instance {
 		}
 	}
 	return holders
+}
+
+// squatter returns a service that has a port that i needs and is staying, or nil.
+func (d *decider) squatter(i *fleet.Instance) *fleet.Instance {
+	for _, other := range d.portHolders(i) {
+		if !other.Retired() && !d.doomed(other) && d.SpecOf(other).Kind == manifest.Service {
+			return other
+		}
+	}
+	return nil
 }
 
 // doomed reports whether an instance is going to be removed or replaced, so that

@@ -34,7 +34,8 @@ func (r *round) roll(res *fleet.Resource) standing {
 // them is on its way.
 func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.Instance) (underWay bool) {
 	dependency, needs := r.needs(spec)
-	b, first := r.newBatch(res, spec), len(canaries(r.State, res))
+	first := len(canaries(r.State, res))
+	b := r.newBatch(res, spec, first)
 	for _, i := range pending {
 		if !i.Pending() || r.Instances[i.ID] == nil {
 			continue
@@ -85,10 +86,12 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	if reason := r.unreachable(i); reason != "" {
 		return reason
 	}
-	switch {
+	switch squatter := r.squatter(i); {
 	case broken(i):
 		return label(i) + " has failed"
 	case !i.Staged():
+	case squatter != nil:
+		return "it needs a port that " + label(squatter) + " keeps"
 	case needs == absent && !i.Restores && r.app.Resources[i.Resource].Course != fleet.Back:
 		return "it depends on " + dependency + ", which is not in service"
 	case !i.Begun() && b.stuck >= b.size && !b.free(i):

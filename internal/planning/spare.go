@@ -18,7 +18,7 @@ func (g goal) spare(s *fleet.State, r roll) (roll, []events.Omission) {
 	}
 	var tolerated, undrained []string
 	needsDrain := func(i *fleet.Instance) bool {
-		needs := g.noCordon && working(i) && !(s.DrainsByExit(i) && s.SpecOf(i).Stop.Grace != nil)
+		needs := g.noCordon && working(i) && (!s.DrainsByExit(i) || s.SpecOf(i).Stop.Grace == nil)
 		if needs {
 			undrained = append(undrained, label(i))
 		}

@@ -66,11 +66,12 @@ func (r *round) conclude() {
 		if res.Course == fleet.Halted {
 			release.RolledBack = false
 		}
+		if failed && !goingBack && res.Course == fleet.Removing {
+			r.halt(res, release)
+		}
 		r.abandonGate(res)
 		if !failed || goingBack {
 			r.remove(res)
-		} else if res.Course == fleet.Removing {
-			r.halt(res, release)
 		}
 	}
 	for _, s := range slices.SortedFunc(maps.Keys(r.stalls), func(a, b stall) int {

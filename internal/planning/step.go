@@ -33,6 +33,20 @@ type Input interface {
 	apply(*decider) error
 }
 
+// These inputs are never refused.
+var _ = []Input{
+	Takeover{},
+	Submit{},
+	SetAside{},
+	Close{},
+	HostReport{},
+	HostSilent{},
+	GatewaySilent{},
+	LeaseReport{},
+	RedisReport{},
+	Lapsed{},
+}
+
 // A Decision is what one step asks of its caller: store the changes and the
 // events together, and only then act on them.
 type Decision struct {

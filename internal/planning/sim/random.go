@@ -51,8 +51,8 @@ func Shrink(script []string) []string {
 	want := kind(script)
 	for size := 0; size != len(script); {
 		size = len(script)
-		for n := len(script) - 1; n >= 0; n-- {
-			if shorter := slices.Delete(slices.Clone(script), n, n+1); !slices.Contains(ending, script[n]) && kind(shorter) == want {
+		for n, line := range slices.Backward(script) {
+			if shorter := slices.Delete(slices.Clone(script), n, n+1); !slices.Contains(ending, line) && kind(shorter) == want {
 				script = shorter
 			}
 		}

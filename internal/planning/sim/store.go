@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -107,12 +108,12 @@ func encode(record fleet.Record) []byte {
 }
 
 func describe(decision planning.Decision) string {
-	text := fmt.Sprint("next ", decision.Next, ", refusals ", decision.Refusals)
+	parts := []string{fmt.Sprint("next ", decision.Next, ", refusals ", decision.Refusals)}
 	for _, change := range decision.Changes {
-		text += ", " + change.Record.Key()
+		parts = append(parts, change.Record.Key())
 	}
 	for _, e := range decision.Events {
-		text += ", " + string(e.Data)
+		parts = append(parts, string(e.Data))
 	}
-	return text
+	return strings.Join(parts, ", ")
 }

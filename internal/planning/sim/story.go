@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
@@ -156,11 +157,11 @@ func (w *World) showKeys() {
 			w.story.say("%s is paused", h.Name)
 		}
 		for _, c := range keys.Cordons {
-			line := fmt.Sprintf("%s is cordoned by %s since %s", h.Name, c.Owner, c.CreatedAt.Format("15:04:05"))
+			parts := []string{fmt.Sprintf("%s is cordoned by %s since %s", h.Name, c.Owner, c.CreatedAt.Format(time.TimeOnly))}
 			for _, i := range c.Instances {
-				line += ", " + i.ID + " for " + cmp.Or(i.TargetVersion, "nothing")
+				parts = append(parts, i.ID+" for "+cmp.Or(i.TargetVersion, "nothing"))
 			}
-			w.story.say("%s", line)
+			w.story.say("%s", strings.Join(parts, ", "))
 		}
 	}
 }
