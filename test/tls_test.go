@@ -55,13 +55,9 @@ func TestSeparateServersRunFromWhatInitWrites(t *testing.T) {
 	f.Run(passed, "init", "conf", "--nats-store", filepath.Join(f.Dir, "store"))
 	options, err := server.ProcessConfigFile(filepath.Join(f.Dir, "conf/nats.conf"))
 	rig.Check(t, err)
-	options.Host, options.Port, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true
-	nats, err := server.NewServer(options)
-	rig.Check(t, err)
-	nats.Start()
-	t.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })
-	if !nats.ReadyForConnections(rig.Patience) || !nats.JetStreamConfig().SyncAlways {
-		t.Fatal("NATS is not ready, or does not sync")
+	nats := runNATS(t, options)
+	if !nats.JetStreamConfig().SyncAlways {
+		t.Error("NATS does not sync every write")
 	}
 
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -69,12 +65,13 @@ func TestSeparateServersRunFromWhatInitWrites(t *testing.T) {
 	_, port, _ := net.SplitHostPort(free.Addr().String())
 	f.Run(passed, "init", "conf", "--nats-addr", nats.Addr().String(), "--redis-addr", free.Addr().String())
 	writeCertificate(t, f, "redis")
+	writeCertificate(t, f, "other")
 	free.Close()
 	f.Exec(exec.Command("redis-server", "conf/redis.conf", "--bind", "127.0.0.1", "--port", "0", "--tls-port", port,
 		"--tls-cert-file", "redis.crt", "--tls-key-file", "redis.key", "--tls-auth-clients", "no")).AwaitOutput("Ready to accept")
 	redis := strings.Replace(f.Setting("DROVER_REDIS"), "redis://", "rediss://", 1)
 	guard := []string{"guard", "--redis", redis, "--host", "far", "--instance", "i-1"}
-	wantText(t, f.Start(append(guard, "--", "true")...).AwaitOutput("x509").Stderr(), "unknown authority")
+	f.Start(append(guard, "--redis-ca", "other.crt", "--", "true")...).AwaitOutput("unknown authority")
 	f.Run(passed, append(guard, "--redis-ca", "redis.crt", "--", "true")...)
 
 	f.Serve("planner", "reporter", "--redis", redis, "--redis-ca", "redis.crt")

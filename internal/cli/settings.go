@@ -101,11 +101,16 @@ func (p *program) connect() (client.Client, error) {
 	}
 	conn, err := bus.Connect(url, "cli", options...)
 	if errors.Is(err, nats.ErrAuthorization) {
-		return client.Client{}, fmt.Errorf("NATS at %s refuses these credentials", withoutCredentials(url))
+		return client.Client{}, fmt.Errorf("NATS at %s refuses these credentials (%w)", withoutCredentials(url), err)
 	}
 	if err != nil {
 		return client.Client{}, fmt.Errorf("NATS at %s cannot be reached (%s); start it, or everything with `drover up`",
 			withoutCredentials(url), withoutCredentials(err.Error()))
+	}
+	// NATS would let the command wait out its timeouts instead.
+	if user := login(url).Username(); credentials.Limited(user) {
+		conn.Close()
+		return client.Client{}, failure(fmt.Errorf("the credentials of %s do not reach this command", user))
 	}
 	return client.Client{Conn: conn}, nil
 }
@@ -118,10 +123,6 @@ func (p *program) online(run func(ctx context.Context, c client.Client, args []s
 			return fleetError(err)
 		}
 		defer c.Close()
-		// NATS would let the command wait out its timeouts instead.
-		if url, _ := p.natsURL(); credentials.Limited(login(url).Username()) {
-			return failure(fmt.Errorf("the credentials of %s do not reach this command", login(url).Username()))
-		}
 		return fleetError(run(command.Context(), c, args))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -134,8 +135,17 @@ func (l logger) Fatalf(format string, args ...any) {
 	}
 }
 
-func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
-func (l logger) Warnf(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
-func (logger) Noticef(string, ...any)              {}
-func (logger) Debugf(string, ...any)               {}
-func (logger) Tracef(string, ...any)               {}
+func (l logger) Errorf(format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	// A revoked host is refused several times a second, and says so itself.
+	if strings.Contains(message, server.ErrAuthentication.Error()) {
+		l.log.Debug(message)
+	} else {
+		l.log.Error(message)
+	}
+}
+
+func (l logger) Warnf(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (logger) Noticef(string, ...any)             {}
+func (logger) Debugf(string, ...any)              {}
+func (logger) Tracef(string, ...any)              {}

@@ -199,6 +199,8 @@ func (h *host) serve(ctx context.Context) error {
 			admit()
 			h.receive(ctx, changes)
 			if changes.Complete && ready != nil {
+				// A host that is ready can be asked. If this fails, so has the connection.
+				_ = nc.Flush()
 				ready()
 				ready = nil
 			}
