@@ -8,7 +8,7 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 RACE ?= $(shell go build -trimpath -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
-.PHONY: build test lint demo
+.PHONY: dist build test lint demo
 
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
@@ -25,6 +25,9 @@ lint: bin/golangci-lint
 demo:
 	go build $(FLAGS) -o bin/ ./cmd/drover ./examples/shop ./examples/demo
 	@bin/demo
+
+dist:
+	deploy/dist.sh
 
 bin/golangci-lint: tools/go.mod tools/go.sum
 	GOWORK=off CGO_ENABLED=0 go build -C tools -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' -o ../bin/ tool

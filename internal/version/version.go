@@ -3,8 +3,14 @@ package version
 
 import "runtime/debug"
 
-// String returns the module version that the binary was built from, or "devel".
+// stamp is set by the linker in a release's archives.
+var stamp string
+
+// String returns the version that the binary was built from, or "devel".
 func String() string {
+	if stamp != "" {
+		return stamp
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
