@@ -41,6 +41,8 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 		awaited = earlier
 	}
 	switch {
+	case i.Staged() && slices.Contains(res.Done, r.SpecOf(i).Hash):
+		r.forget(i) // It ran elsewhere while this one waited.
 	case i.Observed.State == events.InstanceExited:
 		res.Done = push(res.Done, r.SpecOf(i).Hash, maxDone)
 		r.Put(res)

@@ -59,7 +59,20 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 		}
 		app.Astray = true
 	}
+	if overtaken != nil {
+		d.dropStaged(app, overtaken)
+	}
 	d.Put(app)
+}
+
+// dropStaged forgets what an overtaken release had yet to begin on hosts that
+// its successor does not name, so that it does not roll with nobody watching.
+func (d *decider) dropStaged(app *fleet.App, overtaken *fleet.Release) {
+	for _, i := range app.Instances() {
+		if i.Release == overtaken.ID && i.Staged() && !i.Begun() && app.Resources[i.Resource].Course == fleet.Forward {
+			d.forget(i)
+		}
+	}
 }
 
 // concerns reports whether a roll has anything to do, or to undo on a failure.
