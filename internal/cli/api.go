@@ -68,9 +68,10 @@ func (s apiServer) url() string {
 	return "http://" + addr.String()
 }
 
-func (s apiServer) service() daemon.Service {
+func (s apiServer) service(metrics func(*bus.Conn) http.Handler) daemon.Service {
 	return daemon.Service{Name: "api", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 		s.config.Conn, s.config.Log, s.config.Ready = conn, log, ready
+		s.config.Metrics = metrics(conn)
 		return api.Run(ctx, s.config)
 	}}
 }

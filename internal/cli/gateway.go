@@ -74,6 +74,7 @@ func (f *serviceFlags) gateway(config gateway.Config, abort <-chan struct{}) dae
 	return daemon.Service{Name: "gateway", StopsFirst: true, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 		config.Conn, config.Dir = conn, filepath.Join(f.dir, "gateways", config.Name)
 		config.Abort, config.Log, config.Ready = abort, log, ready
+		config.Telemetry = f.telemetry.Sink("gateway", "")
 		return gateway.Run(ctx, config)
 	}}
 }

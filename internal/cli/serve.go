@@ -57,7 +57,7 @@ Access lets hosts and subscribers in, and runs with every planner.`,
 	set.BoolVar(&flags.host.tunnelled, "tunnel", false, "have gateways reach this host through its tunnel service; implied if that is served too")
 	set.StringVar(&flags.name, "name", "", "the gateway's `NAME` (default: that of --host)")
 	set.StringVar(&flags.addr, "addr", "", "where the gateway listens (default "+defaultGatewayAddr+"); without a gateway, the API; without either, /healthz")
-	set.StringVar(&flags.healthAddr, "health-addr", "127.0.0.1:0", "where to answer /healthz and /readyz; port 0 picks a free one")
+	set.StringVar(&flags.healthAddr, "health-addr", "127.0.0.1:0", "where to answer /healthz, /readyz and /metrics; port 0 picks a free one")
 	flags.api.register(command, "", "where the HTTP API listens (default: --addr without a gateway, or "+defaultAPIAddr+")")
 	flags.gatewayFlags.register(command, 90*time.Minute)
 	flags.register(command)
@@ -81,6 +81,7 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 	if err := flags.check(p); err != nil {
 		return err
 	}
+	defer flags.telemetry.Close()
 	flags.host.tunnelled = flags.host.tunnelled || slices.Contains(chosen, "tunnel")
 	if slices.Contains(chosen, "planner") && !slices.Contains(chosen, "access") {
 		chosen = append(chosen, "access")
@@ -110,16 +111,17 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 		flags.log.Info("the gateway listens", "url", gatewayURL(config))
 		flags.addr = ""
 	}
-	var mux *http.ServeMux
+	mux := http.NewServeMux()
 	if slices.Contains(chosen, "api") {
 		web, err := flags.api.listen(cmp.Or(flags.api.addr, flags.addr, defaultAPIAddr))
 		if err != nil {
 			return err
 		}
 		defer web.close()
-		services, mux, flags.addr = append(services, web.service()), web.health, ""
+		services, mux, flags.addr = append(services, web.service(flags.apiMetrics)), web.health, ""
 		flags.log.Info("the API listens", "url", web.url())
 	}
+	mux.Handle("GET /metrics", flags.metrics())
 	flags.healthAddr = cmp.Or(flags.addr, flags.healthAddr)
 	health, err := net.Listen("tcp", flags.healthAddr)
 	if err != nil {

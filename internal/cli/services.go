@@ -29,9 +29,9 @@ const superviseVerb = "supervise"
 
 // serviceFlags are the settings that `up` and `serve` share.
 type serviceFlags struct {
+	telemetryFlags
 	silentAfter time.Duration
 	minFreeDisk string
-	logLevel    string
 	redis       string
 
 	// These are worked out by check.
@@ -39,7 +39,6 @@ type serviceFlags struct {
 	files           map[string]string
 	natsOptions     []nats.Option
 	freeBytes       uint64
-	log             *slog.Logger
 }
 
 func (f *serviceFlags) register(command *cobra.Command) {
@@ -47,14 +46,10 @@ func (f *serviceFlags) register(command *cobra.Command) {
 	set.DurationVar(&f.silentAfter, "silent-after", planner.DefaultSilentAfter, "how long a host may go unheard before releases go on without it")
 	set.StringVar(&f.minFreeDisk, "min-free-disk", "100MiB", "free space below which a host fetches nothing")
 	set.StringVar(&f.redis, "redis", "", "the `URL` of a Redis for cordon keys and leases (default $DROVER_REDIS)")
-	set.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	f.telemetryFlags.register(command)
 }
 
 func (f *serviceFlags) check(p *program) (err error) {
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
-		return badUsage(fmt.Errorf("--log-level %.80q: write debug, info, warn or error", f.logLevel))
-	}
 	if f.freeBytes, err = humanize.ParseBytes(f.minFreeDisk); err != nil {
 		return badUsage(fmt.Errorf("--min-free-disk %.80q: write a size such as 2GiB", f.minFreeDisk))
 	}
@@ -73,7 +68,9 @@ func (f *serviceFlags) check(p *program) (err error) {
 	if err := keeper.CheckURL(f.ownRedis()); f.redis != "" && err != nil {
 		return badUsage(fmt.Errorf("--redis: %w", err))
 	}
-	f.log = slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: level}))
+	if err := f.start(p.stderr); err != nil {
+		return err
+	}
 	if f.dir, err = filepath.Abs(p.dataDir()); err == nil {
 		f.executable, err = os.Executable()
 	}
@@ -123,7 +120,10 @@ func (f *serviceFlags) access(url string) daemon.Service {
 
 func (f *serviceFlags) planner() daemon.Service {
 	return daemon.Service{Name: "planner", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
-		return planner.Run(ctx, planner.Config{Conn: conn, SilentAfter: f.silentAfter, Redis: f.ownRedis(), Log: log, Ready: ready})
+		return planner.Run(ctx, planner.Config{
+			Conn: conn, SilentAfter: f.silentAfter, Redis: f.ownRedis(), Log: log, Ready: ready,
+			Telemetry: f.telemetry.Sink("planner", ""),
+		})
 	}}
 }
 
@@ -133,7 +133,10 @@ func (f *serviceFlags) reporter() daemon.Service {
 		if err := conn.Provision(ctx); err != nil {
 			return err
 		}
-		return reporter.Run(ctx, reporter.Config{Conn: conn, Dir: filepath.Join(f.dir, "reports"), Log: log, Ready: ready})
+		return reporter.Run(ctx, reporter.Config{
+			Conn: conn, Dir: filepath.Join(f.dir, "reports"), Log: log, Ready: ready,
+			Telemetry: f.telemetry.Sink("reporter", ""),
+		})
 	}}
 }
 
@@ -148,6 +151,7 @@ func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
 				}
 			},
 			Log: log, Ready: ready,
+			Telemetry: f.telemetry.Sink("provisioner", host.name),
 		})
 	}}
 }
@@ -157,7 +161,10 @@ func (f *serviceFlags) healthcheck(host hostIdentity) daemon.Service {
 		if !host.awaitAdmission(ctx) {
 			return nil
 		}
-		return healthcheck.Run(ctx, healthcheck.Config{Conn: conn, Redis: f.redis, Host: host.name, Dir: f.hostDir(host, "healthcheck"), Log: log, Ready: ready})
+		return healthcheck.Run(ctx, healthcheck.Config{
+			Conn: conn, Redis: f.redis, Host: host.name, Dir: f.hostDir(host, "healthcheck"), Log: log, Ready: ready,
+			Telemetry: f.telemetry.Sink("healthcheck", host.name),
+		})
 	}}
 }
 

@@ -65,6 +65,7 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	if err := flags.check(p); err != nil {
 		return err
 	}
+	defer flags.telemetry.Close()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
@@ -111,7 +112,7 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	maps.Copy(settings, flags.files)
 
 	services, hosts := flags.services()
-	services = append(services, flags.access(server.URL), flags.gateway(front, nil), web.service())
+	services = append(services, flags.access(server.URL), flags.gateway(front, nil), web.service(flags.apiMetrics))
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	ready := make(chan struct{})

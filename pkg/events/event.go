@@ -102,5 +102,5 @@ func (e Event) traceParent() string {
 		origin = ReleaseID(e.Source, e.ID)
 	}
 	sum := sha256.Sum256([]byte(origin))
-	return fmt.Sprintf("00-%x-%x-00", sum[:16], sum[16:24])
+	return fmt.Sprintf("00-%x-%x-01", sum[:16], sum[16:24])
 }

@@ -39,6 +39,8 @@ type Config struct {
 	CertFile, KeyFile string
 	// Health, if not nil, answers /healthz and /readyz, with no token.
 	Health http.Handler
+	// Metrics, if not nil, answers /metrics, and checks tokens by itself.
+	Metrics http.Handler
 	// Console, if not nil, answers every other path outside /v1/, with no token.
 	// It must serve only static files, whose scripts then call /v1/ with one.
 	Console http.Handler
@@ -145,6 +147,9 @@ func (s *server) handler() http.Handler {
 		}
 		writeProblem(w, problemf(http.StatusNotFound, "there is no route %.80q; /v1/openapi.json lists them", r.URL.Path))
 	})
+	if s.Metrics != nil {
+		mux.Handle("GET /metrics", s.Metrics)
+	}
 	if s.Health != nil {
 		mux.Handle("/healthz", s.Health)
 		mux.Handle("/readyz", s.Health)

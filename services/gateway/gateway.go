@@ -18,6 +18,7 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/dirlock"
 	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -43,8 +44,9 @@ type Config struct {
 	// at once.
 	Linger time.Duration
 	// Abort, once closed, ends the lingering.
-	Abort <-chan struct{}
-	Log   *slog.Logger
+	Abort     <-chan struct{}
+	Log       *slog.Logger
+	Telemetry telemetry.Sink
 	// Ready, if set, is called once the gateway has a table, be it the stored one
 	// or the planner's.
 	Ready func()
@@ -109,7 +111,7 @@ func Run(ctx context.Context, config Config) error {
 	g.Go(every(working, renewEvery, func() { certificates.renew(config.Log) }))
 	g.Go(func() error {
 		defer done()
-		return serve(ctx, config, newProxy(router, config.TrustedProxies, config.Log), certificates)
+		return serve(ctx, config, newProxy(router, config), certificates)
 	})
 	err = g.Wait()
 	return errors.Join(err, follower.signOff(context.WithoutCancel(ctx)))

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -25,18 +24,20 @@ type proxy struct {
 	router  *router
 	rewrite func(*httputil.ProxyRequest)
 	buffers bufferPool
+	meters  *meters
 	log     *slog.Logger
 	httpLog *log.Logger
 	// A backend that fails under load must not flood the log.
 	dialWarnings, requestWarnings rate.Sometimes
 }
 
-func newProxy(router *router, trusted []netip.Prefix, log *slog.Logger) *proxy {
+func newProxy(router *router, config Config) *proxy {
 	return &proxy{
 		router:          router,
-		rewrite:         trustedProxies(trusted).rewrite,
-		log:             log,
-		httpLog:         slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		rewrite:         trustedProxies(config.TrustedProxies).rewrite,
+		meters:          newMeters(config.Telemetry, router),
+		log:             config.Log,
+		httpLog:         slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 		dialWarnings:    rate.Sometimes{Interval: time.Second},
 		requestWarnings: rate.Sometimes{Interval: time.Second},
 	}
@@ -75,10 +76,12 @@ func (t *trip) RoundTrip(out *http.Request) (*http.Response, error) {
 		var try attempt
 		response, err := try.send(u, t.in, out)
 		if err == nil {
+			t.meters.answered(response.StatusCode, arrived)
 			t.prepare(response, try.body)
 			return response, nil
 		}
 		if _, ok := errors.AsType[dialError](err); ok {
+			t.meters.dialFailures.Inc()
 			t.router.unreachable(u)
 			t.dialWarnings.Do(func() { t.log.Warn("cannot reach an instance", "instance", u.instance, "host", u.host, "error", err) })
 		} else {
@@ -114,16 +117,21 @@ func (t *trip) release() {
 func (t *trip) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	switch {
 	case errors.Is(err, errNoRoute):
+		t.meters.noRoute.Inc()
 		http.Error(w, errNoRoute.Error(), http.StatusNotFound)
 	case errors.Is(err, errUnavailable):
+		t.meters.unavailable.Inc()
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, errUnavailable.Error(), http.StatusServiceUnavailable)
 	case t.in.Context().Err() != nil:
+		t.meters.abandoned.Inc()
 		// Returning without an answer would send a 200.
 		panic(http.ErrAbortHandler)
 	case t.upstream == nil:
+		t.meters.bad.Inc()
 		http.Error(w, "this request cannot be forwarded", http.StatusBadRequest)
 	default:
+		t.meters.broken.Inc()
 		t.requestWarnings.Do(func() {
 			t.log.Warn("a request got no answer", "instance", t.upstream.instance, "host", t.upstream.host, "error", err)
 		})

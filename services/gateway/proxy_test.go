@@ -76,7 +76,7 @@ func TestForwardingHeadersAreBelievedOnlyFromTrustedProxies(t *testing.T) {
 		}))})
 		request, response := httptest.NewRequest(http.MethodGet, "http://shop.test/", nil), httptest.NewRecorder()
 		request.RemoteAddr, request.Header = peer, claims
-		newProxy(r, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}, quiet).ServeHTTP(response, request)
+		newProxy(r, Config{TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}, Log: quiet}).ServeHTTP(response, request)
 		expect(t, response.Body.String(), want)
 	}
 }
@@ -193,7 +193,7 @@ func TestHeldRequestIsServedDuringShutdown(t *testing.T) {
 	r, ctx := routerOf(table{"a": closed(open(""), 0)}), t.Context()
 	config := Config{Listener: must(net.Listen("tcp", "127.0.0.1:0")), Linger: 1 << 62, Log: quiet}
 	ctx, stop := context.WithCancel(ctx)
-	done := background(func() string { return fmt.Sprint(serve(ctx, config, newProxy(r, nil, quiet), nil)) })
+	done := background(func() string { return fmt.Sprint(serve(ctx, config, newProxy(r, config), nil)) })
 	result := background(func() string { return post("http://"+config.Listener.Addr().String(), "work") })
 	bustest.Eventually(t, "the request to be held", func() bool {
 		r.mu.Lock()

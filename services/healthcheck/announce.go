@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -20,8 +21,10 @@ import (
 func (w *watcher) commit(memory judge.Memory) {
 	log := w.checker.Log
 	for _, t := range w.instance.Transitions() {
-		log.Debug("health changed", "instance", w.id, "from", t.From, "to", t.To, "reason", t.Reason)
-		w.unsaved = append(w.unsaved, healthChanged(w.checker.Host, memory.Target, t, time.Now()))
+		e := healthChanged(w.checker.Host, memory.Target, t, time.Now())
+		log.Debug("health changed", "instance", w.id, "from", t.From, "to", t.To, "reason", t.Reason, telemetry.TraceID(e))
+		w.checker.trace(e, memory.Target, t)
+		w.unsaved = append(w.unsaved, e)
 	}
 	if !w.failing && reflect.DeepEqual(memory, w.saved) {
 		return

@@ -20,6 +20,7 @@ import (
 	"github.com/drover-fleet/drover/internal/ledger"
 	"github.com/drover-fleet/drover/internal/link"
 	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
 )
@@ -36,8 +37,9 @@ type Config struct {
 	Dir string
 	// Redis is the URL that the provisioner gives to instances. The checker only
 	// masks it in their answers.
-	Redis string
-	Log   *slog.Logger
+	Redis     string
+	Log       *slog.Logger
+	Telemetry telemetry.Sink
 	// Ready, if set, is called once the provisioner has first shown every target.
 	Ready func()
 }
@@ -46,6 +48,7 @@ type Config struct {
 type checker struct {
 	Config
 	ledger   *ledger.Ledger[judge.Memory]
+	meters   *meters
 	verdicts *link.Feed[wire.Verdict]
 	// briefed is closed once watchers may begin.
 	briefed chan struct{}
@@ -70,7 +73,7 @@ func Run(ctx context.Context, config Config) error {
 		return fmt.Errorf("reading the health checker's state: %w", err)
 	}
 	c := &checker{
-		Config: config, ledger: store, verdicts: link.NewFeed[wire.Verdict](),
+		Config: config, ledger: store, meters: newMeters(config.Telemetry), verdicts: link.NewFeed[wire.Verdict](),
 		briefed: make(chan struct{}), watchers: map[string]*watcher{},
 	}
 

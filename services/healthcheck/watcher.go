@@ -143,10 +143,12 @@ func (w *watcher) beginProbe(ctx context.Context, check *judge.Check) {
 	ctx, w.probes[check] = context.WithCancel(ctx)
 	prober := w.prober
 	w.probing.Go(func() {
+		began := time.Now()
 		result := prober.probe(ctx, check.PortCheck)
 		if ctx.Err() != nil {
 			return // It failed for being called off, which is not the instance's fault.
 		}
+		w.checker.meters.count(prober.target.App, result.Outcome, began)
 		select {
 		case w.results <- probed{check, result}:
 		case <-ctx.Done():

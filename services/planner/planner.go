@@ -15,6 +15,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/store"
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
@@ -34,8 +35,9 @@ type Config struct {
 	// SilentAfter is how long a host may go unheard before it counts as silent.
 	SilentAfter time.Duration
 	// Redis is where cordons are published and leases counted. It may be empty.
-	Redis string
-	Log   *slog.Logger
+	Redis     string
+	Log       *slog.Logger
+	Telemetry telemetry.Sink
 	// Ready is called whenever the planner has become active or is standing by.
 	Ready func()
 }
@@ -43,8 +45,9 @@ type Config struct {
 // Run plans until ctx ends. It outlasts NATS outages and other planners, and
 // returns an error only if it can never read the fleet's state.
 func Run(ctx context.Context, config Config) error {
+	meters := newMeters(config.Telemetry)
 	for standBy(ctx, config) {
-		err := lead(ctx, config)
+		err := lead(ctx, config, meters)
 		switch {
 		case ctx.Err() != nil:
 		case errors.Is(err, store.ErrNewerFormat):

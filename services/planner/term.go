@@ -29,6 +29,7 @@ const (
 // next term starts again from what is stored. One goroutine owns its fields.
 type term struct {
 	Config
+	meters   *meters
 	writer   *store.Writer
 	state    *fleet.State
 	hosts    map[string]*hostPeer
@@ -64,10 +65,10 @@ func (b *batch) add(input planning.Input, answer func(refusal error)) {
 }
 
 // lead serves one term.
-func lead(ctx context.Context, config Config) error {
+func lead(ctx context.Context, config Config, meters *meters) error {
 	ctx, cancel := config.Conn.WhileConnected(ctx)
 	defer cancel()
-	t, err := takeOver(ctx, config)
+	t, err := takeOver(ctx, config, meters)
 	if err != nil {
 		return err
 	}
@@ -80,6 +81,8 @@ func lead(ctx context.Context, config Config) error {
 		return err
 	}
 	t.Log.Info("active", "hosts", len(t.state.Hosts), "instances", len(t.state.Instances))
+	meters.active.Store(t)
+	defer meters.active.Store(nil)
 	t.Ready()
 	cursor := t.state.Meta.Cursor
 	if t.Redis != "" {
@@ -96,7 +99,7 @@ func lead(ctx context.Context, config Config) error {
 }
 
 // takeOver loads the state and makes the commit that fences any other planner.
-func takeOver(ctx context.Context, config Config) (*term, error) {
+func takeOver(ctx context.Context, config Config, meters *meters) (*term, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	if err := config.Conn.Provision(ctx); err != nil {
@@ -107,7 +110,7 @@ func takeOver(ctx context.Context, config Config) (*term, error) {
 		return nil, err
 	}
 	t := &term{
-		Config: config, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
+		Config: config, meters: meters, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
 		arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
 	}
 	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
@@ -168,6 +171,8 @@ func (t *term) decide(ctx context.Context, b *batch) error {
 		t.assign(decision.Changes)
 		t.keep(decision.Changes)
 		t.narrate(decision.Events)
+		t.trace(decision.Events)
+		t.meters.count(t.state, decision.Events)
 	}
 	for _, answer := range b.answers {
 		answer(decision)

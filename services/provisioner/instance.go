@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
@@ -137,7 +138,8 @@ func (in *instance) move(to events.InstanceState, reason string) {
 		events.InstanceChanged{App: a.App, Resource: a.Resource, Instance: in.id, Host: in.host.Host, From: from, To: to, Reason: reason})
 	event.Release, event.TraceParent = a.Release, a.TraceParent
 	in.unsaved = append(in.unsaved, event)
-	in.log.Debug("instance changed", "from", from, "to", to, "reason", reason)
+	in.log.Debug("instance changed", "from", from, "to", to, "reason", reason, telemetry.TraceID(event))
+	in.trace(event, from, reason)
 }
 
 // sync saves the record and reports it. A record that cannot be saved is

@@ -25,6 +25,7 @@ import (
 	"github.com/drover-fleet/drover/internal/ledger"
 	"github.com/drover-fleet/drover/internal/link"
 	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -57,6 +58,7 @@ type Config struct {
 	// by leases is given both, and cannot start without them.
 	Redis, Executable string
 	Log               *slog.Logger
+	Telemetry         telemetry.Sink
 	// RedisCA is the file of authorities that those instances are to trust.
 	RedisCA string
 	// Identity tells this machine from another of its name. If it is empty, one is

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -45,6 +46,7 @@ func (r *reporter) skip(sequence uint64, reason error) {
 }
 
 func (r *reporter) update(ctx context.Context, shelf *shelf, release string, all []events.Event) error {
+	began := time.Now()
 	draft, stored, err := shelf.read(ctx, release)
 	if err != nil {
 		return err
@@ -64,7 +66,7 @@ func (r *reporter) update(ctx context.Context, shelf *shelf, release string, all
 	if err := shelf.write(ctx, draft, stored); err != nil || verdict == nil {
 		return err
 	}
-	return r.announce(ctx, draft, verdict.TraceParent, hadEnded)
+	return r.announce(ctx, draft, verdict.TraceParent, began, hadEnded)
 }
 
 // apply folds e into draft, but lets it begin a report only if it names an app
@@ -91,7 +93,7 @@ var errAnnounced = errors.New("announced already")
 
 // announce publishes report.written. After a replay it first looks for an
 // earlier one, which may be older than the stream's memory for repeats.
-func (r *reporter) announce(ctx context.Context, ended *report.Report, traceParent string, replayed bool) error {
+func (r *reporter) announce(ctx context.Context, ended *report.Report, traceParent string, began time.Time, replayed bool) error {
 	e := events.New(source, ended.Release+".written", time.Now(), events.ReportWritten{Release: ended.Release, App: ended.App, Status: ended.Status})
 	e.Release, e.TraceParent = ended.Release, traceParent
 	if replayed {
@@ -108,5 +110,10 @@ func (r *reporter) announce(ctx context.Context, ended *report.Report, tracePare
 			return err
 		}
 	}
-	return r.conn.Events.Publish(ctx, e)
+	if err := r.conn.Events.Publish(ctx, e); err != nil {
+		return err
+	}
+	r.log.Debug("report written", "release", e.Release, telemetry.TraceID(e))
+	r.telemetry.Record(e, telemetry.Span{Name: "report.write", Start: began, App: ended.App})
+	return nil
 }

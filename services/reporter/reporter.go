@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/objects"
+	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -27,8 +28,9 @@ type Config struct {
 	// Conn reaches a fleet whose streams and buckets exist.
 	Conn *bus.Conn
 	// Dir is the reports folder. A release's files go in Dir/APP/RELEASE.
-	Dir string
-	Log *slog.Logger
+	Dir       string
+	Log       *slog.Logger
+	Telemetry telemetry.Sink
 	// Ready, if set, is called once a reporter answers pings: this one, or
 	// another that this one stands by for.
 	Ready func()
@@ -40,7 +42,7 @@ const retryPause = 250 * time.Millisecond
 // Run writes reports until ctx ends, and then returns nil. It waits out every
 // failure but the closing of its connection.
 func Run(ctx context.Context, config Config) error {
-	r := reporter{conn: config.Conn, dir: config.Dir, log: config.Log, ready: func() {}}
+	r := reporter{conn: config.Conn, dir: config.Dir, log: config.Log, telemetry: config.Telemetry, ready: func() {}}
 	if config.Ready != nil {
 		r.ready = sync.OnceFunc(config.Ready)
 	}
@@ -54,10 +56,11 @@ func Run(ctx context.Context, config Config) error {
 }
 
 type reporter struct {
-	conn  *bus.Conn
-	dir   string
-	log   *slog.Logger
-	ready func()
+	conn      *bus.Conn
+	dir       string
+	log       *slog.Logger
+	telemetry telemetry.Sink
+	ready     func()
 	// trouble is the last failure logged, so that a long one is logged once.
 	trouble string
 }

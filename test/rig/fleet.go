@@ -41,8 +41,10 @@ func New(t testing.TB) *Fleet {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	Check(t, err)
 	f := &Fleet{Dir: dir, Drover: Program("drover"), t: t}
-	// The developer's own fleet must stay out of reach.
-	f.env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "DROVER_") })
+	// The developer's own fleet and collector must stay out of reach.
+	f.env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "DROVER_") || strings.HasPrefix(variable, "OTEL_")
+	})
 	f.Setenv("HOME", dir)
 	f.Setenv("TMPDIR", dir)
 	f.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))

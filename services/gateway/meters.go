@@ -1,0 +1,64 @@
+package gateway
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/drover-fleet/drover/internal/telemetry"
+)
+
+// meters are a gateway's metrics. Their labels are looked up beforehand, so that
+// a request costs a few atomic additions, and no lock or allocation.
+type meters struct {
+	// answers is indexed by the first digit of an instance's status.
+	answers                                      [6]prometheus.Counter
+	noRoute, unavailable, abandoned, bad, broken prometheus.Counter
+	dialFailures                                 prometheus.Counter
+	seconds                                      prometheus.Histogram
+}
+
+func newMeters(sink telemetry.Sink, r *router) *meters {
+	requests := sink.Metrics.NewCounterVec(prometheus.CounterOpts{
+		Name: "drover_gateway_requests_total", Help: "Requests, by the class of the instance's answer or by why there was none.",
+	}, []string{"outcome"}).WithLabelValues
+	m := &meters{
+		noRoute: requests("no_route"), unavailable: requests("unavailable"), abandoned: requests("abandoned"),
+		bad: requests("bad_request"), broken: requests("no_answer"),
+		dialFailures: sink.Metrics.NewCounter(prometheus.CounterOpts{Name: "drover_gateway_dial_failures_total", Help: "Failures to connect to an instance."}),
+		seconds: sink.Metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "drover_gateway_response_seconds", Help: "Time from a request's arrival to the headers of an instance's answer.",
+			Buckets: []float64{0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60},
+		}),
+	}
+	for class := 1; class < len(m.answers); class++ {
+		m.answers[class] = requests(strconv.Itoa(class) + "xx")
+	}
+	sink.Metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "drover_gateway_in_flight", Help: "Requests, streams and WebSockets that instances are serving."}, r.countInFlight)
+	sink.Metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "drover_gateway_held", Help: "Requests that wait for an instance."}, r.countHeld)
+	return m
+}
+
+func (m *meters) answered(status int, arrived time.Time) {
+	m.answers[min(max(status/100, 1), 5)].Inc()
+	m.seconds.Observe(time.Since(arrived).Seconds())
+}
+
+func (r *router) countInFlight() (n float64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, b := range r.backends {
+		n += float64(b.inFlight)
+	}
+	return n
+}
+
+func (r *router) countHeld() (n float64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, held := range r.held {
+		n += float64(held)
+	}
+	return n
+}

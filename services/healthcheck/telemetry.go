@@ -1,0 +1,47 @@
+package healthcheck
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/drover-fleet/drover/internal/telemetry"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
+)
+
+var outcomeNames = map[judge.Outcome]string{judge.Passed: "passed", judge.Failed: "failed", judge.Unknown: "unknown"}
+
+// meters are a checker's metrics.
+type meters struct {
+	apps    telemetry.Label
+	probes  *prometheus.CounterVec
+	seconds prometheus.Histogram
+}
+
+func newMeters(sink telemetry.Sink) *meters {
+	return &meters{
+		probes: sink.Metrics.NewCounterVec(prometheus.CounterOpts{Name: "drover_probes_total", Help: "Probes of instances."}, []string{"app", "outcome"}),
+		seconds: sink.Metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "drover_probe_duration_seconds", Help: "How long probes took.", Buckets: []float64{0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 30},
+		}),
+	}
+}
+
+func (m *meters) count(app string, outcome judge.Outcome, began time.Time) {
+	m.probes.WithLabelValues(m.apps.Of(app), outcomeNames[outcome]).Inc()
+	m.seconds.Observe(time.Since(began).Seconds())
+}
+
+// trace records the startup of an instance's first run. Its later health is no
+// part of the release that made it.
+func (c *checker) trace(e events.Event, target wire.Target, t judge.Transition) {
+	if t.From == events.Starting && target.Run <= 1 {
+		c.Telemetry.Record(e, telemetry.Span{
+			Name: "health.startup", Start: target.StartedAt,
+			App: target.App, Resource: target.Resource, Instance: target.Instance, Host: c.Host,
+			Outcome: string(t.To), Reason: t.Reason, Failed: t.To == events.Unhealthy,
+		})
+	}
+}
