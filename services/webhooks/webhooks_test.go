@@ -1,14 +1,18 @@
 package webhooks
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"math"
+	"net"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bustest"
@@ -144,6 +148,19 @@ func TestSlackGetsNewsAsPlainText(t *testing.T) {
 	}
 	r.want(texts, "shop/web on a is unhealthy", "shop/web on a is healthy",
 		"Release r-1 of shop failed and was rolled back: &lt;!channel&gt; @\u200bhere &amp;\\n[a]\u200b(b)")
+}
+
+func TestAReceiverHasLimitedTime(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		near, deaf := net.Pipe()
+		defer deaf.Close()
+		transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return near, nil }}
+		hook, began := webhook.Hook{Spec: webhook.Spec{URL: "http://127.0.0.1" + secretPath}}, time.Now()
+		if err := post(t.Context(), transport, hook, events.New("/test", "1", began, failing)); !errors.Is(err, errTimeout) || time.Since(began) != webhook.Timeout {
+			t.Errorf("after %s: %v", time.Since(began), err)
+		}
+	})
 }
 
 func TestWaitsAreBounded(t *testing.T) {
