@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/console"
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/token"
 	"github.com/drover-fleet/drover/services/api"
@@ -51,7 +52,7 @@ func (f *apiFlags) listen(addr string) (apiServer, error) {
 		return apiServer{}, failure(fmt.Errorf("starting the API: %w; --api-addr chooses another address", err))
 	}
 	health := http.NewServeMux()
-	return apiServer{api.Config{Listener: listener, CertFile: f.certFile, KeyFile: f.keyFile, Health: health}, health}, nil
+	return apiServer{api.Config{Listener: listener, CertFile: f.certFile, KeyFile: f.keyFile, Health: health, Console: console.Handler()}, health}, nil
 }
 
 func (s apiServer) close() { s.config.Listener.Close() }

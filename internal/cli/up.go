@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/console"
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/dirlock"
 	"github.com/drover-fleet/drover/internal/plain"
@@ -128,13 +130,22 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 			stop(err)
 			return
 		}
-		p.print(fmt.Sprintf("Drover is up with %s. The gateway is at %s, the API at %s, NATS at %s, and the settings are in %s.\nRelease something with `drover apply`.",
-			plain.Count(len(hosts), "host"), gatewayURL(front), web.url(), withoutCredentials(server.URL), p.envFile()))
+		p.print(fmt.Sprintf("Drover is up with %s. The gateway is at %s, the API at %s, NATS at %s, and the settings are in %s.\n%s\nRelease something with `drover apply`.",
+			plain.Count(len(hosts), "host"), gatewayURL(front), web.url(), withoutCredentials(server.URL), p.envFile(), p.consoleLine(web.url(), secret)))
 	}})
 	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
 		return errors.Join(err, cause)
 	}
 	return err
+}
+
+// consoleLine gives a link that signs in, but only to a terminal. Any other output
+// is likely to be a log, which more people can read than the env file.
+func (p *program) consoleLine(api, secret string) string {
+	if file, ok := p.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return "This link signs in to the console as an administrator: " + console.Link(api, secret)
+	}
+	return fmt.Sprintf("The console is at %s/ and takes the DROVER_TOKEN of those settings.", api)
 }
 
 // services returns every service of a local fleet, and the names of its hosts.

@@ -1,0 +1,62 @@
+// Works out, once for each status, what the views need to know of it.
+
+import { byName } from "./format.js";
+
+// From the most pressing to the least.
+export const tones = ["bad", "warn", "busy", "idle", "good"];
+
+/** Says how an instance is doing, in one word and a tone. */
+function conditionOf({ state, health, canary }) {
+  if (["failed", "blocked", "restarting"].includes(state)) return { word: state, tone: "bad" };
+  if (["unknown", "draining", "stopping"].includes(state)) return { word: state, tone: "warn" };
+  if (state === "fetching") return { word: state, tone: "busy" };
+  if (state !== "running") return { word: state || "pending", tone: "idle" };
+  if (health === "unhealthy") return { word: health, tone: "bad" };
+  if (health !== "healthy" && health !== "unchecked") return { word: health || state, tone: "busy" };
+  return canary ? { word: "canary", tone: "busy" } : { word: health, tone: "good" };
+}
+
+/** Says what keeps a host from taking work, if anything does. */
+function holdsOf(host) {
+  const word = host.cordons.some((c) => c.created_at) ? "cordoned" : "cordon queued";
+  return [
+    host.state === "silent" && { word: "silent", tone: "bad" },
+    host.paused && { word: "paused", tone: "warn" },
+    host.cordons.length > 0 && { word, tone: "warn" },
+  ].filter(Boolean);
+}
+
+export function digest(status) {
+  const running = new Map(status.releases.map((release) => [release.app, release]));
+  const instances = status.instances.map((i) => ({
+    ...i,
+    condition: conditionOf(i),
+    label: i.version || i.config_hash.replace("sha256:", "").slice(0, 7),
+    incoming: Boolean(i.version) && !i.retired_by && i.version === running.get(i.app)?.version,
+  }));
+  const byHost = Map.groupBy(instances, (i) => i.host);
+  const hosts = status.hosts
+    .map((host) => ({
+      ...host,
+      holds: holdsOf(host),
+      tags: Object.entries(host.labels).map(([key, value]) => `${key}=${value}`),
+      instances: byHost.get(host.name) ?? [],
+    }))
+    .sort((a, b) => byName(a.name, b.name));
+  return {
+    ...status,
+    hosts,
+    instances,
+    byID: new Map(instances.map((i) => [i.id, i])),
+    cordons: hosts.flatMap((host) => host.cordons.map((cordon) => ({ ...cordon, host }))),
+  };
+}
+
+/** Returns a test of whether some texts hold all the words of a filter between them. */
+export function matcher(filter) {
+  const words = (filter ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  return (...texts) => {
+    const text = words.length ? texts.flat().join(" ").toLowerCase() : "";
+    return words.every((word) => text.includes(word));
+  };
+}

@@ -1,0 +1,120 @@
+// Holds what the page knows, and draws the view that the address names.
+
+import { forgetToken, get, hasToken, keepToken } from "./api.js";
+import { h, render } from "./dom.js";
+import { digest } from "./fleet.js";
+import { follow } from "./live.js";
+import { currentRoute, takeToken } from "./route.js";
+import { dismiss } from "./steer.js";
+import { cordonsView } from "./views/cordons.js";
+import { fleetView } from "./views/fleet.js";
+import { hostView } from "./views/host.js";
+import { logsView } from "./views/logs.js";
+import { releaseView } from "./views/release.js";
+import { releasesView } from "./views/releases.js";
+import { shell } from "./views/shell.js";
+import { signInPage } from "./views/signin.js";
+
+// A view has a title and a draw function, and may have one that loads more than the status.
+function viewOf({ section, names }) {
+  if (section === "hosts" && names.length === 1) return hostView(...names);
+  if (section === "logs" && names.length === 4) return logsView(...names);
+  if (section === "releases") return names.length ? releaseView(names[0]) : releasesView();
+  return section === "cordons" ? cordonsView() : fleetView();
+}
+
+// session is undefined while nobody is signed in. visit is the view, and what it has loaded.
+let session, visit, refusal;
+let following = new AbortController();
+let hurry;
+
+function draw() {
+  const page = document.getElementById("page");
+  document.title = `${session ? visit.view.title : "Sign in"} · Drover`;
+  if (!session) return render(page, signInPage(refusal, signIn));
+  const route = currentRoute();
+  render(page, shell({ ...session, route, onSignOut: () => signOut() }, content(route)));
+}
+
+function content({ query }) {
+  const { view, loaded, problem } = visit;
+  if (problem) return [h("h1", view.title), h("p.empty", problem.message)];
+  if (!session.fleet || (view.load && !loaded)) return h("p.empty", "Loading…");
+  return view.draw({ token: session.token, fleet: session.fleet, query, ...loaded });
+}
+
+async function refresh(into, current) {
+  into.token ??= await get("whoami");
+  const load = async () => {
+    try {
+      Object.assign(current, { loaded: await current.view.load?.(), problem: undefined });
+    } catch (error) {
+      if (error.status === undefined || error.status === 401) throw error;
+      if (error.final || !current.loaded) current.problem = error;
+      else throw error;
+    }
+  };
+  const [status] = await Promise.all([get("status"), load()]);
+  Object.assign(into, { fleet: digest(status), readAt: Date.now() });
+}
+
+// A hidden tab gives up its stream, since a browser allows a server only six connections.
+function restart() {
+  following.abort();
+  following = new AbortController();
+  if (session && !document.hidden) {
+    hurry = follow({
+      signal: following.signal,
+      refresh: () => refresh(session, visit),
+      onChange(trouble) {
+        if (trouble?.status === 401) return signOut("That token is not valid. It may have been revoked.");
+        session.trouble = trouble;
+        draw();
+      },
+    });
+  }
+  draw();
+}
+
+function signIn(token) {
+  keepToken(token);
+  begin({});
+}
+
+function signOut(why) {
+  forgetToken();
+  begin(undefined, why);
+  document.getElementById("token").focus();
+}
+
+function begin(next, why) {
+  [session, refusal, visit] = [next, why, { view: viewOf(currentRoute()) }];
+  dismiss();
+  restart();
+}
+
+function navigate() {
+  const token = takeToken();
+  if (token) return signIn(token);
+  visit = { view: viewOf(currentRoute()) };
+  draw();
+  hurry?.();
+  scrollTo(0, 0);
+  document.querySelector("main").focus({ preventScroll: true });
+}
+
+addEventListener("hashchange", navigate);
+addEventListener("querychange", draw);
+addEventListener("commanded", () => hurry());
+document.addEventListener("visibilitychange", restart);
+addEventListener("keydown", (event) => {
+  const filter = document.getElementById("filter");
+  if (event.key === "/" && filter && !event.target.closest("input[type=search], dialog")) {
+    event.preventDefault();
+    filter.select();
+  }
+});
+
+const linked = takeToken();
+if (linked) keepToken(linked);
+begin(hasToken() ? {} : undefined);
