@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,11 +15,7 @@ const notSupported = "not supported in this version"
 // unsupported lists the keys that are set aside for later versions. To make one
 // work, move it from here to a field of its type.
 var unsupported = map[reflect.Type][]string{
-	reflect.TypeFor[Resource](): {
-		"image", "entrypoint", "volumes", "gpus", "cpus", "memory",
-		"docker", "runpod", "script",
-	},
-	reflect.TypeFor[Port](): {"publish"},
+	reflect.TypeFor[Resource](): {"runpod", "script"},
 }
 
 // choices lists the values of the types that have only a few.
@@ -29,6 +26,8 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[OnFailure]():  {string(Rollback), string(Keep)},
 	reflect.TypeFor[OnDeadline](): {string(Hold), string(Skip), string(Force)},
 	reflect.TypeFor[Promote]():    {string(PromoteAuto), string(PromoteManual)},
+	reflect.TypeFor[Pull]():       {string(PullAuto), string(PullNever)},
+	reflect.TypeFor[IPC]():        {"private", "shareable", "host", "none"},
 }
 
 // A selfDecoder is written in a form of its own, not that of its Go type.
@@ -73,6 +72,8 @@ func (p *parser) decode(n *node, v reflect.Value) {
 		v.SetString(p.choice(n, choices[v.Type()]))
 	case reflect.Int:
 		v.SetInt(int64(p.integer(n, "a whole number")))
+	case reflect.Float64:
+		v.SetFloat(p.number(n))
 	case reflect.Bool:
 		v.SetBool(p.boolean(n))
 	default:
@@ -148,6 +149,15 @@ func (p *parser) integer(n *node, want string) int {
 	number, err := strconv.Atoi(strings.TrimSuffix(n.text, ".0")) // as some JSON writers spell it
 	if err != nil {
 		p.rejectf(n, "want %s, got %s", want, n)
+		return 0
+	}
+	return number
+}
+
+func (p *parser) number(n *node) float64 {
+	number, err := strconv.ParseFloat(n.text, 64)
+	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+		p.rejectf(n, "want a number, got %s", n)
 		return 0
 	}
 	return number

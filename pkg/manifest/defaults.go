@@ -32,7 +32,12 @@ func (m *Manifest) complete(root *node) {
 
 func (r *Resource) complete(n *node) {
 	r.Kind = cmp.Or(r.Kind, Service)
-	r.Driver = cmp.Or(r.Driver, DriverProcess)
+	if n.at("image").given() {
+		r.Driver = cmp.Or(r.Driver, DriverDocker)
+	}
+	if r.Driver = cmp.Or(r.Driver, DriverProcess); r.Driver == DriverDocker {
+		r.completeContainer()
+	}
 	r.Stop.Signal = cmp.Or(r.Stop.Signal, "TERM")
 	// Two spellings of one folder must not hash differently.
 	if r.Workdir = path.Clean(r.Workdir); r.Workdir == "." {
@@ -48,7 +53,7 @@ func (r *Resource) complete(n *node) {
 	setDefault(&r.StartupTimeout, n.at("startup_timeout"), Duration(5*time.Minute))
 	setDefault(&r.MinUptime, n.at("min_uptime"), Duration(2*time.Second))
 	r.Rollout.Batch = cmp.Or(r.Rollout.Batch, Batch{Count: 1})
-	if len(r.FixedPorts()) > 0 {
+	if len(r.FixedPorts()) > 0 || slices.ContainsFunc(r.Volumes, func(v Volume) bool { return v.Named() && !v.ReadOnly }) {
 		r.Rollout.Order = cmp.Or(r.Rollout.Order, StopFirst)
 	}
 	r.Rollout.Order = cmp.Or(r.Rollout.Order, StartFirst)
@@ -140,6 +145,7 @@ func (m *Manifest) sortLists() {
 	for name, r := range m.Resources {
 		slices.Sort(r.DependsOn)
 		slices.Sort(r.Hosts.Names)
+		slices.SortFunc(r.Volumes, func(a, b Volume) int { return strings.Compare(a.Target, b.Target) })
 		r.DependsOn, r.Hosts.Names = slices.Compact(r.DependsOn), slices.Compact(r.Hosts.Names)
 		if busy := r.Drain.Busy; busy != nil && busy.Metric != nil {
 			slices.Sort(busy.Metric.Names)

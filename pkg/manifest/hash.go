@@ -13,7 +13,9 @@ import (
 // Hash returns r's config hash, in hexadecimal: the SHA-256 of the canonical
 // JSON (RFC 8785) of the fields that an instance must be restarted to take up.
 // Those are the kind, driver, command, artifact, workdir, user, env, secret
-// references, and the ports' names and fixed numbers.
+// references, GPUs, and the ports' names and fixed numbers; and for a container
+// its image, digest, entrypoint, volumes, limits and the docker settings that are
+// not about pulling.
 //
 // An artifact counts by its content and not by where it is fetched from. One
 // that is still a Path counts by that text.
@@ -36,6 +38,22 @@ type config struct {
 	Env      map[string]string     `json:"env,omitempty"`
 	Secrets  map[string]Secret     `json:"secrets,omitempty"`
 	Ports    map[string]portConfig `json:"ports,omitempty"`
+	GPUs     int                   `json:"gpus,omitempty"`
+
+	Image      string       `json:"image,omitempty"`
+	Digest     string       `json:"digest,omitempty"`
+	Entrypoint Command      `json:"entrypoint,omitzero"`
+	Volumes    []Volume     `json:"volumes,omitempty"`
+	CPUs       float64      `json:"cpus,omitempty"`
+	Memory     Size         `json:"memory,omitempty"`
+	Docker     dockerConfig `json:"docker,omitzero"`
+}
+
+type dockerConfig struct {
+	ShmSize Size              `json:"shm_size,omitempty"`
+	IPC     IPC               `json:"ipc,omitempty"`
+	Ulimits map[string]Ulimit `json:"ulimits,omitempty"`
+	Init    *bool             `json:"init,omitempty"`
 }
 
 type artifactConfig struct {
@@ -46,15 +64,16 @@ type artifactConfig struct {
 }
 
 type portConfig struct {
-	Port int `json:"port,omitempty"`
+	Port    int `json:"port,omitempty"`
+	Publish int `json:"publish,omitempty"`
 }
 
 func (r Resource) config() config {
 	ports := make(map[string]portConfig, len(r.Ports))
 	for name, port := range r.Ports {
-		ports[name] = portConfig{Port: port.Port}
+		ports[name] = portConfig{Port: port.Port, Publish: port.Publish}
 	}
-	return config{
+	c := config{
 		Kind:     r.Kind,
 		Driver:   r.Driver,
 		Command:  r.Command,
@@ -64,7 +83,14 @@ func (r Resource) config() config {
 		Env:      r.Env,
 		Secrets:  r.Secrets,
 		Ports:    ports,
+		GPUs:     r.GPUs,
 	}
+	// For a process, CPUs and memory only steer placement.
+	if d := r.Docker; r.Driver == DriverDocker {
+		c.Image, c.Digest, c.Entrypoint, c.Volumes = r.Image, r.Digest, r.Entrypoint, r.Volumes
+		c.CPUs, c.Memory, c.Docker = r.CPUs, r.Memory, dockerConfig{d.ShmSize, d.IPC, d.Ulimits, d.Init}
+	}
+	return c
 }
 
 func (a Artifact) config() artifactConfig {

@@ -45,12 +45,20 @@ type Resource struct {
 	// Version is the resource's own label, or else the manifest's.
 	Version string `json:"version,omitempty"`
 
+	// Image is the container image that instances run.
+	Image string `json:"image,omitempty"`
+	// Digest is what Image stood for when its release began: NAME@DIGEST, or the id
+	// of an image that is in no registry. The planner sets it, and a file cannot.
+	Digest string `json:"digest,omitempty" jsonschema:"-"`
+	// Entrypoint replaces that of the image.
+	Entrypoint Command `json:"entrypoint,omitzero"`
+
 	Command  Command  `json:"command,omitzero"`
 	Artifact Artifact `json:"artifact,omitzero"`
 	// Workdir is where the command starts: absolute, or relative to the
-	// instance's own folder.
+	// own folder of a process.
 	Workdir string `json:"workdir,omitempty"`
-	// User is the account on the host that the command runs as.
+	// User is the account, on the host or in the container, that the command runs as.
 	User string `json:"user,omitempty"`
 	// Env holds environment variables.
 	Env map[string]string `json:"env,omitempty"`
@@ -58,6 +66,16 @@ type Resource struct {
 	Secrets map[string]Secret `json:"secrets,omitempty"`
 	// Ports are where an instance listens, by name.
 	Ports map[string]Port `json:"ports,omitempty"`
+
+	// Volumes are a container's named volumes and paths of the host.
+	Volumes []Volume `json:"volumes,omitempty"`
+	// GPUs is how many GPUs each instance has to itself.
+	GPUs int `json:"gpus,omitempty"`
+	// CPUs is how many CPUs each instance needs. A container is held to it.
+	CPUs float64 `json:"cpus,omitempty"`
+	// Memory is how much memory each instance needs. A container is held to it.
+	Memory Size   `json:"memory,omitempty"`
+	Docker Docker `json:"docker,omitzero"`
 
 	// DependsOn names the resources that are released before this one.
 	DependsOn []string `json:"depends_on,omitempty"`
@@ -93,8 +111,11 @@ const (
 	Job     Kind = "job"
 )
 
-// DriverProcess runs an instance as a plain process on its host.
-const DriverProcess = "process"
+// The drivers.
+const (
+	DriverProcess = "process" // a plain process on its host
+	DriverDocker  = "docker"  // a container
+)
 
 // Restart says when a service that has exited is started again.
 type Restart string
@@ -127,8 +148,11 @@ type Secret struct {
 
 // A Port is somewhere an instance listens.
 type Port struct {
-	// Port fixes the number. Without it, the host picks a free one.
+	// Port fixes the number that the instance listens on, which for a container is
+	// inside it. Without it, the host picks a free one.
 	Port int `json:"port,omitempty"`
+	// Publish fixes the number that a container's port has on its host.
+	Publish int `json:"publish,omitempty"`
 	// Route says which requests the gateways send to this port.
 	Route Route `json:"route,omitempty"`
 	// RouteHold is how long a request waits while no instance can take it.

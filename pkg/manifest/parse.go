@@ -50,6 +50,8 @@ type parser struct {
 	faults Faults
 	// room is how many more bytes the tree may grow by.
 	room int
+	// peerTexts are the nodes whose key or text holds ${resources.…}.
+	peerTexts []*node
 }
 
 func (p *parser) parse(vars map[string]string, files []File) *Manifest {

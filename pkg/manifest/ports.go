@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -30,13 +29,21 @@ func (r Resource) MainPort() string {
 	return ""
 }
 
-// FixedPorts returns the port numbers that r insists on, in order. Two
+// FixedPort returns the number that the named port must have on its host, or 0.
+func (r Resource) FixedPort(name string) int {
+	if r.Driver == DriverDocker {
+		return r.Ports[name].Publish
+	}
+	return r.Ports[name].Port
+}
+
+// FixedPorts returns the host's port numbers that r insists on, in order. Two
 // instances that share one cannot run on the same host.
 func (r Resource) FixedPorts() []int {
 	var fixed []int
-	for port := range maps.Values(r.Ports) {
-		if port.Port != 0 {
-			fixed = append(fixed, port.Port)
+	for name := range r.Ports {
+		if port := r.FixedPort(name); port != 0 {
+			fixed = append(fixed, port)
 		}
 	}
 	slices.Sort(fixed)

@@ -66,7 +66,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	defs["Variable"] = matching(`.*\$\{var\.` + varName + `\}.*`)
 	defs["Name"] = anyOf(matching(names.Pattern), ofType("integer"), ref("Variable"))
 	for def, keys := range map[string][]string{
-		"Resource":   {"command"},
+		"Ulimit":     {"soft", "hard"},
 		"ExecCheck":  {"command"},
 		"Artifact":   {"sha256"},
 		"Metric":     {"names"},
@@ -87,6 +87,13 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 			defs[def].OneOf = append(defs[def].OneOf, &jsonschema.Schema{Required: []string{key}})
 		}
 	}
+	defs["Resource"].AnyOf = []*jsonschema.Schema{{Required: []string{"command"}}, {Required: []string{"image"}}}
+	ulimit := func() *jsonschema.Schema {
+		return anyOf(&jsonschema.Schema{Type: "integer", Minimum: "-1"}, ref("Variable"))
+	}
+	reform(defs["Ulimit"], "soft", ulimit())
+	reform(defs["Ulimit"], "hard", ulimit())
+	defs["Docker"].Properties.Value("ulimits").AdditionalProperties = anyOf(ulimit(), ref("Ulimit"))
 	defs["Drain"].DependentRequired = map[string][]string{"resume": {"quiet"}}
 	defs["Port"].DependentRequired = map[string][]string{"route_hold": {"route"}}
 	reform(defs["Metric"], "names", listOf(ofType("string")))
@@ -94,7 +101,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	root.Properties.Value("verify").MaxItems = new(uint64(maxActions))
 	reform(defs["Artifact"], "sha256", anyOf(matching(`[0-9A-Fa-f]{64}`), ref("Variable")))
 	reform(defs["Resource"], "artifact", anyOf(ofType("string"), ref("Artifact")))
-	reform(defs["Resource"], "driver", oneWordOf(DriverProcess))
+	reform(defs["Resource"], "driver", oneWordOf(DriverProcess, DriverDocker))
 	for _, def := range []string{"HTTPCheck", "PortRequest", "VerifyHTTP"} {
 		reform(defs[def], "body", &jsonschema.Schema{})
 	}
@@ -125,6 +132,12 @@ func writtenForm(t reflect.Type) *jsonschema.Schema {
 		return ref("Text")
 	case int:
 		return anyOf(count(0, 65535), ref("Variable"))
+	case float64:
+		return anyOf(&jsonschema.Schema{Type: "number", ExclusiveMinimum: "0"}, ref("Variable"))
+	case Size:
+		return anyOf(matching(`[0-9.]+ ?([KMGTkmgt][Ii]?)?[Bb]?`), ofType("integer"), ref("Variable"))
+	case Volume:
+		return anyOf(matching(`[^:]+:/[^:]*(:r[ow])?`), ref("Variable"))
 	case bool:
 		return anyOf(ofType("boolean"), matching(`yes|no|on|off`), ref("Variable"))
 	case Duration:

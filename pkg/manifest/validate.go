@@ -32,6 +32,7 @@ func (p *parser) checkManifest(root *node, m *Manifest) {
 		p.checkResource(resources.at(name), r)
 	}
 	p.checkDependencies(resources, m.Resources)
+	p.checkPeers(resources, m.Resources)
 	p.checkRoutes(resources, m.Resources)
 	p.checkCordonTTL(root.at("rollout").at("cordon_ttl"), m.Rollout.CordonTTL)
 	p.checkVerify(root.at("verify"), m)
@@ -39,18 +40,20 @@ func (p *parser) checkManifest(root *node, m *Manifest) {
 
 func (p *parser) checkResource(n *node, r Resource) {
 	ports := r.portVariables()
-	switch driver := n.at("driver"); {
-	case slices.Contains([]string{"docker", "runpod", "script"}, r.Driver):
+	switch driver := n.at("driver"); r.Driver {
+	case DriverProcess:
+		p.checkProcess(n, r, ports)
+	case DriverDocker:
+		p.checkContainer(n, r, ports)
+	case "runpod", "script":
 		p.faultf(driver, "the %s driver is %s", r.Driver, notSupported)
-	case r.Driver != DriverProcess:
-		p.faultf(driver, "want %s, got %s", DriverProcess, driver)
-	case !n.at("image").given():
-		p.checkCommand(n.at("command"), r.Command, ports)
+	default:
+		p.faultf(driver, "want %s or %s, got %s", DriverProcess, DriverDocker, driver)
 	}
-	if r.Workdir == ".." || strings.HasPrefix(r.Workdir, "../") {
-		p.faultf(n.at("workdir"), "leads out of the instance's folder; use an absolute path")
+	if digest := n.at("digest"); digest.given() {
+		p.faultf(digest, "Drover sets this; to pin an image, write image: NAME@sha256:…")
 	}
-	p.checkArtifact(n.at("artifact"), r.Artifact)
+	p.checkNeeds(n, r)
 	p.checkEnvironment(n, r, ports)
 	p.checkHosts(n.at("hosts"), r.Hosts)
 
@@ -112,7 +115,7 @@ func (p *parser) checkService(n *node, r Resource, ports portVariables) {
 }
 
 func (p *parser) checkPorts(all *node, r Resource, ports portVariables) {
-	byVariable, byNumber := make(map[string]string), make(map[int]string)
+	byVariable, byNumber, byPublished := make(map[string]string), make(map[int]string), make(map[int]string)
 	for name, port := range byKey(r.Ports) {
 		n, variable := all.at(name), PortVariable(name)
 		p.checkName(n, "port", name)
@@ -121,17 +124,24 @@ func (p *parser) checkPorts(all *node, r Resource, ports portVariables) {
 		}
 		byVariable[variable] = name
 
-		if number := n.at("port"); number.given() {
-			p.checkRange(number, port.Port, 1, 65535)
-			if other, taken := byNumber[port.Port]; taken {
-				p.faultf(number, "port %.80q has this number too", other)
-			}
-			byNumber[port.Port] = name
-		}
+		p.checkPortNumber(n.at("port"), name, port.Port, byNumber)
+		p.checkPortNumber(n.at("publish"), name, port.Publish, byPublished)
 		for i, c := range port.Checks {
 			p.checkCheck(n.at("checks").items[i], c, ports)
 		}
 	}
+}
+
+// checkPortNumber adds a port's number, if it has one, to those that are taken.
+func (p *parser) checkPortNumber(n *node, name string, number int, taken map[int]string) {
+	if !n.given() {
+		return
+	}
+	p.checkRange(n, number, 1, 65535)
+	if other, ok := taken[number]; ok {
+		p.faultf(n, "port %.80q has this number too", other)
+	}
+	taken[number] = name
 }
 
 func (p *parser) checkArtifact(n *node, a Artifact) {

@@ -107,11 +107,12 @@ func (s substitution) expand(n *node, text string) string {
 	case strings.Contains(expanded, varPrefix):
 		// The manifest's JSON form would be substituted again when it is read.
 		s.rejectf(n, "the variables' values join up to spell ${var.…}")
-	case strings.Contains(expanded, "${resources."):
-		s.rejectf(n, "${resources.…} is %s", notSupported)
 	case strings.ContainsRune(expanded, 0):
 		s.rejectf(n, "holds a NUL byte")
 	default:
+		if strings.Contains(expanded, peerPrefix) {
+			s.peerTexts = append(s.peerTexts, n)
+		}
 		return expanded
 	}
 	return text

@@ -1,0 +1,153 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/drover-fleet/drover/internal/names"
+)
+
+// Docker holds the settings that only a container has.
+type Docker struct {
+	// ShmSize is the size of /dev/shm.
+	ShmSize Size `json:"shm_size,omitempty"`
+	IPC     IPC  `json:"ipc,omitempty"`
+	// Ulimits are limits such as nofile and memlock, by name.
+	Ulimits map[string]Ulimit `json:"ulimits,omitempty"`
+	// Init runs the command under the engine's init, which passes signals on and
+	// reaps orphans.
+	Init *bool `json:"init,omitempty"`
+	Pull Pull  `json:"pull,omitempty"`
+	// Credentials refers to USER:PASSWORD for the image's registry. Without it, the
+	// host's Docker config is used.
+	Credentials Secret `json:"credentials,omitzero"`
+}
+
+// IPC is a container's IPC mode, such as host.
+type IPC string
+
+// Pull says whether a host may ask a registry for an image.
+type Pull string
+
+// The choices of [Docker.Pull].
+const (
+	PullAuto  Pull = "auto"  // unless the host has a build of its own under that tag
+	PullNever Pull = "never" // use what the host has
+)
+
+// A Ulimit is a limit on a process, where -1 is none. One number sets both.
+type Ulimit struct {
+	// Soft is the limit in force.
+	Soft int `json:"soft"`
+	// Hard is how far a process may raise it.
+	Hard int `json:"hard"`
+}
+
+func (u *Ulimit) decode(p *parser, n *node) {
+	if n.shape != mapping {
+		u.Soft = p.integer(n, "a whole number or {soft, hard}")
+		u.Hard = u.Soft
+	} else if p.decodeStruct(n, reflect.ValueOf(u).Elem()); !n.at("soft").given() || !n.at("hard").given() {
+		p.rejectf(n, "give both soft and hard, or one number for the two")
+	}
+}
+
+// A Volume is written SOURCE:TARGET, or SOURCE:TARGET:ro.
+type Volume struct {
+	// Source is a name, or an absolute path on the host.
+	Source string
+	// Target is an absolute path in the container.
+	Target   string
+	ReadOnly bool
+}
+
+// Named reports whether v is a volume of the engine's, and not a path on the host.
+func (v Volume) Named() bool { return !path.IsAbs(v.Source) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (v Volume) MarshalText() ([]byte, error) {
+	if v.ReadOnly {
+		return []byte(v.Source + ":" + v.Target + ":ro"), nil
+	}
+	return []byte(v.Source + ":" + v.Target), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (v *Volume) UnmarshalText(text []byte) error {
+	source, rest, _ := strings.Cut(string(text), ":")
+	target, mode, _ := strings.Cut(rest, ":")
+	switch {
+	case !path.IsAbs(target) || path.Clean(target) == "/":
+		return errors.New("want SOURCE:TARGET, where TARGET is an absolute path other than /")
+	case !path.IsAbs(source) && !names.Valid(source):
+		return errors.New("want a volume's name or an absolute path on the host before the colon")
+	case mode != "" && mode != "ro" && mode != "rw":
+		return errors.New("want ro or rw after the second colon")
+	}
+	*v = Volume{Source: path.Clean(source), Target: path.Clean(target), ReadOnly: mode == "ro"}
+	return nil
+}
+
+func (v *Volume) decode(p *parser, n *node) {
+	if err := v.UnmarshalText([]byte(n.text)); err != nil {
+		p.rejectf(n, "%v, got %s", err, n)
+	}
+}
+
+// A Size is a number of bytes, written as text such as "512MiB".
+type Size int64
+
+var sizeForm = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?) ?(?:([KMGT])(I?)(B?)|B?)$`)
+
+// MarshalText writes the largest unit that loses nothing.
+func (s Size) MarshalText() ([]byte, error) {
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for s != 0 && s%1024 == 0 && len(units) > 1 {
+		s, units = s/1024, units[1:]
+	}
+	return fmt.Appendf(nil, "%d%s", int64(s), units[0]), nil
+}
+
+// UnmarshalText reads GB as a power of 1000, and GiB, Gi and Docker's g as one of 1024.
+func (s *Size) UnmarshalText(text []byte) error {
+	parts := sizeForm.FindStringSubmatch(strings.ToUpper(string(text)))
+	if parts == nil {
+		return errors.New("want a size such as 512MiB or 4GiB")
+	}
+	bytes, _ := strconv.ParseFloat(parts[1], 64) // Out of range it is infinite.
+	base := 1024.0
+	if parts[3] == "" && parts[4] != "" {
+		base = 1000
+	}
+	for range strings.Index(" KMGT", parts[2]) {
+		bytes *= base
+	}
+	if bytes > 1<<50 {
+		return errors.New("want a size of at most 1024TiB")
+	}
+	*s = Size(bytes + 0.5)
+	return nil
+}
+
+func (s *Size) decode(p *parser, n *node) {
+	if err := s.UnmarshalText([]byte(n.text)); err != nil {
+		p.rejectf(n, "%v, got %s", err, n)
+	}
+}
+
+// completeContainer fills in a container's defaults, and gives its image the one
+// spelling that all of its others hash as.
+func (r *Resource) completeContainer() {
+	if ref, err := reference.ParseNormalizedNamed(r.Image); err == nil {
+		r.Image = reference.FamiliarString(reference.TagNameOnly(ref))
+	}
+	r.Docker.Init, r.Docker.Pull = cmp.Or(r.Docker.Init, new(true)), cmp.Or(r.Docker.Pull, PullAuto)
+}

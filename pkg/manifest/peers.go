@@ -1,0 +1,57 @@
+package manifest
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/names"
+)
+
+const peerPrefix = "${resources."
+
+// peerReference matches ${resources.NAME.host}, and with no name whatever else begins like it.
+var peerReference = regexp.MustCompile(`\$\{resources\.(?:(` + names.Pattern + `)\.host\})?`)
+
+// Peers returns the names in r's ${resources.NAME.host}, in order.
+func (r Resource) Peers() []string {
+	var peers []string
+	for _, text := range slices.Concat(r.Command.Argv(), r.Entrypoint.Argv(), slices.Collect(maps.Values(r.Env))) {
+		for _, match := range peerReference.FindAllStringSubmatch(text, -1) {
+			peers = append(peers, match[1])
+		}
+	}
+	slices.Sort(peers)
+	return slices.Compact(peers)
+}
+
+// checkPeers makes sure that each ${resources.…} stands where a host substitutes
+// it, and names something that has one address.
+func (p *parser) checkPeers(all *node, resources map[string]Resource) {
+	users := make(map[*node]string)
+	for name, n := range all.fields {
+		command, entrypoint := n.at("command"), n.at("entrypoint")
+		for _, text := range slices.Concat([]*node{command, entrypoint}, command.items, entrypoint.items, slices.Collect(maps.Values(n.at("env").fields))) {
+			users[text] = name
+		}
+	}
+	for _, n := range p.peerTexts {
+		user, substituted := users[n]
+		if !substituted {
+			p.faultf(n, "${resources.…} can stand only in command, entrypoint and the values of env")
+			continue
+		}
+		for _, match := range peerReference.FindAllStringSubmatch(n.text, -1) {
+			switch peer, exists := resources[match[1]]; {
+			case match[1] == "":
+				p.faultf(n, "write ${resources.NAME.host}; any other ${resources.…} is %s", notSupported)
+			case !exists:
+				p.faultf(n, "no resource is named %q%s", match[1], p.suggest(match[1], maps.Keys(resources)))
+			case !slices.Contains(resources[user].DependsOn, match[1]):
+				p.faultf(n, "uses %s, so %s must be in depends_on", match[0], match[1])
+			case peer.Replicas != Replicas{Count: 1} || len(peer.FixedPorts()) == 0:
+				p.faultf(n, "uses %s, so %s must have one replica and a fixed port (publish, for a container)", match[0], match[1])
+			}
+		}
+	}
+}
