@@ -23,6 +23,10 @@ type HostInfo struct {
 	Version string `json:"version"`
 	// TunnelKey is the public key of a host that gateways reach through its tunnels.
 	TunnelKey string `json:"tunnel_key,omitempty"`
+	// CPUs, Memory (in bytes) and GPUs are all that the host has for its instances.
+	CPUs   float64 `json:"cpus,omitempty"`
+	Memory int64   `json:"memory,omitempty"`
+	GPUs   int     `json:"gpus,omitempty"`
 	// NoChecker is true while the host's health checker is not answering.
 	NoChecker bool `json:"no_checker,omitempty"`
 }
@@ -57,6 +61,11 @@ type Assignment struct {
 	// need no restart.
 	Spec manifest.Resource `json:"spec"`
 	Want Want              `json:"want"`
+	// GPUs are the indices of its devices, as many as its spec asks for.
+	GPUs []int `json:"gpus,omitempty"`
+	// Peers holds the address for each of [manifest.Resource.Peers]. Like GPUs, it
+	// is read at each start.
+	Peers map[string]string `json:"peers,omitempty"`
 	// Known is true once the host has reported the instance. A host that is
 	// told to run a known job, and has no record of it, cannot rule out that it
 	// ran.
@@ -78,6 +87,10 @@ type Assignment struct {
 // An Observation is what a host knows of one instance.
 type Observation struct {
 	State events.InstanceState `json:"state"`
+	// Progress says how far a fetch has come. It changes at most once a second.
+	Progress string `json:"progress,omitempty"`
+	// Image is what it runs, once it is prepared, as [ResolveReply] writes it.
+	Image string `json:"image,omitempty"`
 	// Run counts the instance's starts.
 	Run int `json:"run,omitempty"`
 	PID int `json:"pid,omitempty"`
@@ -155,6 +168,18 @@ type ExecReply struct {
 	ExitCode int `json:"exit_code"`
 	// Output is the beginning of what it printed, with secrets masked.
 	Output string `json:"output"`
+}
+
+// A ResolveRequest asks a provisioner what a resource's image stands for now,
+// whatever digest the spec has. The host asks the registry, and pulls nothing.
+type ResolveRequest struct {
+	Spec manifest.Resource `json:"spec"`
+}
+
+// A ResolveReply holds the value for [manifest.Resource.Digest].
+type ResolveReply struct {
+	// Digest is NAME@sha256:…, or the id (sha256:…) of an image in no registry.
+	Digest string `json:"digest"`
 }
 
 // A LogsRequest asks a provisioner for the output of a resource's instances,

@@ -40,6 +40,9 @@ func SubjectHostPing(host, service string) string { return hostSubject(host, "pi
 // SubjectExec is where a provisioner answers an [ExecRequest].
 func SubjectExec(host string) string { return hostSubject(host, "exec") }
 
+// SubjectResolve is where a provisioner answers a [ResolveRequest].
+func SubjectResolve(host string) string { return hostSubject(host, "resolve") }
+
 // SubjectLogs is where a provisioner answers a [LogsRequest].
 func SubjectLogs(host string) string { return hostSubject(host, "logs") }
 

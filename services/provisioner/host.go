@@ -81,10 +81,10 @@ func (h *host) assign(ctx context.Context, id string, assignment wire.Assignment
 		return
 	}
 	in.inbox.assign(assignment)
-	if in.retired {
-		in.retired = false
+	if in.retired && !in.erasing {
 		h.tending.Go(func() { in.tend(ctx) })
 	}
+	in.retired = false
 }
 
 // accepts says why the host cannot keep a record of an instance, if it cannot.
@@ -124,20 +124,33 @@ func (h *host) retire(ctx context.Context, in *instance) bool {
 	h.observations.Delete(in.id)
 	h.checker.targets.Delete(in.id)
 	for _, old := range h.surplus() {
-		if err := old.erase(ctx); err != nil {
-			old.log.Warn("could not delete a retired instance; trying again after the next", "error", err)
-			continue
-		}
-		delete(h.instances, old.id)
+		old.erasing = true
+		h.tending.Go(func() { h.erase(ctx, old) })
 	}
 	return true
+}
+
+// erase deletes a retired instance without the host's lock, which an engine that
+// is removing an image would hold for long enough to make the host look silent.
+func (h *host) erase(ctx context.Context, old *instance) {
+	err := old.erase(ctx)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch old.erasing = false; {
+	case !old.retired:
+		h.tending.Go(func() { old.tend(ctx) })
+	case err == nil:
+		delete(h.instances, old.id)
+	case ctx.Err() == nil:
+		old.log.Warn("could not delete a retired instance; trying again after the next", "error", err)
+	}
 }
 
 // surplus returns the retired instances that are not worth keeping.
 func (h *host) surplus() (surplus []*instance) {
 	var retired []*instance
 	for _, in := range h.instances {
-		if in.retired {
+		if in.retired && !in.erasing {
 			retired = append(retired, in)
 		}
 	}

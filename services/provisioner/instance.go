@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/ports"
 )
@@ -32,6 +34,8 @@ type instance struct {
 	// retired is true once the host has stopped reporting the instance. The
 	// host's lock guards it, and while it is true, the fields below as well.
 	retired bool
+	// erasing is true while [host.erase] has those fields. The same lock guards it.
+	erasing bool
 
 	// The rest belongs to the goroutine that tends the instance.
 	record
@@ -39,6 +43,7 @@ type instance struct {
 	adopted   bool           // the record has been checked against reality
 	cleaned   bool           // the driver has freed what a stopped instance held
 	run       driver.Handle  // nil without a live process
+	progress  string         // of the fetch under way, which is not worth saving
 	saved     record         // what the ledger holds
 	unsaved   []events.Event // what it has yet to hold
 	saveErr   error          // why it does not
@@ -59,8 +64,8 @@ func newInstance(h *host, stored record) *instance {
 		driver:  h.drivers[a.Spec.Driver],
 		log:     h.Log.With("instance", a.Instance),
 		inbox:   newInbox(stored),
-		ports:   &ports.Claim{IP: h.Address},
-		unpin:   h.artifacts.Pin(a.Spec.Artifact),
+		ports:   &ports.Claim{IP: h.Address, Published: a.Spec.Driver == manifest.DriverDocker},
+		unpin:   sync.OnceValue(h.artifacts.Pin(a.Spec.Artifact)),
 		retired: !stored.RetiredAt.IsZero(),
 		record:  stored,
 		saved:   stored,
@@ -161,7 +166,7 @@ func (in *instance) sync() {
 		in.host.checker.targets.Put(in.id, in.target())
 	}
 	observed := in.Observed
-	observed.Work = in.work()
+	observed.Work, observed.Progress = in.work(), in.progress
 	in.host.observations.Put(in.id, observed)
 }
 

@@ -62,6 +62,8 @@ func describe(exit driver.Exit) string {
 	switch {
 	case exit.Unknown:
 		return "its process is gone, and nothing recorded how it ended"
+	case exit.OutOfMemory:
+		return "it ran out of memory, and was killed"
 	case exit.Signal != "":
 		return fmt.Sprintf("killed by signal %s", exit.Signal)
 	default:

@@ -11,9 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -28,10 +26,9 @@ import (
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/internal/wire"
-	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
-	"github.com/drover-fleet/drover/services/provisioner/internal/process"
+	"github.com/drover-fleet/drover/services/provisioner/internal/session"
 	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"
 )
 
@@ -47,6 +44,11 @@ type Config struct {
 	// TunnelDir, if set, is the folder of the host's tunnel service, through which
 	// alone gateways then reach its instances.
 	TunnelDir string
+	// CPUs, Memory (in bytes) and GPUs are what the host offers its instances. Each
+	// that is zero, or nil, is all that the machine has.
+	CPUs   float64
+	Memory int64
+	GPUs   *int
 	// Dir holds the host's records, artifacts and instances.
 	Dir string
 	// MinFreeDisk is how many bytes a download must leave free in Dir.
@@ -90,6 +92,10 @@ func Run(ctx context.Context, config Config) error {
 	if err := h.loadTunnelKey(); err != nil {
 		return err
 	}
+	defer h.closeDrivers()
+	if err := h.openDrivers(); err != nil {
+		return err
+	}
 	defer h.releasePorts()
 	if h.Identity == "" {
 		if h.Identity, err = identity.Load(h.Dir); err != nil {
@@ -106,6 +112,9 @@ func newHost(config Config) (_ *host, err error) {
 	if err := names.Check("host", config.Host); err != nil {
 		return nil, err
 	}
+	if err := checkDrivers(config.Drivers); err != nil {
+		return nil, err
+	}
 	if len(config.Supervisor) == 0 {
 		return nil, errors.New("the provisioner was given no supervisor command")
 	}
@@ -119,22 +128,9 @@ func newHost(config Config) (_ *host, err error) {
 		observations: link.NewFeed[wire.Observation](),
 		checker:      newChecker(),
 		instances:    map[string]*instance{},
+		drivers:      map[string]driver.Driver{},
 	}
-	h.drivers, err = h.openDrivers()
-	return h, err
-}
-
-func (h *host) openDrivers() (map[string]driver.Driver, error) {
-	known := map[string]driver.Driver{
-		manifest.DriverProcess: &process.Driver{Dir: filepath.Join(h.Dir, "instances"), Artifacts: h.artifacts, Supervisor: h.Supervisor},
-	}
-	offered := map[string]driver.Driver{}
-	for _, name := range h.Drivers {
-		if offered[name] = known[name]; known[name] == nil {
-			return nil, fmt.Errorf("there is no driver %q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
-		}
-	}
-	return offered, nil
+	return h, h.measure()
 }
 
 // restore takes up the records of an earlier life and checks each against
@@ -169,6 +165,8 @@ func (h *host) restore(ctx context.Context) error {
 func (h *host) serve(ctx context.Context) error {
 	nc := h.Conn.NATS
 	requests := &desk{nc: nc}
+	sessions := &session.Table{Run: h.runSession, Patience: wire.SessionPatience}
+	defer sessions.Wait()
 	defer requests.close()
 	defer h.tending.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -180,6 +178,8 @@ func (h *host) serve(ctx context.Context) error {
 			answer(ctx, requests, wire.CheckerLink(h.Host).Subject, h.answerChecker),
 			answer(ctx, requests, wire.SubjectExec(h.Host), h.answerExec),
 			answer(ctx, requests, wire.SubjectLogs(h.Host), h.answerLogs),
+			answer(ctx, requests, wire.SubjectResolve(h.Host), h.answerResolve),
+			answer(ctx, requests, wire.SubjectSession(h.Host), sessions.Answer),
 		)
 		if err != nil {
 			g.Go(func() error { return err })
@@ -226,6 +226,6 @@ func (h *host) serve(ctx context.Context) error {
 func (h *host) info() wire.HostInfo {
 	return wire.HostInfo{
 		Identity: h.Identity, Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, TunnelKey: h.tunnelKey,
-		Version: version.String(), NoChecker: h.checker.silent(),
+		Version: version.String(), NoChecker: h.checker.silent(), CPUs: h.CPUs, Memory: h.Memory, GPUs: *h.GPUs,
 	}
 }

@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/wire"
@@ -104,6 +105,21 @@ func (r *record) deadline() time.Time {
 	default:
 		return time.Time{}
 	}
+}
+
+// wantedPorts returns each port's fixed number on the host, or 0 for any.
+func (r *record) wantedPorts() map[string]int {
+	wanted := map[string]int{}
+	for name := range r.Assignment.Spec.Ports {
+		wanted[name] = r.Assignment.Spec.FixedPort(name)
+	}
+	return wanted
+}
+
+// listensOn returns a port's number as the instance sees it, which in a container
+// need not be the host's.
+func (r *record) listensOn(name string) int {
+	return cmp.Or(r.Assignment.Spec.Ports[name].Port, r.Ports[name])
 }
 
 func (r *record) target() wire.Target {

@@ -6,22 +6,50 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
 // logsPerReply fits a NATS message even if JSON writes each byte as six.
 const logsPerReply = 96 << 10
 
-func (h *host) answerExec(ctx context.Context, request wire.ExecRequest) (wire.ExecReply, error) {
-	in := h.instance(request.Instance)
+// running returns the record of an instance that has a process.
+func (h *host) running(id string) (record, error) {
+	in := h.instance(id)
 	if in == nil {
-		return wire.ExecReply{}, fmt.Errorf("host %s has no instance %.80q", h.Host, request.Instance)
+		return record{}, fmt.Errorf("host %s has no instance %.80q", h.Host, id)
 	}
 	shown := in.shown.Load()
 	if !shown.live() {
-		return wire.ExecReply{}, fmt.Errorf("instance %s is not running: its state is %s", in.id, shown.Observed.State)
+		return record{}, fmt.Errorf("instance %s is not running: its state is %s", in.id, shown.Observed.State)
 	}
-	return h.exec(ctx, *shown, request)
+	return *shown, nil
+}
+
+func (h *host) answerExec(ctx context.Context, request wire.ExecRequest) (wire.ExecReply, error) {
+	r, err := h.running(request.Instance)
+	if err != nil {
+		return wire.ExecReply{}, err
+	}
+	return h.exec(ctx, r, request)
+}
+
+// runSession runs an operator's command, exactly as it was typed.
+func (h *host) runSession(ctx context.Context, open wire.SessionRequest, streams driver.Streams) (int, error) {
+	r, err := h.running(open.Instance)
+	if err != nil {
+		return 0, err
+	}
+	resolved, err := h.resolve(r)
+	if err != nil {
+		return 0, err
+	}
+	h.Log.Info("running an operator's command", "instance", open.Instance, "program", open.Command[0])
+	code, err := driver.Masked(ctx, h.drivers[r.Assignment.Spec.Driver], resolved, manifest.Command{Args: open.Command}, streams)
+	if err != nil {
+		h.Log.Warn("an operator's command did not run to its end", "instance", open.Instance, "error", err)
+	}
+	return code, err
 }
 
 // exec runs a command beside the instance that r describes.
@@ -32,7 +60,7 @@ func (h *host) exec(ctx context.Context, r record, request wire.ExecRequest) (wi
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, request.Timeout, fmt.Errorf("the command did not finish within %s, and was killed", request.Timeout))
 	defer cancel()
-	return h.drivers[r.Assignment.Spec.Driver].Exec(ctx, resolved, r.portVariables().expandCommand(request.Command))
+	return driver.Capture(ctx, h.drivers[r.Assignment.Spec.Driver], resolved, r.portVariables().expandCommand(request.Command))
 }
 
 // answerLogs gives every instance that has run a chunk, if only for its position.

@@ -1,19 +1,22 @@
 package provisioner
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"strconv"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/probe"
 	"github.com/drover-fleet/drover/internal/secret"
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
-// resolve fills in what only the host knows of an instance: its ports, and its
-// secrets as they are now.
+// resolve fills in what a manifest leaves open of an instance: its ports, its
+// peers, and its secrets as they are now.
 func (h *host) resolve(r record) (driver.Instance, error) {
 	a := r.Assignment
 	secrets, err := secret.Resolve(a.Spec.Secrets)
@@ -28,10 +31,16 @@ func (h *host) resolve(r record) (driver.Instance, error) {
 		"DROVER_VERSION":  a.Spec.Version,
 		"DROVER_ADDRESS":  h.Address,
 	}
+	if a.Spec.Driver == manifest.DriverDocker {
+		env["DROVER_ADDRESS"] = "0.0.0.0"
+	}
 	ports := r.portVariables()
 	maps.Copy(env, ports)
+	// A command beside an instance needs no peer, so it is a start that checks them.
+	known, _ := h.peerVariables(a)
+	maps.Copy(known, ports)
 	for name, value := range a.Spec.Env {
-		env[name] = ports.expand(value)
+		env[name] = known.expand(value)
 	}
 	if a.Spec.Drain.Leases && h.Redis != "" {
 		env["DROVER_BIN"] = h.Executable
@@ -44,8 +53,19 @@ func (h *host) resolve(r record) (driver.Instance, error) {
 			env["DROVER_REDIS"] = h.Redis
 		}
 	}
-	a.Spec.Command = ports.expandCommand(a.Spec.Command)
-	return driver.Instance{ID: a.Instance, Spec: a.Spec, Env: env, Secrets: secrets, Ports: r.Ports}, nil
+	a.Spec.Command, a.Spec.Entrypoint = known.expandCommand(a.Spec.Command), known.expandCommand(a.Spec.Entrypoint)
+	return driver.Instance{
+		ID: a.Instance, App: a.App, Resource: a.Resource, Spec: a.Spec, Env: env, Secrets: secrets, Ports: r.Ports, GPUs: a.GPUs,
+	}, nil
+}
+
+// checkStart bars a run that lacks something which its spec asks for.
+func (h *host) checkStart(a wire.Assignment) error {
+	if len(a.GPUs) != a.Spec.GPUs {
+		return fmt.Errorf("it needs %d GPUs, and was assigned %d", a.Spec.GPUs, len(a.GPUs))
+	}
+	_, err := h.peerVariables(a)
+	return cmp.Or(err, h.checkLeases(a.Spec))
 }
 
 // checkLeases bars a run that could take no lease, and so would always look idle.
@@ -66,11 +86,11 @@ type variables map[string]string
 
 func (r *record) portVariables() variables {
 	v := variables{}
-	for name, port := range r.Ports {
-		v[manifest.PortVariable(name)] = strconv.Itoa(port)
-	}
-	if port, ok := r.Ports[r.Assignment.Spec.MainPort()]; ok {
-		v["PORT"] = strconv.Itoa(port)
+	for name := range r.Ports {
+		v[manifest.PortVariable(name)] = strconv.Itoa(r.listensOn(name))
+		if name == r.Assignment.Spec.MainPort() {
+			v["PORT"] = v[manifest.PortVariable(name)]
+		}
 	}
 	return v
 }

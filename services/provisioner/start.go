@@ -4,12 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/secret"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+)
+
+const (
+	// progressInterval is the least time between two reports of a fetch's progress.
+	progressInterval = time.Second
+	// portPicks is how many sets of ports a start tries.
+	portPicks = 3
 )
 
 // adopt checks the record against what the driver finds. That comes before all
@@ -51,26 +59,34 @@ func (in *instance) prepare(ctx context.Context) {
 	defer cancel()
 	done := make(chan error)
 	spec, saveErr := in.Assignment.Spec, in.saveErr
+	var (
+		image    string
+		progress atomic.Pointer[string]
+	)
+	progress.Store(new(""))
 	go func() {
 		_, err := secret.Resolve(spec.Secrets)
 		if err = errors.Join(saveErr, err, in.host.checkLeases(spec)); err == nil {
-			err = in.driver.Prepare(attempt, in.id, spec)
+			image, err = in.driver.Prepare(attempt, in.id, spec, func(text string) { progress.Store(&text) })
 		}
 		if err == nil {
 			err = in.host.awaitTunnels(attempt, spec)
 		}
 		done <- err
 	}()
-	for {
+	for due := time.After(progressInterval); ; {
 		select {
+		case <-due:
+			in.progress, due = *progress.Load(), time.After(progressInterval)
+			in.sync()
 		case <-in.inbox.changed:
 			if in.takeOrders(ctx); in.withdrawn || in.Assignment.Want == wire.WantStop {
 				cancel()
 			}
 			in.sync()
 		case err := <-done:
-			if err == nil {
-				in.Backoff = 0
+			if in.progress = ""; err == nil {
+				in.Backoff, in.Observed.Image = 0, image
 				in.move(events.InstancePrepared, "it has all that it needs")
 			} else if attempt.Err() == nil {
 				in.fail(err.Error())
@@ -84,6 +100,14 @@ func (in *instance) prepare(ctx context.Context) {
 // start makes one attempt at the next run.
 func (in *instance) start(ctx context.Context) {
 	run, err := in.submit(ctx)
+	// Only a container engine knows for sure which of its ports are free.
+	for picks := 1; errors.Is(err, driver.ErrPortInUse) && picks < portPicks; picks++ {
+		in.Ports = nil
+		run, err = in.submit(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		return // A shutdown is no failure of the instance's, and the next adopt takes it from here.
+	}
 	if err != nil {
 		in.Observed.ExitCode, in.Observed.Logs = nil, nil
 		in.failRun("could not start: " + err.Error())
@@ -96,10 +120,10 @@ func (in *instance) start(ctx context.Context) {
 // submit starts a run once the intent is on disk: a saved record that is due to
 // start. After a crash, adopt learns from the driver how far that got.
 func (in *instance) submit(ctx context.Context) (driver.Run, error) {
-	if err := in.host.checkLeases(in.Assignment.Spec); err != nil {
+	if err := in.host.checkStart(in.Assignment); err != nil {
 		return driver.Run{}, err
 	}
-	numbers, err := in.ports.Take(in.Assignment.Spec.Ports, in.Ports)
+	numbers, err := in.ports.Take(in.wantedPorts(), in.Ports)
 	if err != nil {
 		return driver.Run{}, err
 	}

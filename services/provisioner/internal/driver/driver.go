@@ -7,20 +7,25 @@ package driver
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // ErrNoRun is what [Driver.Find] says of an instance with no run to show.
 var ErrNoRun = errors.New("no run was found")
 
+// ErrPortInUse is what [Driver.Start] says if the host's port was taken after all.
+var ErrPortInUse = errors.New("a port is already in use")
+
 // A Driver runs instances on one host. Exec and Logs may be called at any time.
 // For one instance, the other methods are called one after another.
 type Driver interface {
 	// Prepare does all that can be done before a start. It is safe to repeat.
-	Prepare(ctx context.Context, id string, spec manifest.Resource) error
+	// It may tell progress how far it has come, and returns the image that every
+	// run will have, if the driver runs images.
+	Prepare(ctx context.Context, id string, spec manifest.Resource, progress func(string)) (image string, err error)
 	// Start begins the run with this number, which outlives ctx and the caller.
 	// Before anything runs it leaves a lasting mark for Find. An error means
 	// that nothing was started.
@@ -28,8 +33,9 @@ type Driver interface {
 	// Find returns the instance's latest run, whether or not it has ended.
 	// ErrNoRun proves that the last call of Start, if any, started nothing.
 	Find(ctx context.Context, id string) (Run, error)
-	// Exec runs a command beside the instance, and kills it when ctx ends.
-	Exec(ctx context.Context, in Instance, command manifest.Command) (wire.ExecReply, error)
+	// Exec runs a command beside the instance, and kills it when ctx ends. It
+	// masks nothing: see [Masked] and [Capture].
+	Exec(ctx context.Context, in Instance, command manifest.Command, streams Streams) (exitCode int, err error)
 	// Logs returns the instance's output, with secrets masked.
 	Logs(ctx context.Context, id string, query LogQuery) (LogPage, error)
 	// Clean frees all that a stopped instance holds, except its logs.
@@ -38,10 +44,16 @@ type Driver interface {
 	Remove(ctx context.Context, id string) error
 }
 
+// A Resolver is a driver that runs images.
+type Resolver interface {
+	// Resolve returns what the resource's image stands for now.
+	Resolve(ctx context.Context, spec manifest.Resource) (digest string, err error)
+}
+
 // An Instance is what a run is made from.
 type Instance struct {
-	ID string
-	// Spec has its port numbers substituted.
+	ID, App, Resource string
+	// Spec has its port numbers and its peers' addresses substituted.
 	Spec manifest.Resource
 	// Env holds Drover's variables and the spec's.
 	Env map[string]string
@@ -49,6 +61,16 @@ type Instance struct {
 	Secrets map[string]string
 	// Ports holds the number on the host for each port's name.
 	Ports map[string]int
+	// GPUs are the indices of its devices.
+	GPUs []int
+}
+
+// Devices returns the indices of the instance's GPUs as text.
+func (in Instance) Devices() (devices []string) {
+	for _, index := range in.GPUs {
+		devices = append(devices, strconv.Itoa(index))
+	}
+	return devices
 }
 
 // A Run is one start of an instance.
@@ -84,7 +106,9 @@ type Exit struct {
 	// Code is the exit code, or 128 plus the number of Signal, as in a shell.
 	Code   int             `json:"code"`
 	Signal manifest.Signal `json:"signal,omitempty"`
-	At     time.Time       `json:"at"`
+	// OutOfMemory is true if it was killed for passing its memory limit.
+	OutOfMemory bool      `json:"out_of_memory,omitempty"`
+	At          time.Time `json:"at"`
 }
 
 // A LogQuery asks for consecutive lines of output.

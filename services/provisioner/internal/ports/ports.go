@@ -16,8 +16,6 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
-
-	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // Ports are picked from below the range that kernels use for outgoing connections.
@@ -35,14 +33,17 @@ var (
 type Claim struct {
 	// IP is the address that the instance listens on.
 	IP string
+	// Published is true if a container engine binds the ports. It may have
+	// addresses and privileges that this process lacks, and so has the last word.
+	Published bool
 }
 
 // Address returns the address of a port.
 func (c *Claim) Address(port int) string { return net.JoinHostPort(c.IP, strconv.Itoa(port)) }
 
-// Take claims a free number for each port: its fixed one, else the one that it
+// Take claims a free number for each port: the one wanted, or for 0 the one that it
 // had, else a new one.
-func (c *Claim) Take(wanted map[string]manifest.Port, had map[string]int) (map[string]int, error) {
+func (c *Claim) Take(wanted, had map[string]int) (map[string]int, error) {
 	mu.Lock()
 	defer mu.Unlock()
 	c.release()
@@ -50,7 +51,7 @@ func (c *Claim) Take(wanted map[string]manifest.Port, had map[string]int) (map[s
 	numbers := map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		var err error
-		if numbers[name] = cmp.Or(wanted[name].Port, had[name]); numbers[name] == 0 {
+		if numbers[name] = cmp.Or(wanted[name], had[name]); numbers[name] == 0 {
 			numbers[name], err = c.pick()
 		} else {
 			err = c.test(numbers[name])
@@ -109,7 +110,9 @@ func (c *Claim) test(port int) error {
 		return syscall.EADDRINUSE
 	}
 	listener, err := net.Listen("tcp", c.Address(port))
-	if err != nil {
+	if err != nil && c.Published && !errors.Is(err, syscall.EADDRINUSE) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return listener.Close()

@@ -36,6 +36,10 @@ func (d *Driver) command(in driver.Instance, c manifest.Command) (supervisor.Com
 	if owner.home != "" {
 		env["HOME"] = owner.home
 	}
+	if len(in.GPUs) > 0 {
+		// In this order an index is the same device as it is for a container.
+		env["CUDA_DEVICE_ORDER"], env["CUDA_VISIBLE_DEVICES"] = "PCI_BUS_ID", strings.Join(in.Devices(), ",")
+	}
 	maps.Copy(env, in.Env)
 	maps.Copy(env, in.Secrets)
 	for _, name := range slices.Sorted(maps.Keys(env)) {

@@ -34,7 +34,11 @@ func (d *Driver) folder(id string) supervisor.Folder {
 func (d *Driver) work(id string) string { return filepath.Join(d.Dir, id, "work") }
 
 // Prepare makes the instance's work folder, from its artifact if it has one.
-func (d *Driver) Prepare(ctx context.Context, id string, spec manifest.Resource) error {
+func (d *Driver) Prepare(ctx context.Context, id string, spec manifest.Resource, _ func(string)) (image string, err error) {
+	return "", d.makeWork(ctx, id, spec)
+}
+
+func (d *Driver) makeWork(ctx context.Context, id string, spec manifest.Resource) error {
 	owner, err := lookupAccount(spec.User)
 	if err != nil {
 		return err

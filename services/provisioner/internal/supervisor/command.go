@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Command is a program and everything that it starts with.
@@ -63,15 +66,22 @@ func command[Orders any](ctx context.Context, p Program, orders Orders, args ...
 }
 
 // Unsupervised returns c as a plain child of this process.
-func (p Program) Unsupervised(ctx context.Context, c Command) (*exec.Cmd, error) {
+func (p Program) Unsupervised(ctx context.Context, c Command, stdin *os.File) (*exec.Cmd, error) {
 	if c.User != nil {
 		// os/exec changes user before folder, and the user may have no way there.
-		return command(ctx, p, c, modeEnter)
+		cmd, err := command(ctx, p, c, modeEnter)
+		if err == nil {
+			cmd.ExtraFiles = []*os.File{stdin}
+		}
+		return cmd, err
 	}
 	cmd := exec.CommandContext(ctx, c.Path)
-	cmd.Args, cmd.Env, cmd.Dir = c.Argv, c.Env, c.Dir
+	cmd.Args, cmd.Env, cmd.Dir, cmd.Stdin = c.Argv, c.Env, c.Dir, stdin
 	return cmd, nil
 }
+
+// stdinFD is where enter finds the command's input, since its own holds the orders.
+const stdinFD = 3
 
 // enter goes to a command's folder, takes on its user, and becomes it.
 func enter(orders *gob.Decoder) error {
@@ -79,7 +89,7 @@ func enter(orders *gob.Decoder) error {
 	if err := orders.Decode(&c); err != nil {
 		return fmt.Errorf("reading the command: %w", err)
 	}
-	if err := os.Chdir(c.Dir); err != nil {
+	if err := errors.Join(unix.Dup2(stdinFD, 0), unix.Close(stdinFD), os.Chdir(c.Dir)); err != nil {
 		return err
 	}
 	if err := become(c.User); err != nil {

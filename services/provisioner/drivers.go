@@ -1,0 +1,64 @@
+package provisioner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/docker"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/process"
+)
+
+// openers holds the way to open each driver, which needs the lock on the host's folder.
+var openers = map[string]func(*host) (driver.Driver, error){
+	manifest.DriverProcess: func(h *host) (driver.Driver, error) {
+		return &process.Driver{Dir: filepath.Join(h.Dir, "instances"), Artifacts: h.artifacts, Supervisor: h.Supervisor}, nil
+	},
+	manifest.DriverDocker: func(h *host) (driver.Driver, error) {
+		return docker.Open(docker.Config{Dir: filepath.Join(h.Dir, "docker"), Host: h.Host, Address: h.Address})
+	},
+}
+
+func checkDrivers(names []string) error {
+	for _, name := range names {
+		if openers[name] == nil {
+			return fmt.Errorf("there is no driver %q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(openers)), ", "))
+		}
+	}
+	return nil
+}
+
+func (h *host) openDrivers() error {
+	for _, name := range h.Drivers {
+		d, err := openers[name](h)
+		if err != nil {
+			return err
+		}
+		h.drivers[name] = d
+	}
+	return nil
+}
+
+func (h *host) closeDrivers() {
+	for _, d := range h.drivers {
+		if closer, ok := d.(io.Closer); ok {
+			closer.Close()
+		}
+	}
+}
+
+func (h *host) answerResolve(ctx context.Context, request wire.ResolveRequest) (wire.ResolveReply, error) {
+	resolver, ok := h.drivers[request.Spec.Driver].(driver.Resolver)
+	if !ok {
+		return wire.ResolveReply{}, fmt.Errorf("host %s offers no driver %.80q that runs images: see its --drivers", h.Host, request.Spec.Driver)
+	}
+	digest, err := resolver.Resolve(ctx, request.Spec)
+	return wire.ResolveReply{Digest: digest}, err
+}

@@ -1,0 +1,38 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/dockertest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/drivertest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "supervise" {
+		if err := supervisor.Main(os.Args[2:]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	os.Setenv("GORACE", "atexit_sleep_ms=0")
+	m.Run()
+}
+
+func TestConformance(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	actor := dockertest.Actor(t)
+	drivertest.Run(t, func(t *testing.T) drivertest.Subject {
+		dir := t.TempDir()
+		return drivertest.Subject{App: "shop", Actor: actor, Listen: "127.0.0.1", Open: func() driver.Driver {
+			return &Driver{Dir: dir, Supervisor: supervisor.Program{self, "supervise"}}
+		}}
+	})
+}

@@ -1,0 +1,49 @@
+package provisioner
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// peerVariables returns what each ${resources.NAME.host} of an instance stands for,
+// up to the first that has no usable address.
+func (h *host) peerVariables(a wire.Assignment) (variables, error) {
+	v := variables{}
+	for _, name := range a.Spec.Peers() {
+		address := a.Peers[name]
+		switch ip, _ := netip.ParseAddr(address); {
+		case address == "":
+			return v, fmt.Errorf("${resources.%s.host} has no value: the planner named no host that runs %[1]s", name)
+		case !ip.IsLoopback() || a.Spec.Driver != manifest.DriverDocker:
+		case h.hasNeighbour(a.App, name):
+			address = name
+		default:
+			return v, fmt.Errorf("${resources.%s.host} is %s, which inside a container is that container: have hosts advertise "+
+				"another address, or run %[1]s as a container on this host with publish equal to port", name, address)
+		}
+		v["resources."+name+".host"] = address
+	}
+	return v, nil
+}
+
+// hasNeighbour reports whether a resource is on its app's network here, at the
+// port numbers that it has on the host.
+func (h *host) hasNeighbour(app, resource string) bool {
+	for _, in := range h.all() {
+		r := in.shown.Load()
+		if a := r.Assignment; a.App != app || a.Resource != resource || a.Spec.Driver != manifest.DriverDocker || r.over() {
+			continue
+		}
+		same := true
+		for name, port := range r.Assignment.Spec.Ports {
+			same = same && (port.Publish == 0 || port.Publish == r.listensOn(name))
+		}
+		if same {
+			return true
+		}
+	}
+	return false
+}
