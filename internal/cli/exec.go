@@ -41,7 +41,9 @@ There is no terminal. The command is killed if exec is interrupted or cut off.`,
 			}
 			return nil
 		},
-		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error { return p.exec(ctx, c, target, args[1:]) }),
+		RunE: p.online(func(ctx context.Context, c client.Client, args []string) error {
+			return p.exec(ctx, c, target, args[1:])
+		}),
 	}
 	command.Flags().StringVar(&target.instance, "instance", "", "run it in this instance (default: the newest, preferring those that serve)")
 	command.Flags().StringVar(&target.host, "host", "", "run it on this `HOST`")

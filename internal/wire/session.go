@@ -5,9 +5,9 @@ import "time"
 const (
 	// SessionChunk is the most input or output that one message of a session holds.
 	SessionChunk = 256 << 10
-	// SessionBeat is how often a caller shows that it is still there, and
-	// SessionPatience how long either side does without a sign of the other.
-	SessionBeat     = time.Second
+	// SessionBeat is how often a caller shows that it is still there.
+	SessionBeat = time.Second
+	// SessionPatience is how long either side does without a sign of the other.
 	SessionPatience = 15 * time.Second
 )
 

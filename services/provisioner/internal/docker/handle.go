@@ -32,7 +32,7 @@ func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 		case ended := <-wait.Result:
 			// This is all there is to know of a container that someone removes.
 			exit = driver.Exit{Code: int(ended.StatusCode), At: time.Now()}
-		case <-wait.Error:
+		case <-wait.Error: //nolint:errcheck // Whatever broke the wait, the container itself is asked next.
 		}
 		switch found, err := h.in.inspect(ctx, h.run); {
 		case err == nil && found == nil:

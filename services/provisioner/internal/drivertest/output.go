@@ -30,11 +30,11 @@ func logs(t *testing.T, subject Subject) {
 	s.Must(run.Stop(t.Context(), "TERM"))
 	s.WantExit(run, 0)
 
-	want := "is ***signal 1" + strings.Repeat(".", 16380) + "***"
+	var counted strings.Builder
 	for n := range 50 {
-		want += fmt.Sprintf("%099d", n)
+		fmt.Fprintf(&counted, "%099d", n)
 	}
-	want += "signal 15no newline"
+	want := "is ***signal 1" + strings.Repeat(".", 16380) + "***" + counted.String() + "signal 15no newline"
 	var paged strings.Builder
 	for page := (driver.LogPage{More: true}); page.More; {
 		var err error
