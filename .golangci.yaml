@@ -43,7 +43,7 @@ linters:
           deny:
             - pkg: github.com/drover-fleet/drover/services
               desc: services talk over NATS, and only the command line imports them
-            - pkg: github.com/drover-fleet/drover/internal/cli
+            - pkg: github.com/drover-fleet/drover/internal/cli$
               desc: the command line imports every service
           allow:
             # The compiler keeps these to the service that they belong to.

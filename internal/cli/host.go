@@ -12,29 +12,41 @@ import (
 
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
 func (p *program) hostCommand() *cobra.Command {
 	const role = credentials.Host
-	var force bool
+	var force, stay bool
 	remove := p.onHolder(role, &cobra.Command{
 		Use: "remove NAME", Short: "Take a host out of the fleet, and revoke its credentials",
-		Long: `Remove is refused while a host that is online has instances, unless --force is
-given. It stops nothing on the machine.`,
-	}, func(ctx context.Context, h holding) error { return p.removeHost(ctx, h, force) })
-	remove.Flags().BoolVar(&force, "force", false, "remove it even though it has instances")
+		Long: `Remove first moves the host's instances to other hosts, and waits for the old ones
+to drain. It is refused if one cannot move, as with a volume. With --force, or on
+a silent host, nothing is waited for and nothing on the machine is stopped.`,
+	}, func(ctx context.Context, h holding) error {
+		if stay {
+			return p.command(ctx, h.Client, wire.Command{Verb: wire.VerbStay, Host: h.holder.Name}, h.holder.Name+" stays")
+		}
+		return p.removeHost(ctx, h, force)
+	})
+	remove.Flags().BoolVar(&force, "force", false, "give up its instances, even those that cannot move")
+	remove.Flags().BoolVar(&stay, "cancel", false, "call off a removal that has not finished")
 	revoke := p.onHolder(role, &cobra.Command{
 		Use: "revoke NAME", Short: "Cut a host off, and leave it in the fleet",
 		Long: `Revoke cuts a host off at once, even while no planner runs. Its instances keep
 running, and it turns silent. "drover host add" issues new credentials.`,
 	}, func(ctx context.Context, h holding) error {
-		err := h.revoke(ctx)
-		if err == nil {
-			p.print("revoked " + h.holder.Name)
+		if err := h.revoke(ctx); err != nil {
+			return err
 		}
-		return err
+		if err := h.Command(ctx, wire.Command{Verb: wire.VerbRevoke, Host: h.holder.Name}); err != nil {
+			p.warn("If it has a tunnel, gateways keep that until this is run again: " + err.Error())
+		}
+		p.print("revoked " + h.holder.Name)
+		return nil
 	})
 	return family("host", "Add, list and remove hosts",
 		p.issueCommand(role, false, &cobra.Command{Use: "add NAME", Short: "Issue a host's credentials, and print the command that joins it"}),
@@ -52,6 +64,11 @@ func (p *program) removeHost(ctx context.Context, h holding, force bool) error {
 		state, err := h.State(ctx)
 		if err != nil || state.Hosts[name] == nil {
 			return false, err
+		}
+		if !force {
+			if err := p.vacate(ctx, h.Client, name); err != nil {
+				return true, err
+			}
 		}
 		return true, h.Command(ctx, wire.Command{Verb: wire.VerbRemoveHost, Host: name, Force: force})
 	}
@@ -76,6 +93,27 @@ func (p *program) removeHost(ctx context.Context, h holding, force bool) error {
 	}
 	p.print("removed " + name)
 	return nil
+}
+
+// vacate returns once a host has no instances, or is silent.
+func (p *program) vacate(ctx context.Context, c client.Client, name string) error {
+	if err := c.Command(ctx, wire.Command{Verb: wire.VerbVacate, Host: name}); err != nil {
+		return err
+	}
+	view := newProgress(p.stderr)
+	defer view.wait(nil)
+	return c.Await(ctx, func(state *fleet.State) (bool, error) {
+		host := state.Hosts[name]
+		if host == nil || !host.Leaving {
+			return false, failure(fmt.Errorf("the removal of %s was called off, or finished by another command", name))
+		}
+		var waits []string
+		for i := range fleet.Sorted(host.Instances) {
+			waits = append(waits, planning.Awaited(state, i))
+		}
+		view.wait(waits)
+		return len(waits) == 0 || state.Silent(name), nil
+	})
 }
 
 func (p *program) listHosts(ctx context.Context, c client.Client, _ []string) error {

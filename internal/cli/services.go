@@ -30,9 +30,10 @@ const superviseVerb = "supervise"
 // serviceFlags are the settings that `up` and `serve` share.
 type serviceFlags struct {
 	telemetryFlags
-	silentAfter time.Duration
-	minFreeDisk string
-	redis       string
+	capacity                  capacityFlags
+	silentAfter, replaceAfter time.Duration
+	minFreeDisk               string
+	redis                     string
 
 	// These are worked out by check.
 	dir, executable string
@@ -44,14 +45,22 @@ type serviceFlags struct {
 func (f *serviceFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.DurationVar(&f.silentAfter, "silent-after", planner.DefaultSilentAfter, "how long a host may go unheard before releases go on without it")
+	set.DurationVar(&f.replaceAfter, "replace-after", 5*time.Minute, "how long a host may stay silent before its stateless instances are replaced elsewhere; 0 is never")
 	set.StringVar(&f.minFreeDisk, "min-free-disk", "100MiB", "free space below which a host fetches nothing")
 	set.StringVar(&f.redis, "redis", "", "the `URL` of a Redis for cordon keys and leases (default $DROVER_REDIS)")
+	f.capacity.register(command)
 	f.telemetryFlags.register(command)
 }
 
 func (f *serviceFlags) check(p *program) (err error) {
 	if f.freeBytes, err = humanize.ParseBytes(f.minFreeDisk); err != nil {
 		return badUsage(fmt.Errorf("--min-free-disk %.80q: write a size such as 2GiB", f.minFreeDisk))
+	}
+	if err := f.capacity.check(); err != nil {
+		return err
+	}
+	if f.replaceAfter < 0 {
+		return badUsage(fmt.Errorf("--replace-after %s: it cannot be negative", f.replaceAfter))
 	}
 	if f.silentAfter < time.Second {
 		return badUsage(fmt.Errorf("--silent-after %s: it must be at least 1s", f.silentAfter))
@@ -90,6 +99,8 @@ type hostIdentity struct {
 	labels        map[string]string
 	drivers       []string
 	tunnelled     bool
+	// lodger is true if the machine's GPUs belong to another of its hosts.
+	lodger bool
 	// identity is fixed for the hosts of `up`, which are always this machine.
 	identity string
 	// admitted, if not nil, is closed by the provisioner of this process. A health
@@ -121,7 +132,7 @@ func (f *serviceFlags) access(url string) daemon.Service {
 func (f *serviceFlags) planner() daemon.Service {
 	return daemon.Service{Name: "planner", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 		return planner.Run(ctx, planner.Config{
-			Conn: conn, SilentAfter: f.silentAfter, Redis: f.ownRedis(), Log: log, Ready: ready,
+			Conn: conn, SilentAfter: f.silentAfter, ReplaceAfter: f.replaceAfter, Redis: f.ownRedis(), Log: log, Ready: ready,
 			Telemetry: f.telemetry.Sink("planner", ""),
 		})
 	}}
@@ -144,6 +155,7 @@ func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
 	return daemon.Service{Name: "provisioner", Host: host.name, Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 		return provisioner.Run(ctx, provisioner.Config{
 			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address, TunnelDir: f.tunnelDir(host),
+			CPUs: f.capacity.cpus, Memory: int64(f.capacity.bytes), GPUs: f.capacity.gpusOf(host),
 			Dir: f.hostDir(host, "provisioner"), MinFreeDisk: f.freeBytes, Supervisor: []string{f.executable, superviseVerb},
 			Redis: f.redis, Executable: f.executable, RedisCA: f.files[redisCA], Identity: host.identity, Admitted: func() {
 				if host.admitted != nil {

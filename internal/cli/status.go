@@ -44,6 +44,9 @@ func (p *program) printStatus(status client.Status) {
 		if host.Paused {
 			state += ", paused"
 		}
+		if host.Leaving {
+			state += ", leaving"
+		}
 		hosts.add(host.Name, state, host.Address, strings.Join(labels, ","))
 	}
 	instances := newTable("APP", "INSTANCE", "HOST", "STATE", "HEALTH", "VERSION", "PID", "ADDRESS")

@@ -152,7 +152,10 @@ func (p *program) consoleLine(api, secret string) string {
 func (f *upFlags) services() (services []daemon.Service, hosts []string) {
 	services = []daemon.Service{f.planner(), f.reporter(), f.webhooks()}
 	for n := range f.hosts {
-		host := hostIdentity{name: fmt.Sprintf("local-%d", n+1), identity: "up", address: "127.0.0.1", drivers: []string{manifest.DriverProcess}}
+		host := hostIdentity{
+			name: fmt.Sprintf("local-%d", n+1), identity: "up", address: "127.0.0.1", lodger: n > 0,
+			drivers: []string{manifest.DriverProcess, manifest.DriverDocker},
+		}
 		services, hosts = append(services, f.provisioner(host), f.healthcheck(host)), append(hosts, host.name)
 	}
 	return services, hosts

@@ -64,7 +64,7 @@ func (c Client) ping(ctx context.Context, state *fleet.State) []Service {
 	}
 	subjects := map[int]string{1: wire.SubjectPlannerPing, 2: wire.SubjectReporterPing, 3: wire.SubjectAPIPing}
 	for host := range fleet.Sorted(state.Hosts) {
-		for _, name := range []string{"provisioner", "healthcheck"} {
+		for _, name := range hostServices(host) {
 			subjects[len(services)] = wire.SubjectHostPing(host.Name, name)
 			hint := fmt.Sprintf("start it there with `drover serve %s --host %s`", name, host.Name)
 			services = append(services, Service{Name: name, Host: host.Name, Hint: hint})
@@ -97,6 +97,13 @@ func (c Client) ping(ctx context.Context, state *fleet.State) []Service {
 	}
 	pings.Wait()
 	return append(services, c.WebhookService(context.WithoutCancel(ctx)))
+}
+
+func hostServices(host *fleet.Host) []string {
+	if host.Info.TunnelKey != "" {
+		return []string{"provisioner", "healthcheck", "tunnel"}
+	}
+	return []string{"provisioner", "healthcheck"}
 }
 
 func routed(state *fleet.State) bool {

@@ -35,7 +35,9 @@ type Host struct {
 	Drivers []string          `json:"drivers"`
 	Version string            `json:"version"`
 	Paused  bool              `json:"paused"`
-	Cordons []Cordon          `json:"cordons"`
+	// Leaving is true while its instances are being moved, so that it can be removed.
+	Leaving bool     `json:"leaving,omitempty"`
+	Cordons []Cordon `json:"cordons"`
 }
 
 // Status returns the fleet's status, limited to one app unless that is "".
@@ -54,15 +56,17 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 	}
 	for host := range fleet.Sorted(state.Hosts) {
 		view := Host{
-			Name: host.Name, State: host.State, Labels: map[string]string{}, Paused: host.Paused(), Cordons: cordons(state, host),
+			Name: host.Name, State: host.State, Labels: map[string]string{}, Paused: host.Paused(), Leaving: host.Leaving, Cordons: cordons(state, host),
 			Address: host.Info.Address, Drivers: host.Info.Drivers, Version: host.Info.Version,
 		}
 		maps.Copy(view.Labels, host.Info.Labels)
 		status.Hosts = append(status.Hosts, view)
 	}
 	for app := range fleet.Sorted(shown) {
-		if running := app.Releases[app.Running]; running != nil {
-			status.Releases = append(status.Releases, brief(running))
+		for _, id := range []string{app.Running, app.Queued} {
+			if release := app.Releases[id]; release != nil {
+				status.Releases = append(status.Releases, brief(release))
+			}
 		}
 		for _, i := range app.Instances() {
 			status.Instances = append(status.Instances, state.Describe(i))

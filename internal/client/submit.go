@@ -32,7 +32,9 @@ func (c Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Scop
 	if err != nil {
 		return planning.Plan{}, err
 	}
-	plan, err := planning.Preview(state, m, scope)
+	digests, warnings := c.lookUp(ctx, planning.PreviewLookups(state, m, scope))
+	plan, err := planning.Preview(state, m, scope, digests)
+	plan.Warnings = append(plan.Warnings, warnings...)
 	if _, outOfScope := errors.AsType[planning.ScopeError](err); outOfScope {
 		return plan, InvalidError{err}
 	} else if err != nil {

@@ -17,6 +17,10 @@ type Host struct {
 	// Strays are live instances that the host reports and no record accounts for.
 	Strays   []string  `json:"strays,omitempty"`
 	PausedAt time.Time `json:"paused_at,omitzero"`
+	// Leaving is true while its instances are being moved, so that it can be removed.
+	Leaving bool `json:"leaving,omitempty"`
+	// Revoked is true from when it was cut off until it is heard from again.
+	Revoked bool `json:"revoked,omitempty"`
 	// Cordons are those that cover the whole host, oldest first.
 	Cordons []*Cordon `json:"cordons,omitempty"`
 
@@ -135,8 +139,10 @@ func (s *State) DrainReason(i *Instance) string {
 	switch {
 	case !i.Retired():
 		return s.Hosts[i.Host].Away()
+	case i.RetiredBy == "" && s.Hosts[i.Host].Leaving:
+		return "its host is leaving the fleet"
 	case i.RetiredBy == "":
-		return "it is being restarted"
+		return "it is being replaced"
 	case i.Yielding:
 		return "release " + i.RetiredBy + " needs its place"
 	}

@@ -76,6 +76,7 @@ func (r *Revision) attach(s *State) { s.Apps[r.App].Revisions[r.ID] = r }
 func (r *Release) attach(s *State)  { s.Apps[r.App].Releases[r.ID] = r }
 func (r *Resource) attach(s *State) { s.Apps[r.App].Resources[r.Name] = r }
 
+func (h *Host) detach(s *State)     { delete(s.Hosts, h.Name) }
 func (g *Gateway) detach(s *State)  { delete(s.Gateways, g.Name) }
 func (p *Spec) detach(s *State)     { delete(s.Apps[p.App].Specs, p.ID) }
 func (r *Revision) detach(s *State) { delete(s.Apps[r.App].Revisions, r.ID) }

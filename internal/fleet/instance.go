@@ -31,6 +31,11 @@ type Instance struct {
 	// Restores is true if it gives a place back a config that has served, so
 	// that it is not held up by what a newer config depends on.
 	Restores bool `json:"restores,omitempty"`
+	// Rescue is true if it replaces an instance whose host is leaving or has stayed silent.
+	Rescue bool `json:"rescue,omitempty"`
+	// GPUs and Peers are fixed when it is told to run.
+	GPUs  []int             `json:"gpus,omitempty"`
+	Peers map[string]string `json:"peers,omitempty"`
 
 	StagedAt time.Time `json:"staged_at"`
 	// BegunAt is when it took a place in a batch, or began a trial.
@@ -103,7 +108,7 @@ func (s *State) Assignment(i *Instance) wire.Assignment {
 	spec := s.SpecOf(i)
 	assignment := wire.Assignment{
 		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want,
-		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify,
+		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify, GPUs: i.GPUs, Peers: i.Peers,
 	}
 	if i.Drain != nil {
 		assignment.Quiet, assignment.Patient = i.Drain.Quiet, i.Drain.Patient
@@ -123,7 +128,7 @@ func (s *State) Describe(i *Instance) events.Instance {
 	view := events.Instance{
 		ID: i.ID, App: i.App, Resource: i.Resource, Host: i.Host, State: seen.State, Health: seen.Verdict.Health,
 		Version: spec.Version, ConfigHash: spec.Hash, PID: seen.PID, Address: seen.Addresses[spec.MainPort()],
-		RetiredBy: i.RetiredBy, WaitingFor: s.Blockers(i), Canary: i.Canary,
+		RetiredBy: i.RetiredBy, WaitingFor: s.Blockers(i), Canary: i.Canary, Image: seen.Image, GPUs: i.GPUs,
 	}
 	if i.Drain != nil && view.State == events.InstanceRunning {
 		view.State = events.InstanceDraining

@@ -26,6 +26,11 @@ type Meta struct {
 	// Releases stand still until the next planner takes over.
 	Closing []string `json:"closing,omitempty"`
 	Redis   Redis    `json:"redis,omitzero"`
+	// ReplaceAfter is how long a host is silent before its instances are replaced
+	// elsewhere, where zero is never.
+	ReplaceAfter time.Duration `json:"replace_after,omitempty"`
+	// QuorumSince is since when at least half of the hosts have been heard from.
+	QuorumSince time.Time `json:"quorum_since,omitzero"`
 }
 
 // Redis is what the active planner knows of Redis.
@@ -56,6 +61,10 @@ type App struct {
 	Astray bool `json:"astray,omitempty"`
 	// Running is the id of the release in progress.
 	Running string `json:"running,omitempty"`
+	// Queued is the id of a newer one that cannot be planned yet.
+	Queued string `json:"queued,omitempty"`
+	// Homes holds, for each resource, the hosts on which it has volumes.
+	Homes map[string][]string `json:"homes,omitempty"`
 	// CordonTTL is that of the last manifest to be released.
 	CordonTTL time.Duration `json:"cordon_ttl,omitempty"`
 
@@ -168,6 +177,8 @@ type Release struct {
 	Scope       Scope         `json:"scope,omitzero"`
 	// Cursor is a place in the event stream before the release's first event.
 	Cursor uint64 `json:"cursor"`
+	// Digests holds what each image stands for, until the release is planned.
+	Digests map[string]string `json:"digests,omitempty"`
 	// Undoes is true if the release takes the last good revision off the stack.
 	Undoes bool `json:"undoes,omitempty"`
 

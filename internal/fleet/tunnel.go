@@ -9,10 +9,15 @@ import (
 
 // TunnelKey returns the key with which a host may open tunnels, or "" if it may not.
 func (s *State) TunnelKey(host string) string {
-	if h := s.Hosts[host]; h != nil {
+	switch h := s.Hosts[host]; {
+	case h == nil:
+		return ""
+	case h.Revoked && h.Info.TunnelKey != "":
+		// With no key at all, gateways would dial the host's address instead.
+		return "revoked"
+	default:
 		return h.Info.TunnelKey
 	}
-	return ""
 }
 
 // TunnelPlan returns what a host's tunnel service is told.

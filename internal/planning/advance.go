@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -46,11 +45,10 @@ func (d *decider) advance(app *fleet.App) {
 		d.tend(app)
 		return
 	}
-	r := &round{decider: d, app: app, release: app.Releases[app.Running], standing: map[string]standing{}, stalls: map[stall]bool{}}
-	if r.release != nil && r.release.Status == events.Pending {
-		d.launch(app, r.release)
-		return
+	if queued := app.Releases[app.Queued]; queued != nil {
+		d.launch(app, queued)
 	}
+	r := &round{decider: d, app: app, release: app.Releases[app.Running], standing: map[string]standing{}, stalls: map[stall]bool{}}
 	edits, resources := d.Edits(), inOrder(app)
 	// A failure anywhere is answered before anything else begins.
 	for _, res := range resources {
@@ -63,6 +61,7 @@ func (d *decider) advance(app *fleet.App) {
 		return
 	}
 	for _, res := range resources {
+		r.rescue(res)
 		r.standing[res.Name] = r.roll(res)
 	}
 	d.clear(app)

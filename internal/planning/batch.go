@@ -48,7 +48,7 @@ func (b *batch) take(i *fleet.Instance) {
 // free reports whether starting i takes nothing out of service.
 func (b *batch) free(i *fleet.Instance) bool {
 	old := incumbent(b.State, i)
-	return old == nil || !old.Observed.Serving()
+	return old == nil || !old.Observed.Serving() || i.Rescue && b.Silent(old.Host)
 }
 
 // admits gives i a place in the batch if there is one, or if it needs none.

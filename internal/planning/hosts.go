@@ -59,13 +59,28 @@ func (in HostSilent) apply(d *decider) error {
 	return nil
 }
 
+// Revoke says that a host's credentials have been taken away.
+type Revoke struct {
+	Host string
+}
+
+func (in Revoke) apply(d *decider) error {
+	if host := d.Hosts[in.Host]; host != nil {
+		d.setHostState(host, events.Silent)
+		host.Revoked = true
+		d.Put(host)
+	}
+	return nil
+}
+
 func (d *decider) setHostState(host *fleet.Host, state events.HostState) {
 	if host.State == state {
 		return
 	}
 	d.emit(nil, events.HostChanged{Host: host.Name, From: host.State, To: state})
-	host.State, host.Since = state, d.now
+	host.State, host.Since, host.Revoked = state, d.now, false
 	d.putHost(host)
+	d.countQuorum()
 	for _, i := range host.Instances {
 		if state == events.Silent && i.Retired() {
 			d.noteSilent(i.App, host)

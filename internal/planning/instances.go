@@ -2,6 +2,7 @@ package planning
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -27,8 +28,17 @@ func (d *decider) start(i *fleet.Instance) {
 	if !i.Begun() {
 		i.BegunAt = d.now
 	}
+	app, spec := d.Apps[i.App], d.SpecOf(i)
 	i.Want, i.StartedAt = wire.WantRun, d.now
+	i.GPUs, i.Peers = d.Hosts[i.Host].FreeGPUs(spec.GPUs), peersOf(d.State, spec, nil)
 	d.Put(i)
+	if spec.Stateful() && !slices.Contains(app.Homes[i.Resource], i.Host) {
+		if app.Homes == nil {
+			app.Homes = map[string][]string{}
+		}
+		app.Homes[i.Resource] = append(app.Homes[i.Resource], i.Host)
+		d.Put(app)
+	}
 	if old := d.Instances[i.Replaces]; old != nil && old.Yielding {
 		d.retire(old, i.Release)
 	}
@@ -83,10 +93,10 @@ func (d *decider) retire(i *fleet.Instance, release string) {
 // forget deletes the record of an instance that has no process.
 func (d *decider) forget(i *fleet.Instance) {
 	d.Delete(i)
-	if len(d.SpecOf(i).FixedPorts()) == 0 {
+	if spec := d.SpecOf(i); len(spec.FixedPorts()) == 0 && spec.Needs() == (fleet.Capacity{}) {
 		return
 	}
-	// Another app may be waiting for its ports.
+	// Another app may be waiting for its ports or its room.
 	for _, neighbour := range d.Hosts[i.Host].Instances {
 		d.stir(d.Apps[neighbour.App])
 	}

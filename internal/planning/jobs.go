@@ -17,7 +17,7 @@ const maxDone = 200
 func (r *round) runJob(res *fleet.Resource, i *fleet.Instance) {
 	switch earlier := r.earlierRun(res, i); {
 	case earlier == nil:
-		r.start(i)
+		r.swap(i)
 	case r.Blocked(earlier):
 		r.waitOn(i, "%s", blockedAdvice(earlier))
 	default:

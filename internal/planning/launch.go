@@ -25,20 +25,23 @@ func (d *decider) register(app *fleet.App, release *fleet.Release) {
 }
 
 // launch plans a pending release and makes it the running one, or rejects it.
-// In a fleet that has no host yet, it stays pending.
+// Until there is a host, and its images have been looked up, it is queued.
 func (d *decider) launch(app *fleet.App, release *fleet.Release) {
-	if len(d.Hosts) == 0 {
-		if app.Running != release.ID {
-			d.overtake(app, release, plan{})
-			d.announce(release, "a host; start one with `drover serve provisioner healthcheck --host NAME`")
+	if waits := d.prerequisites(app, release); len(waits) > 0 {
+		d.queue(app, release)
+		if !slices.Equal(waits, release.WaitingFor) {
+			d.announce(release, waits...)
 		}
 		return
 	}
+	d.pinGoal(app, release)
 	p, err := makePlan(d.State, app, goalOf(app, release))
 	if err != nil {
 		d.reject(app, release, err.Error())
 		return
 	}
+	d.queue(app, release)
+	app.Queued = ""
 	overtaken := d.overtake(app, release, p)
 	release.Status, release.Phase, release.LeftOut = events.Running, fleet.Fetching, boundOmissions(p.leftOut)
 	d.announce(release)
@@ -62,6 +65,30 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 	if overtaken != nil {
 		d.dropStaged(app, overtaken)
 	}
+	d.Put(app)
+}
+
+// prerequisites says what a release has to wait for before it can be planned.
+func (d *decider) prerequisites(app *fleet.App, release *fleet.Release) (waits []string) {
+	if len(d.Hosts) == 0 {
+		return []string{"a host; start one with `drover serve provisioner healthcheck --host NAME`"}
+	}
+	lookups := goalOf(app, release).lookups(d.State, app, release.Digests)
+	for _, lookup := range lookups[:min(len(lookups), maxWaits)] {
+		waits = append(waits, lookup.Host+" to look up "+lookup.Spec.Image)
+	}
+	return waits
+}
+
+// queue makes release the next of its app, in the place of any other.
+func (d *decider) queue(app *fleet.App, release *fleet.Release) {
+	if app.Queued == release.ID {
+		return
+	}
+	if older := app.Releases[app.Queued]; older != nil {
+		d.interrupt(app, older, "overtaken by "+release.ID, nil)
+	}
+	app.Queued = release.ID
 	d.Put(app)
 }
 
@@ -90,8 +117,7 @@ func (d *decider) concerns(app *fleet.App, r roll) bool {
 func (d *decider) overtake(app *fleet.App, release *fleet.Release, p plan) *fleet.Release {
 	older := app.Releases[app.Running]
 	switch {
-	case older == nil || older == release:
-		older = nil
+	case older == nil:
 	case older.Phase == fleet.Settling:
 		d.finish(app, older)
 		older = nil
@@ -110,7 +136,7 @@ func (d *decider) overtake(app *fleet.App, release *fleet.Release, p plan) *flee
 // interrupt ends a release and halts its resources, but for the inherited ones.
 func (d *decider) interrupt(app *fleet.App, release *fleet.Release, reason string, inherited map[string]bool) {
 	for res := range fleet.Sorted(app.Resources) {
-		if res.Course != "" && !inherited[res.Name] {
+		if app.Running == release.ID && res.Course != "" && !inherited[res.Name] {
 			d.halt(res, release)
 		}
 	}

@@ -1,6 +1,7 @@
 package planning
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -16,6 +17,9 @@ type placer struct {
 	// load counts each host's instances, those that the plan adds included.
 	load  map[string]int
 	ports portClaims
+	room  ledger
+	// planned holds a host of each resource that has been placed, for its peers.
+	planned map[string]string
 }
 
 func newPlacer(s *fleet.State, app *fleet.App, g goal) *placer {
@@ -23,12 +27,12 @@ func newPlacer(s *fleet.State, app *fleet.App, g goal) *placer {
 	for _, host := range p.hosts {
 		p.load[host.Name] = len(host.Instances)
 	}
-	p.ports = claimPorts(s, app, g)
+	p.ports, p.room, p.planned = claimPorts(s, app, g), newLedger(s, app, g), map[string]string{}
 	return p
 }
 
 func eligible(host *fleet.Host, spec *fleet.Spec) bool {
-	return slices.Contains(host.Info.Drivers, spec.Driver) && spec.Hosts.Match(host.Name, host.Info.Labels)
+	return !host.Leaving && slices.Contains(host.Info.Drivers, spec.Driver) && spec.Hosts.Match(host.Name, host.Info.Labels)
 }
 
 // place returns the roll that takes r to spec, which is nil for a removal.
@@ -46,7 +50,11 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		count = len(spread.hosts) + len(spread.taken)
 	}
 	stay, leave := spread.choose(members, count)
+	if err := spread.checkHomes(leave, count-len(stay)); err != nil {
+		return result, err
+	}
 	for _, i := range stay {
+		p.plan(r, i.Host)
 		if p.current(i, spec) {
 			result.keep = append(result.keep, i)
 		} else {
@@ -68,6 +76,7 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		if next.host = spread.next(next.replaces); next.host == "" {
 			return result, spread.shortage(count)
 		}
+		p.plan(r, next.host)
 		added = append(added, next)
 	}
 	// Unpromoted canaries go first, and then empty places before those that serve.
@@ -83,6 +92,13 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		return result, spread.shortage(count)
 	}
 	return result, nil
+}
+
+// plan notes where a resource will be, if the release is going to take it there.
+func (p *placer) plan(r *fleet.Resource, host string) {
+	if p.goal.covers(r.Name) {
+		p.planned[r.Name] = host
+	}
 }
 
 // members returns the instances of a service that each hold one of its places.
@@ -109,7 +125,10 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 // current reports whether an instance can stay as it is under spec.
 func (p *placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
 	sound := !broken(i) && (!i.Retired() || reusable(p.State, i))
-	return spec != nil && p.SpecOf(i).Hash == spec.Hash && sound && p.goal.kind != events.Restart
+	if spec == nil || p.SpecOf(i).Hash != spec.Hash || !sound || p.goal.kind == events.Restart {
+		return false
+	}
+	return len(i.Peers) == 0 || maps.Equal(i.Peers, peersOf(p.State, spec, p.planned))
 }
 
 // reclaim fills a rollback's slots with instances of its config that are still

@@ -171,6 +171,13 @@ func (g goal) covers(resource string) bool {
 	return len(g.scope.Only) == 0 || slices.Contains(g.scope.Only, resource)
 }
 
+// frees reports whether a release of app to g decides what becomes of an instance.
+func (g goal) frees(s *fleet.State, app *fleet.App, i *fleet.Instance) bool {
+	held := s.SpecOf(i).Protected && !slices.Contains(g.scope.Only, i.Resource) ||
+		len(g.scope.Hosts) > 0 && !slices.Contains(g.scope.Hosts, i.Host)
+	return i.App == app.Name && g.covers(i.Resource) && !held
+}
+
 // ignores reports whether the resource is a job that this kind of release
 // leaves alone.
 func (g goal) ignores(deployed, wanted *fleet.Spec) bool {

@@ -25,9 +25,7 @@ func claimPorts(s *fleet.State, app *fleet.App, g goal) portClaims {
 		if i.Retired() || len(ports) == 0 {
 			continue
 		}
-		held := spec.Protected && !slices.Contains(g.scope.Only, i.Resource) ||
-			len(g.scope.Hosts) > 0 && !slices.Contains(g.scope.Hosts, i.Host)
-		if i.App == app.Name && g.covers(i.Resource) && !held {
+		if g.frees(s, app, i) {
 			next := g.specs[i.Resource]
 			ports = slices.DeleteFunc(ports, func(port int) bool {
 				return next == nil || !eligible(s.Hosts[i.Host], next) || !slices.Contains(next.FixedPorts(), port)

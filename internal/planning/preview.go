@@ -38,13 +38,12 @@ type PlanStep struct {
 	Description string `json:"description"`
 }
 
-// Preview returns the plan that a release of m would begin with. It changes nothing.
-func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope) (Plan, error) {
-	app := s.Apps[m.App]
-	if app == nil {
-		app = &fleet.App{Name: m.App}
-	}
-	p, err := makePlan(s, app, goal{kind: events.Apply, specs: specsFrom(m), scope: scope, noCordon: !m.Rollout.Cordon})
+// Preview returns the plan that a release of m would begin with, given what its
+// images stand for. It changes nothing.
+func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope, digests map[string]string) (Plan, error) {
+	app, g := previewGoal(s, m, scope)
+	g.pin(app, digests)
+	p, err := makePlan(s, app, g)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -72,6 +71,23 @@ func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope) (Plan, err
 	return view, nil
 }
 
+func previewGoal(s *fleet.State, m *manifest.Manifest, scope fleet.Scope) (*fleet.App, goal) {
+	app := s.Apps[m.App]
+	if app == nil {
+		app = &fleet.App{Name: m.App}
+	}
+	return app, goal{kind: events.Apply, specs: specsFrom(m), scope: scope, noCordon: !m.Rollout.Cordon}
+}
+
+// orderOf returns the order in which a slot would be filled. With no room for two
+// copies on the host, the old one has to go first.
+func orderOf(s *fleet.State, r roll, place slot) manifest.Order {
+	if place.replaces.Host == place.host && !s.Free(s.Hosts[place.host]).Covers(r.spec.Needs()) {
+		return manifest.StopFirst
+	}
+	return r.spec.Rollout.Order
+}
+
 func (p *Plan) add(s *fleet.State, step PlanStep) {
 	if away := s.Hosts[step.Host].Away(); away != "" {
 		step.Description += ", but not while " + away
@@ -86,7 +102,7 @@ func (p *Plan) addSlots(s *fleet.State, r roll) {
 		first = min(first, gate.Canaries)
 	}
 	for _, place := range r.stage[:first] {
-		p.add(s, describeSlot(r, place))
+		p.add(s, describeSlot(s, r, place))
 	}
 	if gate != nil {
 		step := PlanStep{Resource: r.resource, Action: "promote", Description: "promote " + r.resource}
@@ -99,19 +115,19 @@ func (p *Plan) addSlots(s *fleet.State, r roll) {
 		p.Steps = append(p.Steps, step)
 	}
 	for _, place := range r.stage[first:] {
-		p.add(s, describeSlot(r, place))
+		p.add(s, describeSlot(s, r, place))
 	}
 }
 
-func describeSlot(r roll, place slot) PlanStep {
+func describeSlot(s *fleet.State, r roll, place slot) PlanStep {
 	switch old := place.replaces; {
 	case r.spec.Kind == manifest.Job:
 		return PlanStep{r.resource, "run", place.host, "", fmt.Sprintf("run %s on %s", r.resource, place.host)}
 	case old == nil:
 		return PlanStep{r.resource, "add", place.host, "", fmt.Sprintf("start %s on %s", r.resource, place.host)}
 	case old.Host != place.host:
-		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("move %s to %s, %s", label(old), place.host, r.spec.Rollout.Order)}
+		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("move %s to %s, %s", label(old), place.host, orderOf(s, r, place))}
 	default:
-		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("replace %s, %s", label(old), r.spec.Rollout.Order)}
+		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("replace %s, %s", label(old), orderOf(s, r, place))}
 	}
 }

@@ -25,7 +25,7 @@ func (p *Plan) addDrains(s *fleet.State, r roll) {
 	for _, place := range r.stage {
 		switch old := place.replaces; {
 		case old == nil || old.Retired() && !old.Yielding:
-		case r.spec.Rollout.Order == manifest.StopFirst:
+		case orderOf(s, r, place) == manifest.StopFirst:
 			cordon(old, "to make way for its replacement")
 			replaced++
 		default:

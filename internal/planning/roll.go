@@ -3,6 +3,7 @@ package planning
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -48,7 +49,7 @@ func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.In
 		case !i.Staged():
 			r.awaitStartup(i)
 		case i.Observed.State != events.InstancePrepared:
-			r.waitOn(i, "%s to fetch %s", i.Host, i.ID)
+			r.waitOn(i, "%s", strings.TrimSuffix(i.Host+" to fetch "+i.ID+": "+i.Observed.Progress, ": "))
 		case r.watches(i) && r.release.Phase == fleet.Fetching:
 		case needs == moving:
 			r.waitOn(i, "%s, which %s depends on", dependency, label(i))
@@ -86,12 +87,15 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	if reason := r.unreachable(i); reason != "" {
 		return reason
 	}
+	_, lack := r.crowd(i)
 	switch squatter := r.squatter(i); {
 	case broken(i):
 		return label(i) + " has failed"
 	case !i.Staged():
 	case squatter != nil:
 		return "it needs a port that " + label(squatter) + " keeps"
+	case lack != "":
+		return lack
 	case needs == absent && !i.Restores && r.app.Resources[i.Resource].Course != fleet.Back:
 		return "it depends on " + dependency + ", which is not in service"
 	case !i.Begun() && b.stuck >= b.size && !b.free(i):
@@ -107,10 +111,20 @@ func (r *round) unreachable(i *fleet.Instance) string {
 	if spec.Kind == manifest.Job && !i.Staged() {
 		return ""
 	}
-	if old := r.Instances[i.Replaces]; old != nil && spec.Rollout.Order == manifest.StopFirst && r.Away(old.Host) {
+	if old := r.predecessor(i); old != nil && r.Away(old.Host) {
 		return r.Hosts[old.Host].Away()
 	}
 	return r.Hosts[i.Host].Away()
+}
+
+// predecessor returns the instance that has to be gone before i starts, or nil.
+// Nobody can wait for one whose host has been given up on.
+func (d *decider) predecessor(i *fleet.Instance) *fleet.Instance {
+	old := d.Instances[i.Replaces]
+	if old == nil || d.SpecOf(i).Rollout.Order != manifest.StopFirst || i.Rescue && d.Silent(old.Host) {
+		return nil
+	}
+	return old
 }
 
 // swap starts an instance whose turn has come, once what is in its way has gone.
@@ -119,16 +133,18 @@ func (r *round) swap(i *fleet.Instance) {
 		i.BegunAt = r.now
 		r.Put(i)
 	}
-	inTheWay := r.portHolders(i)
-	if old := r.Instances[i.Replaces]; old != nil && r.SpecOf(i).Rollout.Order == manifest.StopFirst && !slices.Contains(inTheWay, old) {
-		inTheWay = append(inTheWay, old)
+	inTheWay, _ := r.crowd(i)
+	for _, other := range append(r.portHolders(i), r.predecessor(i)) {
+		if other != nil && !slices.Contains(inTheWay, other) {
+			inTheWay = append(inTheWay, other)
+		}
 	}
 	for _, other := range inTheWay {
-		if other.App == i.App && !other.Retired() && r.doomed(other) {
+		if other.App == i.App && !other.Retired() && r.doomed(other) && r.SpecOf(other).Kind == manifest.Service {
 			r.retire(other, i.Release)
 			other.Yielding = other.ID == i.Replaces
 		}
-		if other.Retired() {
+		if other.Retired() || r.SpecOf(other).Kind == manifest.Job {
 			r.waitOn(i, "%s", Awaited(r.State, other))
 		} else {
 			r.waitOn(i, "a port that %s of %s holds", label(other), other.App)

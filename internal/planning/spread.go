@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // A spread shares one resource's instances out among the hosts that can run it.
@@ -20,14 +22,20 @@ type spread struct {
 	count map[string]int
 	// single is true if a host can have only one instance.
 	single bool
+	// homes are the hosts that have the resource's volumes.
+	homes []string
 }
 
 func (p *placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
 	fixed := spec.FixedPorts()
 	s := &spread{
 		placer: p, owner: r.App + "/" + r.Name, spec: spec, count: map[string]int{},
-		single: spec.Replicas.Each || len(fixed) > 0,
+		single: spec.Replicas.Each || spec.Solitary(),
 	}
+	if app := p.Apps[r.App]; app != nil && spec.Stateful() {
+		s.homes = app.Homes[r.Name]
+	}
+	p.room.unreserve(r.Name, spec)
 	for _, host := range p.hosts {
 		if !eligible(host, spec) {
 			continue
@@ -41,14 +49,49 @@ func (p *placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
 	return s
 }
 
-func (s *spread) fits(host string) bool {
+// admits reports whether a host can have one more instance, if it has the room.
+func (s *spread) admits(host string) bool {
 	count, ok := s.count[host]
 	return ok && (count == 0 || !s.single)
+}
+
+func (s *spread) fits(host string) bool {
+	return s.admits(host) && s.room.left[host].Covers(s.spec.Needs())
 }
 
 func (s *spread) occupy(host string) {
 	s.count[host]++
 	s.ports.claim(host, s.spec.FixedPorts(), s.owner)
+	// A job gives its room back before what depends on it starts.
+	if s.spec.Kind != manifest.Job {
+		s.room.left[host] = s.room.left[host].Minus(s.spec.Needs())
+	}
+}
+
+// checkHomes refuses to fill places elsewhere while the resource's volumes stay behind.
+func (s *spread) checkHomes(leaving []*fleet.Instance, places int) error {
+	if !s.spec.Stateful() || places == 0 {
+		return nil
+	}
+	for _, i := range leaving {
+		if s.SpecOf(i).Stateful() && s.count[i.Host] == 0 {
+			return fmt.Errorf("%s has volumes there, and %s; to start afresh elsewhere, release it with replicas: 0 first", label(i), s.unfit(i.Host))
+		}
+	}
+	for _, home := range s.homes {
+		if count, wanted := s.count[home]; wanted && count == 0 && !s.fits(home) {
+			return fmt.Errorf("it has volumes on %s, and %s", home, s.unfit(home))
+		}
+	}
+	return nil
+}
+
+// unfit says why a host cannot have an instance.
+func (s *spread) unfit(host string) string {
+	if !s.admits(host) {
+		return host + " is not one of the hosts that can have it"
+	}
+	return host + " has " + s.room.left[host].Lack(s.spec.Needs())
 }
 
 // choose picks up to count members to stay on their hosts: those that serve
@@ -71,7 +114,8 @@ func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fl
 	}
 	slices.SortStableFunc(members, func(a, b *fleet.Instance) int { return cmp.Or(worth(a, b), cmp.Compare(rank[a], rank[b])) })
 	for _, i := range members {
-		if len(stay) < count && s.fits(i.Host) {
+		// One that is not replaced has its room, even on a host that has shrunk.
+		if len(stay) < count && (s.fits(i.Host) || s.admits(i.Host) && s.current(i, s.spec)) {
 			stay = append(stay, i)
 			s.occupy(i.Host)
 		} else {
@@ -89,9 +133,11 @@ func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fl
 func (s *spread) next(replaces *fleet.Instance) string {
 	named := func(h *fleet.Host) bool { return slices.Contains(s.goal.scope.Hosts, h.Name) }
 	vacated := func(h *fleet.Host) bool { return replaces != nil && replaces.Host == h.Name }
+	home := func(h *fleet.Host) bool { return s.count[h.Name] == 0 && slices.Contains(s.homes, h.Name) }
 	var best *fleet.Host
 	for _, h := range s.hosts {
 		if s.fits(h.Name) && (best == nil || cmp.Or(
+			prefer(home(h), home(best)),
 			prefer(!s.Away(h.Name), !s.Away(best.Name)),
 			cmp.Compare(s.count[h.Name], s.count[best.Name]),
 			prefer(named(h), named(best)),
@@ -110,15 +156,35 @@ func (s *spread) next(replaces *fleet.Instance) string {
 
 // shortage explains why count instances do not fit.
 func (s *spread) shortage(count int) error {
+	full := slices.Clone(s.taken)
+	for _, h := range s.hosts {
+		if s.admits(h.Name) {
+			full = append(full, s.unfit(h.Name))
+		}
+	}
 	switch selector, _ := json.Marshal(s.spec.Hosts); { //nolint:errchkjson // It holds only text.
+	case len(full) > len(s.taken):
+		placed := 0
+		for _, n := range s.count {
+			placed += n
+		}
+		return fmt.Errorf("there is room for %d of its %d: %s", placed, count, strings.Join(full[:min(len(full), maxWaits)], "; "))
 	case len(s.taken) > 0:
 		return fmt.Errorf("it needs %d of the hosts and %d will do: %s", count, len(s.hosts), list(s.taken))
 	case len(s.hosts) > 0:
-		return fmt.Errorf("its fixed port allows one instance on a host, and %d replicas have %d hosts to choose from", count, len(s.hosts))
+		return fmt.Errorf("its %s allows one instance on a host, and %d replicas have %d hosts to choose from", s.claim(), count, len(s.hosts))
 	case string(selector) != "null":
 		return fmt.Errorf("no host matches %.200s and offers the %s driver", selector, s.spec.Driver)
 	}
 	return fmt.Errorf("no host offers the %s driver", s.spec.Driver)
+}
+
+// claim names what keeps two instances from sharing a host.
+func (s *spread) claim() string {
+	if len(s.spec.FixedPorts()) > 0 {
+		return "fixed port"
+	}
+	return "writable volume"
 }
 
 // prefer orders what is true before what is false.

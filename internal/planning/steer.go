@@ -148,6 +148,10 @@ func (d *decider) finish(app *fleet.App, release *fleet.Release) {
 // end closes a release, and frees the app for the next if it was running.
 func (d *decider) end(app *fleet.App, release *fleet.Release, status events.ReleaseStatus) {
 	d.publishCordons(app)
+	if app.Queued == release.ID {
+		app.Queued, release.Digests = "", nil
+		d.Put(app)
+	}
 	if app.Running == release.ID {
 		app.Running = ""
 		d.Put(app)

@@ -45,6 +45,8 @@ var _ = []Input{
 	LeaseReport{},
 	RedisReport{},
 	Lapsed{},
+	LookedUp{},
+	Revoke{},
 }
 
 // A Decision is what one step asks of its caller: store the changes and the
@@ -156,10 +158,15 @@ type Takeover struct {
 	LastEvent uint64
 	// Redis is true if the planner has been given a Redis.
 	Redis bool
+	// ReplaceAfter is the planner's setting for [fleet.Meta.ReplaceAfter].
+	ReplaceAfter time.Duration
 }
 
 func (in Takeover) apply(d *decider) error {
 	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.serial(), nil, fleet.Redis{Used: in.Redis}
+	// Silence while no planner listened proves nothing.
+	d.Meta.ReplaceAfter, d.Meta.QuorumSince = in.ReplaceAfter, never
+	d.countQuorum()
 	if d.Meta.Cursor > in.LastEvent {
 		d.Meta.Cursor = 0 // The event stream has been made anew.
 	}

@@ -41,12 +41,9 @@ func (in Submit) apply(d *decider) error {
 		d.reject(app, release, err.Error())
 		return nil
 	}
-	revision := fleet.Revision{App: app.Name, Version: in.Manifest.Version, Specs: map[string]string{}, Rollout: in.Manifest.Rollout, Verify: in.Manifest.Verify}
-	for name, spec := range specsFrom(in.Manifest) {
-		if app.Specs[spec.ID] == nil {
-			d.Put(spec)
-		}
-		revision.Specs[name] = spec.ID
+	revision := fleet.Revision{
+		App: app.Name, Version: in.Manifest.Version, Specs: d.putSpecs(app, specsFrom(in.Manifest)),
+		Rollout: in.Manifest.Rollout, Verify: in.Manifest.Verify,
 	}
 	d.open(app, release, revision.Sealed())
 	if release.Status != events.Rejected {
@@ -84,6 +81,17 @@ func (in Submit) noteSequence(d *decider, app *fleet.App) {
 		delete(app.Sequences, in.Event.Source)
 	}
 	d.Put(app)
+}
+
+// putSpecs stores the specs that are new, and returns the id of each.
+func (d *decider) putSpecs(app *fleet.App, specs map[string]*fleet.Spec) map[string]string {
+	ids := make(map[string]string, len(specs))
+	for name, spec := range specs {
+		if ids[name] = spec.ID; app.Specs[spec.ID] == nil {
+			d.Put(spec)
+		}
+	}
+	return ids
 }
 
 func specsFrom(m *manifest.Manifest) map[string]*fleet.Spec {

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -30,6 +31,9 @@ type Prober struct {
 	// Timeout bounds each probe, from the dial to the last byte.
 	Timeout time.Duration
 	Quoter  Quoter
+	// Proxied is true if something accepts connections on the instance's behalf, as
+	// Docker does, and hangs up on finding that nothing listens.
+	Proxied bool
 }
 
 // Check runs a check of any kind but exec, which needs the instance's driver.
@@ -52,8 +56,26 @@ func (p Prober) Check(ctx context.Context, check manifest.Check) error {
 func (p Prober) TCP(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	if _, err := p.dial(ctx); err != nil {
+	conn, err := p.dial(ctx)
+	if err == nil && p.Proxied {
+		err = staysOpen(conn, min(proxyPatience, p.Timeout/2))
+	}
+	if err != nil {
 		return failure("tcp", "a connection", p.describe(ctx, err))
+	}
+	return nil
+}
+
+// proxyPatience is how long a proxy is given to hang up.
+const proxyPatience = 250 * time.Millisecond
+
+// staysOpen fails if the other end closes without a word within the time given.
+func staysOpen(conn net.Conn, patience time.Duration) error {
+	if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return err
 	}
 	return nil
 }

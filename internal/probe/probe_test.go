@@ -122,3 +122,27 @@ func TestGRPC(t *testing.T) {
 		expect(t, at(listener).Check(t.Context(), manifest.Check{GRPC: &manifest.GRPCCheck{Service: service}}), want)
 	}
 }
+
+func TestAProxyThatHangsUpIsNoInstance(t *testing.T) {
+	silent, rude := listen(t), listen(t)
+	go func() {
+		if conn, err := rude.Accept(); err == nil {
+			conn.Close()
+		}
+	}()
+	behindProxy := func(listener net.Listener) Prober {
+		prober := at(listener)
+		prober.Proxied = true
+		return prober
+	}
+	expect(t, behindProxy(silent).TCP(t.Context()), "")
+
+	conn, err := net.Dial("tcp", rude.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if err := staysOpen(conn, time.Minute); err == nil {
+		t.Error("a connection that was closed without a word passed")
+	}
+}

@@ -42,6 +42,9 @@ const (
 	VerbUncordon Verb = "uncordon" // Host, Owner
 	VerbForget   Verb = "forget"   // Gateway
 
+	VerbVacate     Verb = "vacate"      // Host
+	VerbStay       Verb = "stay"        // Host
+	VerbRevoke     Verb = "revoke"      // Host
 	VerbRemoveHost Verb = "remove-host" // Host, Force
 )
 

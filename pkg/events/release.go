@@ -142,6 +142,9 @@ type Instance struct {
 	ConfigHash string        `json:"config_hash"`
 	PID        int           `json:"pid"`
 	Address    string        `json:"address"`
+	// Image is the digest that a container runs, and GPUs the indices of its devices.
+	Image string `json:"image,omitempty"`
+	GPUs  []int  `json:"gpus,omitempty"`
 	// RetiredBy is the release that took the instance out of service. It is set
 	// while the instance is on its way out.
 	RetiredBy string `json:"retired_by,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-fleet/drover/internal/probe"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
 )
 
@@ -48,7 +49,7 @@ func (p *prober) probe(ctx context.Context, c wire.PortCheck) judge.Result {
 	if !ok {
 		return failed(c, "the instance has no such port")
 	}
-	port := probe.Prober{Address: address, Timeout: c.Check.Timeout.Std(), Quoter: p.quoter}
+	port := probe.Prober{Address: address, Timeout: c.Check.Timeout.Std(), Quoter: p.quoter, Proxied: p.target.Spec.Driver == manifest.DriverDocker}
 	if err := port.Check(ctx, c.Check); err != nil {
 		return failed(c, err.Error())
 	}

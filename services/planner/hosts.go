@@ -59,6 +59,9 @@ func (t *term) exchangeWithHost(b *batch, in hostExchange) {
 func (t *term) assign(changes []fleet.Change) {
 	stirred := map[*hostPeer]bool{}
 	for _, change := range changes {
+		if host, ok := change.Record.(*fleet.Host); ok && change.Deleted {
+			delete(t.hosts, host.Name)
+		}
 		i, ok := change.Record.(*fleet.Instance)
 		if !ok {
 			continue

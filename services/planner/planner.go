@@ -34,6 +34,9 @@ type Config struct {
 	Conn *bus.Conn
 	// SilentAfter is how long a host may go unheard before it counts as silent.
 	SilentAfter time.Duration
+	// ReplaceAfter is how long it may stay silent before its stateless instances
+	// are replaced elsewhere. Zero is never.
+	ReplaceAfter time.Duration
 	// Redis is where cordons are published and leases counted. It may be empty.
 	Redis     string
 	Log       *slog.Logger

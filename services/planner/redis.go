@@ -40,8 +40,10 @@ func (t *term) keep(changes []fleet.Change) {
 		}
 	}
 	for name, is := range touched {
-		if is {
-			t.keeper.Set(name, t.state.Cordons(t.state.Hosts[name]))
+		if host := t.state.Hosts[name]; host == nil {
+			t.keeper.Set(name, wire.HostCordons{})
+		} else if is {
+			t.keeper.Set(name, t.state.Cordons(host))
 		}
 	}
 }

@@ -72,6 +72,12 @@ func inputFor(c wire.Command) (planning.Input, error) {
 		return planning.Uncordon{Host: c.Host, Owner: c.Owner}, nil
 	case wire.VerbForget:
 		return planning.ForgetGateway{Gateway: c.Gateway}, nil
+	case wire.VerbVacate, wire.VerbStay:
+		return planning.Vacate{Host: c.Host, On: c.Verb == wire.VerbVacate}, nil
+	case wire.VerbRevoke:
+		return planning.Revoke{Host: c.Host}, nil
+	case wire.VerbRemoveHost:
+		return planning.RemoveHost{Host: c.Host, Force: c.Force}, nil
 	case wire.VerbClose:
 		return planning.Close{Hosts: c.Hosts}, nil
 	}

@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,6 +37,9 @@ type term struct {
 	gateways map[string]*gatewayPeer
 	tunnels  map[string]*tunnelPeer
 	rivals   rivals
+	// asking holds the questions about images that errands are out with.
+	asking  map[planning.LookedUp]bool
+	errands sync.WaitGroup
 	// keeper is nil without Redis.
 	keeper *keeper.Keeper
 	// arrivals carries work from the goroutines that listen.
@@ -92,6 +96,7 @@ func lead(ctx context.Context, config Config, meters *meters) error {
 	group.Go(func() error { return t.writer.Deliver(ctx) })
 	group.Go(func() error { return t.readManifests(ctx, cursor) })
 	group.Go(func() error { return t.run(ctx) })
+	defer t.errands.Wait()
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -111,13 +116,13 @@ func takeOver(ctx context.Context, config Config, meters *meters) (*term, error)
 	}
 	t := &term{
 		Config: config, meters: meters, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
-		arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
+		asking: map[planning.LookedUp]bool{}, arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
 	}
 	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
 		return nil, err
 	}
 	t.writer.Log = config.Log
-	takeover := planning.Takeover{LastEvent: stream.CachedInfo().State.LastSeq, Redis: config.Redis != ""}
+	takeover := planning.Takeover{LastEvent: stream.CachedInfo().State.LastSeq, Redis: config.Redis != "", ReplaceAfter: config.ReplaceAfter}
 	return t, t.decide(ctx, &batch{inputs: []planning.Input{takeover}})
 }
 
@@ -132,6 +137,7 @@ func (t *term) run(ctx context.Context) error {
 	upkeep := time.NewTicker(upkeepEvery)
 	defer upkeep.Stop()
 	for {
+		t.lookUp(ctx)
 		var due <-chan time.Time
 		if !t.next.IsZero() {
 			due = time.After(time.Until(t.next))

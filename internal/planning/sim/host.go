@@ -50,7 +50,23 @@ func (h *host) report() []planning.Input {
 	for id, p := range h.processes {
 		report.Observed[id] = p.seen
 	}
-	return []planning.Input{report}
+	return append([]planning.Input{report}, h.lookUp()...)
+}
+
+// lookUp answers the planner's questions about images.
+func (h *host) lookUp() (answers []planning.Input) {
+	for app := range fleet.Sorted(h.world.state().Apps) {
+		for _, lookup := range planning.Lookups(h.world.state(), app) {
+			answer := planning.LookedUp{App: app.Name, Release: app.Queued, Host: h.name, Image: lookup.Spec.Image}
+			if answer.Digest = h.world.tags[answer.Image]; answer.Digest == "" {
+				answer.Error = "the registry has no such image"
+			}
+			if lookup.Host == h.name {
+				answers = append(answers, answer)
+			}
+		}
+	}
+	return answers
 }
 
 // reboot ends every process, and leaves no word of how a job went.

@@ -51,6 +51,14 @@ func (w *World) operate(c command) bool {
 			g.end()
 		}
 		w.step(planning.ForgetGateway{Gateway: c.arg(0)})
+	case "vacate", "stay":
+		w.step(planning.Vacate{Host: c.arg(0), On: c.verb == "vacate"})
+	case "remove":
+		w.step(planning.RemoveHost{Host: c.arg(0), Force: c.options["force"] != ""})
+		if w.state().Hosts[c.arg(0)] == nil {
+			delete(w.hosts, c.arg(0))
+			delete(w.links, c.arg(0))
+		}
 	case "close":
 		w.step(planning.Close{Hosts: c.args})
 	default:
@@ -89,7 +97,7 @@ func (w *World) apply(c command) {
 }
 
 func (w *World) plan(c command) {
-	plan, err := planning.Preview(w.state(), w.parseManifest(c), fleet.Scope{Only: c.list("only"), Hosts: c.list("host")})
+	plan, err := planning.Preview(w.state(), w.parseManifest(c), fleet.Scope{Only: c.list("only"), Hosts: c.list("host")}, w.tags)
 	if w.store.audit(); err != nil {
 		w.story.say("refused: %v", err)
 		return

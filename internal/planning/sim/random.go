@@ -24,7 +24,7 @@ func Random(seed uint64) (script []string, err error) {
 			}
 		}
 	}
-	do("hosts h1 h2 h3", "gateways g1 g2", g.manifest(), "apply 1.0.1")
+	do("hosts h1 h2 h3", "size h1 gpus=1", "size h2 gpus=2", "size h3 gpus=2", "gateways g1 g2", g.manifest(), "apply 1.0.1")
 	for range 10 + g.IntN(40) {
 		do(g.next()...)
 	}
@@ -109,7 +109,7 @@ func (g *generator) next() []string {
 	case n < 50:
 		line = g.pick("mend", "fault "+string(faultKinds[g.IntN(len(faultKinds))])+g.rarely(2, " v="+g.version())+g.rarely(2, " host="+g.host()))
 	case n < 57:
-		line = "pass " + g.pick("3s", "3s", "1m", "10m", "2h")
+		line = "pass " + g.pick("3s", "3s", "1m", "10m", "2h", "25h")
 	case n < 64:
 		line = g.pick("pause "+g.host(), "unpause "+g.host(), "cordon "+g.host()+" ops ttl=5m"+g.rarely(2, " wait=1"), "uncordon "+g.host()+" ops")
 	case n < 71:
@@ -151,6 +151,7 @@ func (g *generator) service(name, needs string) string {
 			port += fmt.Sprint(len(name)) // Two services cannot share a port.
 		}
 	}
+	needs += g.wild(3, "gpus: 1, ")
 	drain := g.pick("", "", "quiet: {signal: TSTP}, ", "quiet: {signal: TSTP}, resume: {signal: CONT}, ")
 	if drain != "" || g.IntN(4) == 0 {
 		drain += "busy: {exec: {command: busy}}, "

@@ -78,6 +78,9 @@ func (r *rules) checkInstance(s *fleet.State, i *fleet.Instance) {
 	if i.Drain != nil && i.Drain.Forced && !r.forced[i.ID] {
 		violate("%s was forced with no record of it", i.ID)
 	}
+	if spec := s.SpecOf(i); !i.Staged() && was.want == wire.WantPrepare && (len(i.GPUs) != spec.GPUs || !s.Free(host).Plus(spec.Needs()).Covers(spec.Needs())) {
+		violate("%s was started with no room for it", i.ID)
+	}
 	if r.takenDown[i.Replaces] && !i.Served {
 		r.takenDown[i.ID] = true // Its place has been empty since.
 	} else if s.Open(i) {

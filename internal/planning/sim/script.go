@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,10 +29,12 @@ var ErrScript = errors.New("bad command")
 //	cancel|promote RELEASE           force INSTANCE       resolve INSTANCE OUTCOME
 //	pause|unpause HOST               forget GATEWAY       close HOST...
 //	cordon|renew HOST OWNER [ttl=D] [wait=1]              uncordon HOST OWNER
+//	vacate|stay HOST                 remove HOST [force=1]
 //
 // These change the world, where a peer is a host, a gateway or redis:
 //
 //	hosts NAME... [LABEL=X]          gateways NAME...     leave GATEWAY
+//	size HOST [gpus=N] [cpus=N]      push IMAGE DIGEST
 //	work|finish [INSTANCE...]        offer new work, or end all that there is
 //	fault KIND [v=V] [host=H]        mend
 //	crash INSTANCE                   reboot HOST          redis down|up
@@ -134,13 +137,18 @@ func (w *World) disturb(c command) bool {
 	switch c.verb {
 	case "hosts":
 		for _, name := range c.args {
-			info := wire.HostInfo{Drivers: []string{manifest.DriverProcess}}
+			info := wire.HostInfo{Drivers: []string{manifest.DriverProcess, manifest.DriverDocker}, Address: name + ".test"}
 			if len(c.options) > 0 {
 				info.Labels = c.options
 			}
 			w.hosts[name] = &host{world: w, name: name, info: info, processes: map[string]*process{}}
 			w.links[name] = &link{peer: w.hosts[name]}
 		}
+	case "size":
+		info := &lookUp(w.hosts, c.arg(0)).info
+		info.GPUs, info.CPUs = must(strconv.Atoi(cmp.Or(c.options["gpus"], "0"))), must(strconv.ParseFloat(cmp.Or(c.options["cpus"], "0"), 64))
+	case "push":
+		w.tags[c.arg(0)] = c.arg(1)
 	case "gateways":
 		for _, name := range c.args {
 			if w.gateways[name] == nil {

@@ -109,7 +109,7 @@ func (s *story) tellVerdict(end events.ReleaseFinished) {
 // tellWaits says what each running release waits for, if that has changed.
 func (s *story) tellWaits(state *fleet.State) {
 	for app := range fleet.Sorted(state.Apps) {
-		if release := app.Releases[app.Running]; release != nil {
+		if release := app.Releases[cmp.Or(app.Queued, app.Running)]; release != nil {
 			if waits := strings.Join(release.WaitingFor, " | "); s.waits[release.ID] != waits {
 				s.waits[release.ID] = waits
 				s.say("%s waits for %s", release.ID, waits)

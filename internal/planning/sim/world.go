@@ -18,6 +18,9 @@ import (
 // maxExchanges is far more than any world needs to come to rest.
 const maxExchanges = 500
 
+// replaceAfter is how long a host is silent before its instances are replaced.
+const replaceAfter = 24 * time.Hour
+
 // A World is a planner and all that it talks to.
 type World struct {
 	now   time.Time
@@ -33,6 +36,8 @@ type World struct {
 	// manual is true while nothing moves unless a command moves it.
 	manual bool
 
+	// tags holds the digest that each image stands for.
+	tags     map[string]string
 	manifest string
 	// sequence is that of the last message on a manifest subject.
 	sequence uint64
@@ -45,7 +50,7 @@ type World struct {
 func New() *World {
 	w := &World{
 		now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), store: newStore(), story: newStory(),
-		links: map[string]*link{}, hosts: map[string]*host{}, gateways: map[string]*gateway{},
+		links: map[string]*link{}, hosts: map[string]*host{}, gateways: map[string]*gateway{}, tags: map[string]string{},
 	}
 	w.rules, w.redis = newRules(w), &redis{world: w, barred: map[string]bool{}}
 	w.links["redis"] = &link{peer: w.redis}
@@ -73,7 +78,7 @@ func (w *World) step(inputs ...planning.Input) {
 // takeOver replaces the planner with one that knows only what is stored.
 func (w *World) takeOver() {
 	w.store.reload()
-	w.step(planning.Takeover{LastEvent: w.sequence, Redis: true})
+	w.step(planning.Takeover{LastEvent: w.sequence, Redis: true, ReplaceAfter: replaceAfter})
 	for _, l := range w.links {
 		l.last = nil
 	}

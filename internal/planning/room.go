@@ -1,0 +1,83 @@
+package planning
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// A ledger says what each host will have left once an app has reached a goal.
+type ledger struct {
+	left map[string]fleet.Capacity
+	// reserved holds the hosts on which each of the goal's resources is expected to
+	// stay, so that one that is placed earlier does not take its room.
+	reserved map[string][]string
+}
+
+func newLedger(s *fleet.State, app *fleet.App, g goal) ledger {
+	l := ledger{left: map[string]fleet.Capacity{}, reserved: map[string][]string{}}
+	replaced := map[string]bool{}
+	for _, i := range s.Instances {
+		if i.Pending() && !g.frees(s, app, i) {
+			replaced[i.Replaces] = true
+		}
+	}
+	for host := range fleet.Sorted(s.Hosts) {
+		left := host.Capacity()
+		for i := range fleet.Sorted(host.Instances) {
+			switch next := g.specs[i.Resource]; {
+			case i.Retired() && !i.Yielding, replaced[i.ID], s.SpecOf(i).Kind == manifest.Job:
+			case !g.frees(s, app, i):
+				left = left.Minus(s.SpecOf(i).Needs())
+			case next == nil || next.Kind == manifest.Job || i.Staged() || incumbent(s, i) != nil || !eligible(host, next):
+			case next.Replicas.Each || len(l.reserved[i.Resource]) < next.Replicas.Count:
+				l.reserved[i.Resource] = append(l.reserved[i.Resource], host.Name)
+				left = left.Minus(next.Needs())
+			}
+		}
+		l.left[host.Name] = left
+	}
+	return l
+}
+
+// unreserve gives a resource's room back, for it to be placed in.
+func (l ledger) unreserve(resource string, spec *fleet.Spec) {
+	for _, host := range l.reserved[resource] {
+		l.left[host] = l.left[host].Plus(spec.Needs())
+	}
+	delete(l.reserved, resource)
+}
+
+// crowd returns the instances that have to go before there is room for i on its
+// host. If there would be none even then, it says why instead.
+func (d *decider) crowd(i *fleet.Instance) (inTheWay []*fleet.Instance, lack string) {
+	host, need := d.Hosts[i.Host], d.SpecOf(i).Needs()
+	if need == (fleet.Capacity{}) || !i.Staged() {
+		return nil, ""
+	}
+	free := d.Free(host)
+	// What is going anyway is waited for before anything is taken out of service.
+	going := func(other *fleet.Instance) bool { return other.Retired() || d.SpecOf(other).Kind == manifest.Job }
+	candidates := slices.DeleteFunc(slices.Collect(fleet.Sorted(host.Instances)), func(other *fleet.Instance) bool {
+		return other.Staged() || !going(other) && (other.App != i.App || !d.doomed(other))
+	})
+	stopsFirst := d.SpecOf(i).Rollout.Order == manifest.StopFirst
+	slices.SortStableFunc(candidates, func(a, b *fleet.Instance) int {
+		return cmp.Or(
+			prefer(stopsFirst && a.ID == i.Replaces, stopsFirst && b.ID == i.Replaces),
+			prefer(going(a), going(b)),
+			prefer(a.ID == i.Replaces, b.ID == i.Replaces),
+			prefer(successor(d.State, a) == nil, successor(d.State, b) == nil))
+	})
+	for _, other := range candidates {
+		if freer := free.Plus(d.SpecOf(other).Needs()); freer.Short(need) != free.Short(need) {
+			inTheWay, free = append(inTheWay, other), freer
+		}
+	}
+	if !free.Covers(need) {
+		return nil, "host " + host.Name + " has " + free.Lack(need)
+	}
+	return inTheWay, ""
+}
