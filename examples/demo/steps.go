@@ -45,8 +45,8 @@ func (d *demo) releaseFirst(ctx context.Context) error {
 }
 
 func (d *demo) releaseChange(ctx context.Context) error {
-	// The streams are to outlast the release, on a slow machine too.
-	length := (6*time.Second + 2*d.releaseTook).Round(time.Second)
+	// The streams are to outlast the release, which takes longer on a slow machine.
+	length := min(6*time.Second+2*d.releaseTook, 20*time.Second).Round(time.Second)
 	return d.whileStreaming(ctx, length, func() error {
 		if err := d.apply(ctx, "--var", "version=1.1.0"); err != nil {
 			return err
