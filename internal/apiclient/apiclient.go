@@ -102,6 +102,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if response.Header.Get("Content-Type") != rest.ProblemJSON {
 		return nil, fmt.Errorf("%s answers %s, and not as Drover's API would", c.base, response.Status)
 	}
+	c.reached.Store(true)
 	problem := rest.NewProblem(response.StatusCode, "")
 	_ = json.NewDecoder(watchedBody{response.Body}).Decode(&problem) // The answer to a HEAD has only its status.
 	return nil, problem

@@ -2,10 +2,12 @@ package apiclient
 
 import (
 	"context"
+	"errors"
 	"net/url"
 
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/rest"
 )
 
 // query takes names and values by turns, and leaves out the empty values.
@@ -28,7 +30,11 @@ func (c *Client) Status(ctx context.Context, app string) (client.Status, error) 
 func (c *Client) Services(ctx context.Context) ([]client.Service, error) {
 	services, err := ask[[]client.Service](ctx, c, get("/v1/services", nil))
 	if err != nil && !client.Final(err) {
-		return []client.Service{{Name: "api", State: client.Missing, Hint: "waiting for it to return"}}, nil
+		missing := client.Service{Name: "api", State: client.Missing, Hint: "waiting for it to return"}
+		if problem, answered := errors.AsType[rest.Problem](err); answered {
+			missing.Hint = problem.Error()
+		}
+		return []client.Service{missing}, nil
 	}
 	return services, err
 }
@@ -39,12 +45,8 @@ func (c *Client) Releases(ctx context.Context, app string) ([]client.Release, er
 }
 
 // Find is [client.Client.Find].
-func (c *Client) Find(ctx context.Context, release string) (trail client.Trail, err error) {
-	err = c.persist(ctx, func() error {
-		trail, err = ask[client.Trail](ctx, c, get("/v1/releases/"+segment(release)+"/trail", nil))
-		return err
-	})
-	return trail, err
+func (c *Client) Find(ctx context.Context, release string) (client.Trail, error) {
+	return ask[client.Trail](ctx, c, get("/v1/releases/"+segment(release)+"/trail", nil))
 }
 
 // Report is [client.Client.Report].

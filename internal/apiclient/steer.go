@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"regexp"
 
@@ -25,11 +24,7 @@ func (c *Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Sco
 	if err != nil {
 		return planning.Plan{}, err
 	}
-	plan, err := ask[planning.Plan](ctx, c, post("/v1/plan", rest.PlanRequest{Manifest: text, Only: scope.Only, Hosts: scope.Hosts}))
-	if problem, ok := errors.AsType[rest.Problem](err); ok && problem.Final() {
-		c.reached.Store(true)
-	}
-	return plan, err
+	return ask[planning.Plan](ctx, c, post("/v1/plan", rest.PlanRequest{Manifest: text, Only: scope.Only, Hosts: scope.Hosts}))
 }
 
 // Upload is [client.Client.Upload].
@@ -48,7 +43,7 @@ func (c *Client) Upload(ctx context.Context, packed *artifact.Packed) error {
 
 // Submit is [client.Client.Submit].
 func (c *Client) Submit(ctx context.Context, e events.Event) (client.Trail, error) {
-	return c.begin(ctx, func() request {
+	return c.begin(ctx, e.Scope, func() request {
 		r := post("/v1/events", e)
 		r.header.Set("Content-Type", rest.CloudEvent)
 		return r
@@ -58,14 +53,14 @@ func (c *Client) Submit(ctx context.Context, e events.Event) (client.Trail, erro
 // Begin is [client.Client.Begin].
 func (c *Client) Begin(ctx context.Context, command wire.Command) (client.Trail, error) {
 	key := rand.Text()
-	return c.begin(ctx, func() request {
+	return c.begin(ctx, command.App, func() request {
 		r := post(pathOf(command), rest.BeginRequest{Only: command.Only})
 		r.header.Set(rest.IdempotencyKey, key)
 		return r
 	})
 }
 
-func (c *Client) begin(ctx context.Context, build func() request) (client.Trail, error) {
+func (c *Client) begin(ctx context.Context, app string, build func() request) (client.Trail, error) {
 	var accepted rest.Accepted
 	err := c.persist(ctx, func() (err error) {
 		accepted, err = ask[rest.Accepted](ctx, c, build())
@@ -75,6 +70,10 @@ func (c *Client) begin(ctx context.Context, build func() request) (client.Trail,
 		return client.Trail{}, err
 	}
 	trail, err := c.Find(ctx, accepted.Release)
+	if err != nil && !client.Final(err) {
+		// The release has begun, and its events can be found from the stream's start.
+		return client.Trail{Release: accepted.Release, App: app}, nil
+	}
 	// Even a release that is over by now has its progress to show.
 	trail.Written = false
 	return trail, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -55,7 +56,7 @@ func (p *program) planCommand() *cobra.Command {
 			default:
 				err = show(p, plan, func() { p.printPlan(plan) })
 			}
-			if err == nil && exitCode && len(plan.New)+len(plan.Changed)+len(plan.Removed) > 0 {
+			if err == nil && exitCode && changes(plan.Diff, flags.scope.Only) {
 				return exitError{code: exitChanges}
 			}
 			return err
@@ -66,6 +67,13 @@ func (p *program) planCommand() *cobra.Command {
 	command.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 5 if a resource is new, changed or removed")
 	command.MarkFlagsMutuallyExclusive("json", "markdown")
 	return command
+}
+
+// changes reports whether any resource differs, or any of only if that names some.
+func changes(diff events.Diff, only []string) bool {
+	return slices.ContainsFunc(slices.Concat(diff.New, diff.Changed, diff.Removed), func(name string) bool {
+		return len(only) == 0 || slices.Contains(only, name)
+	})
 }
 
 func (p *program) printPlan(plan planning.Plan) {

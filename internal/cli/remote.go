@@ -40,20 +40,11 @@ type remote interface {
 	Logs(context.Context, client.LogQuery, func(client.LogPage) error) error
 	Subscribe(context.Context, client.Filter, func(events.Event) error) error
 
-	Close()
-}
-
-// A keyring is a fleet's tokens.
-type keyring interface {
 	CreateToken(context.Context, token.Grant) (token.Issued, error)
 	Tokens(context.Context) ([]token.Token, error)
 	RevokeToken(ctx context.Context, name string) error
-}
 
-// A way is one of the two clients.
-type way interface {
-	remote
-	keyring
+	Close()
 }
 
 // specificity ranks where a setting comes from: a flag, a variable, or at most
@@ -82,7 +73,7 @@ func (p *program) overHTTP() bool {
 }
 
 // dial reaches the fleet in the way that the settings ask for.
-func (p *program) dial() (way, error) {
+func (p *program) dial() (remote, error) {
 	if !p.overHTTP() {
 		c, err := p.connect()
 		c.Cache = &client.Cache{}
@@ -111,10 +102,6 @@ func (p *program) dial() (way, error) {
 
 // remotely makes the body of a command that works over NATS and over HTTP.
 func (p *program) remotely(run func(ctx context.Context, c remote, args []string) error) func(*cobra.Command, []string) error {
-	return p.eitherWay(func(ctx context.Context, c way, args []string) error { return run(ctx, c, args) })
-}
-
-func (p *program) eitherWay(run func(ctx context.Context, c way, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		c, err := p.dial()
 		if err != nil {

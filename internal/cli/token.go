@@ -14,7 +14,7 @@ import (
 func (p *program) tokenCommand() *cobra.Command {
 	list := p.withJSON(&cobra.Command{
 		Use: "list", Short: "List the tokens", Args: cobra.NoArgs,
-		RunE: p.eitherWay(func(ctx context.Context, c way, _ []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, _ []string) error {
 			tokens, err := c.Tokens(ctx)
 			if err != nil {
 				return err
@@ -30,7 +30,7 @@ func (p *program) tokenCommand() *cobra.Command {
 	})
 	revoke := &cobra.Command{
 		Use: "revoke NAME", Short: "End a token, and the streams that it has open", Args: cobra.ExactArgs(1),
-		RunE: p.eitherWay(func(ctx context.Context, c way, args []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
 			err := c.RevokeToken(ctx, args[0])
 			if err == nil {
 				p.print("revoked " + args[0])
@@ -62,7 +62,7 @@ func (p *program) tokenCreateCommand() *cobra.Command {
 			}
 			return grant.Check()
 		},
-		RunE: p.eitherWay(func(ctx context.Context, c way, _ []string) error {
+		RunE: p.remotely(func(ctx context.Context, c remote, _ []string) error {
 			issued, err := c.CreateToken(ctx, grant)
 			if err != nil {
 				return err

@@ -25,9 +25,6 @@ const (
 	stallTimeout = time.Minute
 	// shutdownTimeout is how long answers that are under way get when the server stops.
 	shutdownTimeout = 2 * time.Second
-	// maxLasting bounds the requests that stay open. Each takes a consumer of the
-	// event stream, which allows 1,000 in all.
-	maxLasting = 256
 )
 
 // Config describes an API server.
@@ -55,8 +52,7 @@ type server struct {
 	Config
 	fleet  client.Client
 	tokens token.Store
-	// lasting holds a value for each request that stays open.
-	lasting chan struct{}
+	seats  seats
 	// life ends when the server is told to stop.
 	life context.Context
 }
@@ -69,7 +65,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	s := &server{
 		Config: config, fleet: client.Client{Conn: config.Conn, Cache: &client.Cache{}},
-		tokens: token.Store{JetStream: config.Conn.JetStream}, lasting: make(chan struct{}, maxLasting), life: ctx,
+		tokens: token.Store{JetStream: config.Conn.JetStream}, seats: seats{byToken: map[string]int{}}, life: ctx,
 	}
 	web := &http.Server{
 		Handler: s.handler(), ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),

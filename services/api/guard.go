@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,9 +12,6 @@ import (
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/token"
 )
-
-// recheckEvery is how often the token of a request that stays open is looked up again.
-const recheckEvery = time.Second
 
 // guard lets a request through to its route if its token allows that, and turns
 // the route's error into a problem.
@@ -29,10 +25,10 @@ func (s *server) guard(route route) http.Handler {
 		if err == nil {
 			err = route.handle(s, c)
 		}
+		c.setWriteDeadline(time.Now().Add(stallTimeout))
 		if err != nil && !c.answered {
 			problem := problemOf(err)
 			c.status = problem.Status
-			c.setWriteDeadline(time.Now().Add(stallTimeout))
 			writeProblem(w, problem)
 		}
 		// This is the record of who changed what.
@@ -50,7 +46,7 @@ func (s *server) admit(c *call) (err error) {
 		return problemf(http.StatusUnauthorized, "send a token as Authorization: Bearer TOKEN; `drover token create` makes one")
 	}
 	if !s.Conn.NATS.IsConnected() {
-		return errors.New("the API has lost NATS, and is waiting for it to return")
+		return errors.New("the API has lost NATS; try again when that is back")
 	}
 	if c.token, err = s.tokens.Verify(c.Context(), c.secret); err != nil {
 		return err
@@ -106,50 +102,4 @@ func (s *server) appsNamed(c *call) ([]string, error) {
 		apps = append(apps, state.Instances[id].App)
 	}
 	return apps, nil
-}
-
-// last runs the part of a request that stays open. Its context also ends when
-// the token is revoked or the server stops.
-func (s *server) last(c *call, run func(context.Context) error) error {
-	select {
-	case s.lasting <- struct{}{}:
-		defer func() { <-s.lasting }()
-	default:
-		return problemf(http.StatusTooManyRequests, "this server has %d streams open, which is its limit", maxLasting)
-	}
-	ctx, cancel := context.WithCancelCause(c.Context())
-	defer context.AfterFunc(s.life, func() { cancel(errors.New("the API is stopping")) })()
-	stop := every(ctx, recheckEvery, func() {
-		if _, err := s.tokens.Verify(ctx, c.secret); errors.Is(err, token.ErrInvalid) {
-			cancel(err)
-		}
-	})
-	defer stop()
-	defer cancel(nil)
-	err := run(ctx)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
-// every calls do at each period until ctx ends or stop returns.
-func every(ctx context.Context, period time.Duration, do func()) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(period):
-				do()
-			}
-		}
-	}()
-	return func() {
-		cancel()
-		<-done
-	}
 }

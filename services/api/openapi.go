@@ -15,6 +15,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
+//go:generate go test -run TestDocumentsAreCurrent -update
+
 // An object is a part of a document that is only ever written as JSON.
 type object = map[string]any
 

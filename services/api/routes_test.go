@@ -1,0 +1,173 @@
+package api
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+var update = flag.Bool("update", false, "write the documents in docs again")
+
+// example returns a good request for a route, about app shop wherever it can be.
+func example(r route) (line, body string) {
+	path := strings.NewReplacer(
+		"{app}", "shop", "{release}", "r-shop", "{instance}", "shop-1", "{resource}", "web", "{host}", "h1", "{gateway}", "g1",
+		"{name}", "made", "{sha256}", fmt.Sprintf("%x", sha256.Sum256([]byte("content"))),
+	).Replace(r.path)
+	query := map[string]string{"status": "?app=shop", "releases": "?app=shop", "subscribe": "?app=shop&follow=false", "drainage": "?owner=me"}
+	bodies := map[string]string{
+		"publish": event("1", `"manifest": `+manifestOf("shop", "new")), "plan": `{"manifest": ` + manifestOf("shop", "new") + `}`,
+		"uploadArtifact": "content", "resolve": `{"as": "retry"}`, "createToken": `{"name": "made", "kind": "read-only"}`,
+		"cordon": `{"owner": "me"}`, "renew": `{"owner": "me"}`, "uncordon": `{"owner": "me"}`,
+	}
+	return r.method + " " + path + query[r.name], bodies[r.name]
+}
+
+// TestEveryRouteRefusesWhomItShould does not ask the table what a route needs. A
+// new route is for administrators until it is listed here.
+func TestEveryRouteRefusesWhomItShould(t *testing.T) {
+	r := start(t)
+	var (
+		aboutNoApp = []string{"whoami", "services", "openapi", "asyncapi"}
+		artifacts  = []string{"keepArtifact", "uploadArtifact"}
+		looks      = []string{"status", "releases", "report", "trail", "subscribe", "logs", "plan"}
+		steers     = []string{"publish", "rollback", "restart", "destroy", "promote", "cancel", "force", "resolve"}
+	)
+	allowed := map[string][]string{
+		"reader": slices.Concat(aboutNoApp, looks),
+		"blog":   slices.Concat(aboutNoApp, artifacts),
+		"shop":   slices.Concat(aboutNoApp, artifacts, looks, steers),
+	}
+	issued := parse[token.Issued](t, r.want(201, "admin", "POST /v1/tokens", `{"name": "old", "kind": "admin"}`))
+	r.secrets["revoked"], r.secrets["mistyped"] = issued.Secret, r.secrets["admin"]+"A"
+	r.want(200, "revoked", "GET /v1/whoami", "")
+	r.want(204, "admin", "DELETE /v1/tokens/old", "")
+	r.want(201, "admin", "POST /v1/tokens", `{"name": "old", "kind": "admin"}`) // The name is free, and the secret stays dead.
+
+	for _, route := range routes() {
+		line, body := example(route)
+		for _, who := range []string{"", "revoked", "mistyped"} {
+			r.want(http.StatusUnauthorized, who, line, body)
+		}
+		for who, names := range allowed {
+			if !slices.Contains(names, route.name) {
+				r.want(http.StatusForbidden, who, line, body)
+			}
+		}
+	}
+	if stored := r.want(200, "admin", "GET /v1/events?since=all&follow=false", ""); len(r.commands) > 0 || strings.Contains(stored, "data:") {
+		t.Errorf("refused requests sent %d commands and these events: %s", len(r.commands), stored)
+	}
+
+	for _, route := range slices.Backward(routes()) { // An artifact has to be put before it is there.
+		line, body := example(route)
+		for who, names := range allowed {
+			if slices.Contains(names, route.name) {
+				r.want(route.status, who, line, body)
+			}
+		}
+	}
+}
+
+// TestOpenAPIDescribesEveryRoute holds a real request and its answer to what the
+// served document says of them.
+func TestOpenAPIDescribesEveryRoute(t *testing.T) {
+	r := start(t)
+	r.emit("r-shop", events.ReleaseChanged{Release: "r-shop", App: "shop", Status: events.Running})
+	r.emit("r-shop", events.ActionFinished{App: "shop", Action: events.Action{Name: "a"}})
+	served := r.want(200, "reader", "GET /v1/openapi.json", "")
+	paths := parse[struct{ Paths map[string]map[string]any }](t, served).Paths
+	compiler := jsonschema.NewCompiler()
+	must(t, compiler.AddResource("openapi.json", parse[any](t, served)))
+	escape := strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace
+	check := func(at, media, text string) {
+		schema, err := compiler.Compile("openapi.json#" + at + "/content/" + escape(media) + "/schema")
+		if err == nil {
+			err = schema.Validate(parse[any](t, text))
+		}
+		if err != nil {
+			t.Errorf("%s: %v", at, err)
+		}
+	}
+	r.want(204, "admin", "PUT /v1/artifacts/"+fmt.Sprintf("%x", sha256.Sum256([]byte("content"))), "content")
+	for _, route := range routes() {
+		method := strings.ToLower(route.method)
+		if paths[route.path][method] == nil {
+			t.Errorf("%s %s is not in the document, or is in the table twice", route.method, route.path)
+		}
+		delete(paths[route.path], method)
+		at := "/paths/" + escape(route.path) + "/" + method
+		line, body := example(route)
+		if body != "" && route.body.of != nil {
+			check(at+"/requestBody", route.body.media[len(route.body.media)-1], body)
+		}
+		if answer := r.want(route.status, "admin", line, body); route.reply.of != nil {
+			check(fmt.Sprint(at, "/responses/", route.status), rest.JSON, answer)
+		}
+	}
+	for path, methods := range paths {
+		if len(methods) > 0 {
+			t.Errorf("%s is in the document and not in the table", path)
+		}
+	}
+	check("/components/responses/Problem", rest.ProblemJSON, r.want(422, "admin", "POST /v1/plan", `{"manifest": {}}`))
+}
+
+func TestAsyncAPIDescribesEveryEvent(t *testing.T) {
+	r := start(t)
+	served := r.want(200, "reader", "GET /v1/asyncapi.json", "")
+	channels := parse[struct {
+		Channels map[string]struct{ Address string }
+	}](t, served).Channels
+	compiler := jsonschema.NewCompiler()
+	must(t, compiler.AddResource("asyncapi.json", parse[any](t, served)))
+	samples := map[string]events.Payload{
+		"manifest-changed": events.ManifestChanged{App: "app", Manifest: []byte("{}")},
+		"release-changed":  events.ReleaseChanged{App: "app", Kind: events.Apply, Status: events.Running},
+		"plan-created":     events.PlanCreated{App: "app"},
+		"cordon-planned":   events.CordonPlanned{App: "app"},
+		"inventory-taken":  events.InventoryTaken{App: "app", Moment: events.Final},
+		"action-finished":  events.ActionFinished{App: "app", Action: events.Action{Status: events.ActionPassed, Details: events.Details{Step: events.StepRun}}},
+		"release-finished": events.ReleaseFinished{App: "app", Status: events.Passed},
+		"report-written":   events.ReportWritten{App: "app", Status: events.Passed},
+		"drain-overdue":    events.DrainOverdue{Host: "host", App: "app"},
+		"instance-changed": events.InstanceChanged{Host: "host", App: "app", Resource: "resource", To: events.InstanceRunning},
+		"health-changed":   events.HealthChanged{Host: "host", App: "app", Resource: "resource", From: events.Starting, To: events.Healthy},
+		"host-changed":     events.HostChanged{Host: "host", From: events.Silent, To: events.Online},
+		"message-refused":  events.MessageRefused{},
+	}
+	if len(channels) != len(events.Types()) || len(samples) != len(channels) {
+		t.Errorf("there are %d types, %d channels and %d samples", len(events.Types()), len(channels), len(samples))
+	}
+	for name, data := range samples {
+		msg, err := events.New("/test", "1", r.state.Instances["shop-1"].BegunAt, data).Message()
+		must(t, err)
+		if address := channels[name].Address; wildcard.ReplaceAllString(address, "$1") != msg.Subject {
+			t.Errorf("%s travels on %s, and the document says %s", name, msg.Subject, address)
+		}
+		must(t, compiler.MustCompile("asyncapi.json#/components/messages/"+name+"/payload").Validate(parse[any](t, string(msg.Data))))
+	}
+}
+
+func TestDocumentsAreCurrent(t *testing.T) {
+	r := start(t)
+	for _, name := range []string{"openapi.json", "asyncapi.json"} {
+		served, file := r.want(200, "admin", "GET /v1/"+name, ""), "../../docs/"+name
+		if *update {
+			must(t, os.WriteFile(file, []byte(served), 0o644))
+		} else if kept, _ := os.ReadFile(file); string(kept) != served {
+			t.Errorf("docs/%s is stale: run go generate ./services/api", name)
+		}
+	}
+}
