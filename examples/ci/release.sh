@@ -27,9 +27,12 @@ release=$(printf '%s' "$answer" | field release)
 
 status=pending
 while [ "$status" = pending ] || [ "$status" = running ]; do
-	report=$(api "/v1/releases/$release?wait=50s" --retry 8 --retry-connrefused)
+	report=$(api "/v1/releases/$release?wait=50s" --retry 8 --retry-connrefused) || {
+		printf '%s\n' "$report" >&2
+		exit 1
+	}
 	# A try that failed has left its problem on the lines before the report.
 	status=$(printf '%s\n' "$report" | tail -n 1 | field status)
 done
-api "/v1/releases/$release?format=markdown"
+api "/v1/releases/$release?format=markdown" || exit 1
 [ "$status" = passed ]
