@@ -33,6 +33,8 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 		nats.PingInterval(10 * time.Second),
 		// A message kept through an outage would arrive long out of date.
 		nats.ReconnectBufSize(-1),
+		// Each request to a host makes such a queue, which by default takes 512 KiB.
+		nats.SyncQueueLen(1024),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}, options...)...)
 	if err != nil {
