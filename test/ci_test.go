@@ -94,6 +94,7 @@ func TestCommandsSayTheSameOverNATSAndHTTP(t *testing.T) {
 		{failed, "token create up --admin"},
 		{badUsage, "token revoke none"},
 		{badUsage, "status none"},
+		{badUsage, "events --app a.*"},
 		{badUsage, "report r-none"},
 		{badUsage, "logs shop/none"},
 		{badUsage, "plan --only none"},

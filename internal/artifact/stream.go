@@ -77,7 +77,7 @@ func (a arrival) Read(p []byte) (n int, err error) {
 		more, err = io.TeeReader(a.content, a.seen).Read(p[n:])
 		n += more
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		if err = a.seen.verify(a.digest); err == nil {
 			return n, io.EOF
 		}

@@ -60,10 +60,10 @@ func (f Follower) Follow(ctx context.Context, source Source, trail Trail) (*repo
 			if refused, err := events.As[events.MessageRefused](e); err == nil && trail.Unread && refused.Sequence == trail.After {
 				return SetAsideError(refused.Reason)
 			}
-			if e.Release != trail.Release || r.Apply(e) != nil {
-				return nil
+			if e.Release == trail.Release && r.Apply(e) == nil {
+				f.Progress(e)
 			}
-			if f.Progress(e); f.satisfied(r) {
+			if f.satisfied(r) {
 				return errDone
 			}
 			return nil

@@ -65,7 +65,7 @@ func TestEveryCommandReachesThePlannerAsGiven(t *testing.T) {
 	r.want(422, "admin", "POST /v1/hosts/h1/cordon", `{"owner": "me", "ttl": "0s"}`)
 	r.want(422, "admin", "POST /v1/hosts/h1/cordon", `{"owner": "release/shop"}`)
 	r.want(422, "admin", "POST /v1/instances/shop-1/resolve", "")
-	r.want(400, "admin", "POST /v1/apps/shop/destroy", `{"onyl": ["web"]}`)
+	r.want(400, "admin", "POST /v1/apps/shop/destroy", `{"resources": ["web"]}`)
 	r.want(409, "shop", "POST /v1/instances/none/force", "")
 	r.want(409, "shop", "POST /v1/releases/none/cancel", "")
 	if len(r.commands) > 0 {

@@ -76,7 +76,7 @@ func TestBadEventsAreRefusedAndNotStored(t *testing.T) {
 		{400, "", "not a CloudEvent"},
 		{400, manifestOf("shop", "p"), "not a valid CloudEvent"},
 		{400, event("", good), "id"},
-		{400, event("1", good+`, "onyl": ["web"]`), "onyl"},
+		{400, event("1", good+`, "resources": ["web"]`), "resources"},
 		{400, event("1", good+`, "source": {"sequence": "7"}`), "sequence"},
 		{422, strings.Replace(event("1", good), "manifest.changed", "release.finished", 1), "only drover.manifest.changed.v1"},
 		{422, event("1", ""), "either manifest or manifest_ref"},
