@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -29,7 +30,7 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
 		// Longer than NATS waits for the access service, so that its refusal is heard.
-		nats.Timeout(5 * time.Second),
+		nats.Timeout(10 * time.Second),
 		nats.PingInterval(10 * time.Second),
 		// A message kept through an outage would arrive long out of date.
 		nats.ReconnectBufSize(-1),
@@ -40,7 +41,8 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	js, jsErr := jetstream.New(nc)
+	// A server that syncs every write can be slow to answer on a busy disk.
+	js, jsErr := jetstream.New(nc, jetstream.WithDefaultTimeout(30*time.Second))
 	client, clientErr := events.NewClient(nc)
 	if err := errors.Join(jsErr, clientErr); err != nil {
 		nc.Close()
@@ -117,4 +119,23 @@ func (c *Conn) Provision(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// AwaitProvision provisions the fleet, waiting for as long as NATS is away. It
+// fails only when ctx ends.
+func (c *Conn) AwaitProvision(ctx context.Context, log *slog.Logger) error {
+	for tries := 1; ; tries++ {
+		err := c.Provision(ctx)
+		if err == nil {
+			return nil
+		}
+		if tries == 10 {
+			log.Warn("the fleet's streams cannot be made; still trying", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
 }

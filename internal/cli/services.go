@@ -141,7 +141,7 @@ func (f *serviceFlags) planner() daemon.Service {
 func (f *serviceFlags) reporter() daemon.Service {
 	return daemon.Service{Name: "reporter", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 		// It may be the first of a fleet's services to start.
-		if err := conn.Provision(ctx); err != nil {
+		if err := conn.AwaitProvision(ctx, log); err != nil {
 			return err
 		}
 		return reporter.Run(ctx, reporter.Config{

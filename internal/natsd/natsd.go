@@ -92,7 +92,8 @@ func accountOptions(password string) (*server.Options, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := &server.Options{}
+	// A client that is pinged before a slow handshake has ended gives up.
+	options := &server.Options{DisableShortFirstPing: true}
 	return options, options.ProcessConfigString(accounts)
 }
 

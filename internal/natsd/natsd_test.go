@@ -35,10 +35,9 @@ func TestCredentialsAreNeeded(t *testing.T) {
 	for _, credentials := range []string{"", "drover@", "drover:wrong@"} {
 		t.Run(credentials, func(t *testing.T) {
 			t.Parallel()
-			// The refusal comes once the server has given up on an access service,
-			// and its first ping, which is due about then, may overtake it.
+			// The refusal comes once the server has given up on an access service.
 			_, err := nats.Connect("nats://"+credentials+s.server.Addr().String(), nats.Timeout(time.Minute))
-			if err == nil || !errors.Is(err, nats.ErrAuthorization) && !strings.Contains(err.Error(), "got 'PING'") {
+			if !errors.Is(err, nats.ErrAuthorization) {
 				t.Error(err)
 			}
 		})

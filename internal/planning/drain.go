@@ -70,6 +70,7 @@ func (d *decider) drain(i *fleet.Instance) {
 		d.uncordon(i, "it is wanted again")
 	case !cordoned && i.Retired() && !d.Silent(i.Host):
 		d.cordon(i)
+		return // The cordon is announced before what comes of it.
 	}
 	blockers := d.Blockers(i)
 	switch {

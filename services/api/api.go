@@ -110,14 +110,7 @@ func Run(ctx context.Context, config Config) error {
 
 // provision waits for NATS, since this may be the first of a fleet's services.
 func (s *server) provision(ctx context.Context) {
-	for s.Conn.Provision(ctx) != nil {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(250 * time.Millisecond):
-		}
-	}
-	if s.Ready != nil {
+	if s.Conn.AwaitProvision(ctx, s.Log) == nil && s.Ready != nil {
 		s.Ready()
 	}
 }
