@@ -56,6 +56,14 @@ func (d *decider) ask(i *fleet.Instance) {
 	d.Put(i)
 }
 
+// probeAgain is called when an instance's requests or leases have ended. The last
+// of them may have left work behind that no earlier probe could see.
+func (d *decider) probeAgain(i *fleet.Instance) {
+	if d.SpecOf(i).Drain.Busy != nil {
+		d.ask(i)
+	}
+}
+
 // drain takes an instance's drain one step further.
 func (d *decider) drain(i *fleet.Instance) {
 	d.shut(i)
@@ -169,10 +177,15 @@ func (d *decider) reprieve(i *fleet.Instance) {
 type LeaseReport wire.Leases
 
 func (in LeaseReport) apply(d *decider) error {
-	if i := d.Instances[in.Instance]; i != nil && i.Drain != nil && i.Drain.ID == in.Drain {
-		i.Drain.Leases = new(wire.Leases(in))
-		d.Put(i)
-		d.stir(d.Apps[i.App])
+	i, leases := d.Instances[in.Instance], wire.Leases(in)
+	if i == nil || i.Drain == nil || i.Drain.ID != in.Drain || i.Drain.Leases != nil && *i.Drain.Leases == leases {
+		return nil
 	}
+	i.Drain.Leases = &leases
+	if leases.Held == 0 && leases.Unknown == "" {
+		d.probeAgain(i)
+	}
+	d.Put(i)
+	d.stir(d.Apps[i.App])
 	return nil
 }

@@ -55,9 +55,8 @@ func (d *decider) count(i *fleet.Instance, gateway string, inFlight int) {
 	default:
 		drain.Gateways[gateway] = inFlight
 	}
-	// The last request may have left work behind that no earlier probe could see.
-	if len(drain.Gateways) == 0 && d.SpecOf(i).Drain.Busy != nil {
-		d.ask(i)
+	if len(drain.Gateways) == 0 {
+		d.probeAgain(i)
 	}
 	d.Put(i)
 	d.stir(d.Apps[i.App])

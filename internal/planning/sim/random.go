@@ -105,7 +105,7 @@ func (g *generator) next() []string {
 	case n < 29:
 		line = g.pick("rollback", "rollback", "restart", "cancel "+release, "cancel "+release, "promote "+release, "promote "+release, "destroy")
 	case n < 42:
-		line = g.pick("work", "work", "finish", "work "+g.instance(), "finish "+g.instance())
+		line = g.pick("work", "work", "finish", "work "+g.instance(), "finish "+g.instance(), "handover")
 	case n < 50:
 		line = g.pick("mend", "fault "+string(faultKinds[g.IntN(len(faultKinds))])+g.rarely(2, " v="+g.version())+g.rarely(2, " host="+g.host()))
 	case n < 57:

@@ -36,6 +36,7 @@ var ErrScript = errors.New("bad command")
 //	hosts NAME... [LABEL=X]          gateways NAME...     leave GATEWAY
 //	size HOST [gpus=N] [cpus=N]      push IMAGE DIGEST
 //	work|finish [INSTANCE...]        offer new work, or end all that there is
+//	handover [INSTANCE...]           end requests and leases, each leaving a task behind
 //	fault KIND [v=V] [host=H]        mend
 //	crash INSTANCE                   reboot HOST          redis down|up
 //	cut PEER                         nothing passes, and the planner has yet to notice
@@ -162,7 +163,7 @@ func (w *World) disturb(c command) bool {
 		info.Leaving = true
 		g.end()
 		w.step(planning.GatewayReport{Gateway: g.name, Info: info})
-	case "work", "finish", "crash":
+	case "work", "finish", "handover", "crash":
 		w.burden(c)
 	case "fault":
 		if !slices.Contains(faultKinds, faultKind(c.arg(0))) {
@@ -200,6 +201,12 @@ func (w *World) burden(c command) {
 		case !named && len(c.args) > 0, p.isJob(), !p.alive():
 		case c.verb == "finish":
 			p.load = load{}
+		case c.verb == "handover":
+			tasks := p.tasks + p.leases
+			for _, requests := range p.requests {
+				tasks += requests
+			}
+			p.load = load{tasks: tasks}
 		case c.verb == "crash":
 			p.die("it exited with code 2")
 		default:
