@@ -45,7 +45,8 @@ func (p *program) rollbackCommand() *cobra.Command {
 		Short: "Take an app back to its previous good release",
 		Long: `Rollback undoes an app's latest release, and each further one goes a release
 further back. While a release is running, or after one was left half done, it
-returns to the last good release. Jobs are left alone.`,
+returns to the last good release. It is refused while another rollback is undoing
+a release. Jobs are left alone.`,
 	})
 }
 

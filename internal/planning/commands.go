@@ -44,7 +44,10 @@ func (in Begin) target(app *fleet.App, release *fleet.Release) (*fleet.Revision,
 	case events.Restart:
 		return wantedRevision(app)
 	case events.Rollback:
-		switch {
+		switch running := app.Releases[app.Running]; {
+		case running != nil && running.Undoes && running.Phase != fleet.Settling:
+			// Until it is done, the last good revision is the one that it is undoing.
+			return nil, fmt.Errorf("%[2]s is being rolled back already; `drover wait %[1]s` follows that, and `drover cancel %[1]s` ends it", running.ID, app.Name)
 		case app.Astray && len(app.Good) > 0:
 			return app.LastGood(), nil
 		case len(app.Good) < 2:
