@@ -70,6 +70,10 @@ func newInstance(h *host, stored record) *instance {
 		record:  stored,
 		saved:   stored,
 	}
+	// A replacement that prepares must not take these for another program's.
+	if !in.over() {
+		in.ports.Hold(in.Ports)
+	}
 	in.shown.Store(&stored)
 	return in
 }

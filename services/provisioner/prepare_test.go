@@ -93,10 +93,6 @@ func TestFaultsThatShowWhilePreparing(t *testing.T) {
 
 func TestFaultsThatShowAtTheStart(t *testing.T) {
 	r := newRig(t)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer listener.Close()
-	taken := map[string]manifest.Port{"http": {Port: listener.Addr().(*net.TCPAddr).Port}}
 	program := func(name string) func(*manifest.Resource) {
 		return func(s *manifest.Resource) { s.Command = manifest.Command{Args: []string{name}} }
 	}
@@ -108,7 +104,6 @@ func TestFaultsThatShowAtTheStart(t *testing.T) {
 		"program": {program("no-such-program"), `"no-such-program" was not found`},
 		"file":    {program("./no-such-file"), `"./no-such-file": no such file`},
 		"workdir": {func(s *manifest.Resource) { s.Workdir = "nowhere" }, "nowhere does not exist"},
-		"port":    {func(s *manifest.Resource) { s.Ports = taken }, listener.Addr().String() + " is already in use"},
 	} {
 		spec := service("true")
 		c.spoil(&spec)
@@ -117,6 +112,26 @@ func TestFaultsThatShowAtTheStart(t *testing.T) {
 		equal(t, "the state of "+id, o.State, "restarting")
 		mentions(t, o.Error, c.want)
 	}
+}
+
+func TestAPortThatAnotherProgramHasShowsAtOnce(t *testing.T) {
+	r := newRig(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	address, spec := listener.Addr().String(), service("true")
+	spec.Ports = map[string]manifest.Port{"http": {Port: listener.Addr().(*net.TCPAddr).Port}}
+	r.put(r.assignment("a", spec, wire.WantPrepare))
+	o := r.awaitFailure("a")
+	equal(t, "the state", o.State, "fetching")
+	mentions(t, o.Error, address+" is already in use")
+
+	listener.Close()
+	r.await("a", "prepared")
+	listener, err = net.Listen("tcp", address)
+	must(t, err)
+	defer listener.Close()
+	r.run("a", spec)
+	mentions(t, r.await("a", "restarting").Error, address+" is already in use")
 }
 
 func TestASupervisorThatIsNotOneIsNamed(t *testing.T) {

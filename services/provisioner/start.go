@@ -27,7 +27,6 @@ func (in *instance) adopt(ctx context.Context) {
 		in.adopted = true
 		return
 	}
-	in.ports.Hold(in.Ports)
 	run, err := in.driver.Find(ctx, in.id)
 	if err != nil && !errors.Is(err, driver.ErrNoRun) {
 		if cause := "looking for its process: " + err.Error(); ctx.Err() == nil && cause != in.Observed.Error {
@@ -58,7 +57,7 @@ func (in *instance) prepare(ctx context.Context) {
 	attempt, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error)
-	spec, saveErr := in.Assignment.Spec, in.saveErr
+	spec, saveErr, portErr := in.Assignment.Spec, in.saveErr, in.ports.Foresee(in.wantedPorts())
 	var (
 		image    string
 		progress atomic.Pointer[string]
@@ -66,7 +65,7 @@ func (in *instance) prepare(ctx context.Context) {
 	progress.Store(new(""))
 	go func() {
 		_, err := secret.Resolve(spec.Secrets)
-		if err = errors.Join(saveErr, err, in.host.checkLeases(spec)); err == nil {
+		if err = errors.Join(saveErr, portErr, err, in.host.checkLeases(spec)); err == nil {
 			image, err = in.driver.Prepare(attempt, in.id, spec, func(text string) { progress.Store(&text) })
 		}
 		if err == nil {

@@ -14,6 +14,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -56,14 +57,45 @@ func (c *Claim) Take(wanted, had map[string]int) (map[string]int, error) {
 		} else {
 			err = c.test(numbers[name])
 		}
-		if errors.Is(err, syscall.EADDRINUSE) {
-			return nil, fmt.Errorf("port %s: %s is already in use", name, c.Address(numbers[name]))
-		} else if err != nil {
-			return nil, fmt.Errorf("port %s: %w", name, err)
+		if err != nil {
+			return nil, c.explain(name, numbers[name], err)
 		}
 		c.hold(numbers)
 	}
 	return numbers, nil
+}
+
+// Foresee fails if a fixed number could not be taken even once every other claim
+// is released, as when another program listens on it. It claims nothing.
+func (c *Claim) Foresee(wanted map[string]int) error {
+	mu.Lock()
+	defer mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if port := wanted[name]; port != 0 && !claimed(port) {
+			if err := c.test(port); err != nil {
+				return c.explain(name, port, err)
+			}
+		}
+	}
+	return nil
+}
+
+// claimed ignores the address, since a process may listen on all of them, and a
+// host may have been given another since its instance began.
+func claimed(port int) bool {
+	for address := range owners {
+		if strings.HasSuffix(address, ":"+strconv.Itoa(port)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Claim) explain(name string, port int, err error) error {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("port %s: %s is already in use", name, c.Address(port))
+	}
+	return fmt.Errorf("port %s: %w", name, err)
 }
 
 // Hold claims the numbers that an adopted instance has.
