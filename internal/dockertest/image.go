@@ -59,16 +59,27 @@ func layer(t testing.TB, files Files) []byte {
 }
 
 // Shell returns this machine's /bin/sh with the libraries that it needs.
-func Shell(t testing.TB) Files {
+func Shell(t testing.TB) Files { return Programs(t, "/bin/sh") }
+
+// Programs returns some of this machine's programs, in /bin, with the libraries
+// that they need.
+func Programs(t testing.TB, paths ...string) Files {
 	t.Helper()
-	libraries, err := exec.Command("ldd", "/bin/sh").Output()
-	if err != nil {
-		t.Skipf("this test needs ldd, to put /bin/sh in an image: %v", err)
+	if _, err := exec.LookPath("ldd"); err != nil {
+		t.Skipf("this test needs ldd, to put programs in an image: %v", err)
 	}
 	files := Files{}
-	for _, path := range append(regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1), "/bin/sh") {
-		files[path], err = os.ReadFile(path)
+	add := func(name, path string) {
+		content, err := os.ReadFile(path)
 		must(t, err)
+		files[name] = content
+	}
+	for _, path := range paths {
+		add("/bin/"+filepath.Base(path), path)
+		libraries, _ := exec.Command("ldd", path).Output() // It fails for a static program.
+		for _, library := range regexp.MustCompile(`/\S+`).FindAllString(string(libraries), -1) {
+			add(library, library)
+		}
 	}
 	return files
 }
@@ -94,7 +105,8 @@ var linuxActor = sync.OnceValues(func() ([]byte, error) {
 })
 
 func build(system, path string) error {
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "github.com/drover-fleet/drover/internal/dockertest/actor")
+	// GOFLAGS may ask for the race detector, which a static program cannot have.
+	cmd := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "github.com/drover-fleet/drover/internal/dockertest/actor")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the actor: %w\n%s", err, output)
