@@ -79,6 +79,16 @@ func (d *decider) proven(res *fleet.Resource) bool {
 	})
 }
 
+// unproven reports whether the running release wants a spec that has not been seen to work.
+func (d *decider) unproven(app *fleet.App) bool {
+	for _, res := range app.Resources {
+		if res.Course == fleet.Forward && !d.proven(res) {
+			return true
+		}
+	}
+	return false
+}
+
 // prune deletes an app's oldest releases, and the revisions and specs that
 // nothing refers to.
 func (d *decider) prune(app *fleet.App) {

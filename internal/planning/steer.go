@@ -82,7 +82,8 @@ func (r *round) conclude() {
 	release.LeftOut = boundOmissions(release.LeftOut)
 	remembered := !goingBack && r.remember(r.app, release)
 	if !failed || release.RolledBack || remembered {
-		r.app.Astray = false
+		// What is left to catch up moves the app later, with no revision to show for it.
+		r.app.Astray = !goingBack && !remembered && !release.Undoes && r.unproven(r.app)
 		r.Put(r.app)
 	}
 	release.Phase, release.SettleBy = fleet.Settling, r.now.Add(settleTime)
