@@ -83,6 +83,8 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", label(i), i.Work().Reason)
 	case !seen.Serving() && !i.Ended() && trouble(i) != "", seen.State == events.InstanceFailed:
 		return "unhealthy", fmt.Sprintf("%s is failing: %s", label(i), trouble(i))
+	case app.Running == "" && i.Staged() && !i.Restores && missedJob(app, spec) != "":
+		return "behind", fmt.Sprintf("%s cannot start, because job %s has not succeeded; the next apply runs it again", label(i), missedJob(app, spec))
 	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash &&
 		!tolerates(wanted, spec) && successor(s, i) == nil:
 		return "behind", label(i) + " does not have the config that is wanted; the next apply or rollback replaces it"

@@ -51,6 +51,9 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 	case i.Observed.State == events.InstanceFailed:
 		if r.watches(i) {
 			r.fail(res, i, events.StepRun, i.Observed.Error)
+		} else if release := r.app.Releases[i.Release]; release != nil {
+			// Its record is about to go, and with it the only word of the cause.
+			r.emitAction(release, r.action(i, events.StepRun, i.Observed.Error))
 		}
 		r.forget(i)
 	case !r.watches(i):
@@ -80,6 +83,21 @@ func (d *decider) moveJob(res *fleet.Resource, i *fleet.Instance) {
 			return
 		}
 	}
+}
+
+// missedJob returns a job that spec depends on and that has neither succeeded nor
+// a run to come, or "".
+func missedJob(app *fleet.App, spec *fleet.Spec) string {
+	for _, name := range spec.DependsOn {
+		res := app.Resources[name]
+		if res == nil || len(res.Instances) > 0 {
+			continue
+		}
+		if job := app.Specs[res.Spec]; job != nil && job.Kind == manifest.Job && !slices.Contains(res.Done, job.Hash) {
+			return name
+		}
+	}
+	return ""
 }
 
 func blockedAdvice(i *fleet.Instance) string {
