@@ -6,7 +6,8 @@ import { byName } from "./format.js";
 export const tones = ["bad", "warn", "busy", "idle", "good"];
 
 /** Says how an instance is doing, in one word and a tone. */
-function conditionOf({ state, health, canary }) {
+function conditionOf({ state, health, canary, waiting_for, retired_by }) {
+  if (state === "draining" && !waiting_for && !retired_by) return { word: "drained", tone: "idle" };
   if (["failed", "blocked", "restarting"].includes(state)) return { word: state, tone: "bad" };
   if (["unknown", "draining", "stopping"].includes(state)) return { word: state, tone: "warn" };
   if (state === "fetching") return { word: state, tone: "busy" };
@@ -18,12 +19,21 @@ function conditionOf({ state, health, canary }) {
 
 /** Says what keeps a host from taking work, if anything does. */
 function holdsOf(host) {
-  const word = host.cordons.some((c) => c.created_at) ? "cordoned" : "cordon queued";
+  const scopes = host.cordons.filter((c) => c.created_at).map((c) => c.scope);
+  const word = scopes.includes("host") ? "cordoned" : scopes.length ? "partly cordoned" : "cordon queued";
   return [
     host.state === "silent" && { word: "silent", tone: "bad" },
     host.paused && { word: "paused", tone: "warn" },
     host.cordons.length > 0 && { word, tone: "warn" },
   ].filter(Boolean);
+}
+
+// A silent host has an alert of its own, which stands for its services too.
+function missingServices({ services, hosts }) {
+  const silent = new Set(hosts.filter((host) => host.state === "silent").map((host) => host.name));
+  return services
+    .filter(({ state, host }) => state === "missing" && !silent.has(host))
+    .map(({ name, host, hint }) => ({ kind: "missing", message: `${[name, host].filter(Boolean).join(" on ")}: ${hint ?? "it does not answer"}` }));
 }
 
 export function digest(status) {
@@ -47,6 +57,7 @@ export function digest(status) {
     ...status,
     hosts,
     instances,
+    alerts: [...missingServices(status), ...status.alerts],
     byID: new Map(instances.map((i) => [i.id, i])),
     cordons: hosts.flatMap((host) => host.cordons.map((cordon) => ({ ...cordon, host }))),
   };

@@ -4,6 +4,7 @@ import { forgetToken, get, hasToken, keepToken } from "./api.js";
 import { h, render } from "./dom.js";
 import { digest } from "./fleet.js";
 import { follow } from "./live.js";
+import { prose } from "./parts.js";
 import { currentRoute, takeToken } from "./route.js";
 import { dismiss } from "./steer.js";
 import { cordonsView } from "./views/cordons.js";
@@ -38,9 +39,12 @@ function draw() {
 
 function content({ query }) {
   const { view, loaded, problem } = visit;
-  if (problem) return [h("h1", view.title), h("p.empty", problem.message)];
-  if (!session.fleet || (view.load && !loaded)) return h("p.empty", "Loading…");
-  return view.draw({ token: session.token, fleet: session.fleet, query, ...loaded });
+  const { token, fleet } = session;
+  const ready = fleet && (loaded || !view.load);
+  return [
+    problem && h("p.callout.bad", { role: "alert" }, prose(problem.message)),
+    ready ? view.draw({ token, fleet, query, ...loaded }) : !problem && h("p.empty", "Loading…"),
+  ];
 }
 
 async function refresh(into, current) {
@@ -50,8 +54,7 @@ async function refresh(into, current) {
       Object.assign(current, { loaded: await current.view.load?.(), problem: undefined });
     } catch (error) {
       if (error.status === undefined || error.status === 401) throw error;
-      if (error.final || !current.loaded) current.problem = error;
-      else throw error;
+      current.problem = error;
     }
   };
   const [status] = await Promise.all([get("status"), load()]);
@@ -104,7 +107,7 @@ function navigate() {
 }
 
 addEventListener("hashchange", navigate);
-addEventListener("querychange", draw);
+addEventListener("redraw", draw);
 addEventListener("commanded", () => hurry());
 document.addEventListener("visibilitychange", restart);
 addEventListener("keydown", (event) => {

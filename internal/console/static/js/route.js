@@ -16,7 +16,7 @@ export function setQuery(changes) {
     else query.delete(name);
   }
   history.replaceState(null, "", `#${place}${query.size ? "?" : ""}${query}`);
-  dispatchEvent(new Event("querychange"));
+  dispatchEvent(new Event("redraw"));
 }
 
 /** Returns the token of a link that signs in, which it takes out of the address. */

@@ -60,7 +60,7 @@ export const dismiss = () => dialog.close();
 function ask({ verb, style = "primary", question, effect, detail, url, done }) {
   // Trying again after a lost answer must not roll back twice.
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const show = ({ busy, error }) => render(dialog, h("div", { key },
+  const show = ({ busy, error }) => render(dialog, h("div", { key, id: key },
     h("h2", { id: "confirm-title" }, question),
     h("p", { id: "confirm-effect" }, effect),
     detail,
@@ -69,16 +69,19 @@ function ask({ verb, style = "primary", question, effect, detail, url, done }) {
       h("button", { autofocus: true, onclick: dismiss }, "Go back"),
       h("button.solid", { class: style, "aria-disabled": String(Boolean(busy)), onclick: busy ? null : give }, verb))));
 
+  // By the time of the answer, the dialog may be closed or asking something else.
+  const showing = () => dialog.open && dialog.firstChild.id === key;
+
   async function give() {
     show({ busy: true });
     try {
       const { release } = await post(url, key);
-      dismiss();
+      if (showing()) dismiss();
       announce(done);
       if (release) location.hash = releaseLink(release);
     } catch (error) {
       const message = error.final ? `Refused: ${error.message}` : `There was no clear answer, so it may or may not have been done: ${error.message}`;
-      if (dialog.open) show({ error: message });
+      if (showing()) show({ error: message });
       else announce(message);
     }
     dispatchEvent(new Event("commanded"));

@@ -37,18 +37,21 @@ function presentStep(report, i, marks, steps) {
   if (i.state === "running" && marks.running) return { name: i.health ? "check" : "run", from: marks.running };
 }
 
+// An instance that came and went within the release is in neither inventory.
+const versionIn = ({ description }) => /^\S+ \S+ on \S+ \((.*)\)$/.exec(description)?.[1];
+
 export function timelineOf(report, fleet, allMarks) {
   const start = Date.parse(report.started_at);
   const known = new Map([...report.baseline, ...report.final_inventory].map((i) => [i.id, i]));
   const lanes = new Map();
-  const laneOf = (id, host, resource) => {
-    const label = fleet.byID.get(id)?.label ?? known.get(id)?.version;
+  const laneOf = (id, host, resource, described) => {
+    const label = fleet.byID.get(id)?.label ?? known.get(id)?.version ?? described;
     if (!lanes.has(id)) lanes.set(id, { id, host, resource, app: report.app, label, steps: [] });
     return lanes.get(id);
   };
   for (const action of report.actions) {
     const { instance, host, resource } = action.details;
-    if (instance) laneOf(instance, host, resource).steps.push(...finishedSteps(action, allMarks.get(instance) ?? {}));
+    if (instance) laneOf(instance, host, resource, versionIn(action)).steps.push(...finishedSteps(action, allMarks.get(instance) ?? {}));
   }
   for (const i of fleet.instances.filter((i) => i.app === report.app)) {
     const steps = lanes.get(i.id)?.steps ?? [];
@@ -63,6 +66,7 @@ export function timelineOf(report, fleet, allMarks) {
     for (const step of lane.steps) [step.from, end] = [Math.max(start, step.from), Math.max(end, step.to)];
     lane.steps.sort((a, b) => a.from - b.from);
   }
-  const hosts = [...Map.groupBy(lanes.values(), (lane) => lane.host)].sort(([a], [b]) => byName(a, b));
+  const ordered = [...lanes.values()].sort((a, b) => byName(a.resource, b.resource) || a.steps[0].from - b.steps[0].from);
+  const hosts = [...Map.groupBy(ordered, (lane) => lane.host)].sort(([a], [b]) => byName(a, b));
   return { start, end, hosts };
 }

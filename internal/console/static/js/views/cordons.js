@@ -25,7 +25,7 @@ function draw({ token, fleet, query }) {
 
 export function cordonCard(token, fleet, { host, owner, reason, scope, instances = [], created_at, expires_at, waiting_for }) {
   const busy = host.instances.filter((i) => i.waiting_for && (scope === "host" || instances.includes(i.id)));
-  const [word, tone] = !created_at ? ["waiting its turn", "idle"] : waiting_for.length ? ["draining", "warn"] : ["in force", "warn"];
+  const [word, tone] = !created_at ? ["waiting its turn", "idle"] : waiting_for.length ? ["draining", "warn"] : ["drained", "idle"];
   return h("section.panel.cordon", { key: `${host.name} ${owner}`, "aria-label": `Cordon of ${owner} on ${host.name}` },
     h("div.line",
       h("a.name", { href: hostLink(host.name) }, host.name), badge({ word, tone }),

@@ -8,7 +8,7 @@ import { hostLink, releaseLink, setQuery } from "../route.js";
 import { cancel, force, promote } from "../steer.js";
 import { sidebar } from "./sidebar.js";
 
-const hostsPerPage = 60;
+const hostsPerPage = 48;
 const rowsPerHost = 10;
 
 export const fleetView = () => ({ title: "Fleet", draw });
@@ -28,6 +28,7 @@ function draw({ token, fleet, query }) {
           filterBox(query, "Filter by host, label, app, version or state"),
           h("label", h("input", { type: "checkbox", checked: query.has("unsettled"), onchange }), "Only changing or in trouble"),
           pager),
+        pager && overview(chosen),
         h("ul.grid", hosts.map(card)),
         chosen.length === 0 && h("p.empty", fleet.hosts.length ? "No host matches." : prose("No host has joined. `drover host add NAME` joins one."))),
       sidebar(fleet)),
@@ -76,6 +77,16 @@ function banner(token, fleet, release) {
         version(release.version, true), verdict(release), h("span.muted", "began ", when(release.started_at))),
       waits(release.waiting_for, 3)),
     h("div.buttons", promote(token, fleet, release), cancel(token, release)));
+}
+
+// A mark for each host, where the cards take several pages. It is for the eye and the
+// pointer: the filter finds the same hosts, without a thousand stops for the Tab key.
+function overview(hosts) {
+  return h("div.panel.overview", { "aria-hidden": "true" }, hosts.map(({ name, holds, instances }) => {
+    const states = [...holds, ...instances.filter(unsettled).map((i) => i.condition)];
+    const { word, tone } = states.sort((a, b) => tones.indexOf(a.tone) - tones.indexOf(b.tone))[0] ?? { word: "settled", tone: "good" };
+    return h("a.badge", { key: name, class: tone, href: hostLink(name), tabindex: -1, title: `${name}: ${word}` });
+  }));
 }
 
 function card(host) {

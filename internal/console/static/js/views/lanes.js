@@ -30,7 +30,7 @@ export function lanes({ start, end, hosts }, { token, fleet, query }) {
   }
 
   return section("Timeline",
-    hosts.length > 5 && h("div.toolbar", filterBox(query, "Filter by host, instance, step or “failed”"), pager),
+    (hosts.length > 10 || query.has("q")) && h("div.toolbar", filterBox(query, "Filter by host, instance, step or “failed”"), pager),
     shown.length === 0 ? h("p.muted", hosts.length ? "No host matches." : "No instance has been touched.") : [
       h("div.axis", { "aria-hidden": "true" }, h("div", [0, 1, 2, 3, 4].map((n) => h("span", n ? duration((span * n) / 4) : "0")))),
       shown.map(([host, all]) =>

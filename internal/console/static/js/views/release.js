@@ -16,7 +16,8 @@ export function releaseView(id) {
     title: `Release ${id}`,
     async load() {
       const [report, releases] = await Promise.all([get(path`releases/${id}`), get("releases"), feed.read({ onEvent: (e) => marks.note(e) })]);
-      const latest = releases.find((r) => r.app === report.app && r.status !== "rejected");
+      // A rollback undoes the latest release that has left its mark, so only that one offers it.
+      const latest = releases.find((r) => r.app === report.app && r.status !== "rejected" && !r.rolled_back);
       return { report, marks, isLatest: latest?.release === id };
     },
     draw,

@@ -11,7 +11,7 @@ document.documentElement.dataset.theme = theme();
 function nextTheme() {
   localStorage.setItem("drover-theme", themes[(themes.indexOf(theme()) + 1) % themes.length]);
   document.documentElement.dataset.theme = theme();
-  dispatchEvent(new Event("querychange"));
+  dispatchEvent(new Event("redraw"));
 }
 
 export const brand = () => h("span.brand", h("img", { src: "icon.svg", alt: "", width: 24, height: 24 }), "Drover");

@@ -12,7 +12,7 @@ function apps({ instances }) {
   return section("Apps",
     byApp.length === 0 && h("p.muted", prose("Nothing is deployed. `drover apply` releases a manifest.")),
     h("ul.stack", few(byApp, 20, ([app, all]) => {
-      const started = all.filter((i) => i.condition.tone !== "idle" && i.state !== "fetching");
+      const started = all.filter((i) => !["", "pending", "fetching", "prepared", "exited"].includes(i.state));
       const versions = [...Map.groupBy(started, (i) => i.label)].sort(([a], [b]) => byName(b, a));
       return h("li", { key: app },
         h("div.line", h("a.name.grow", { href: `#/releases?q=${app}` }, app), h("span.muted", count(started.length, "instance"))),
@@ -31,13 +31,10 @@ function cordons({ cordons: all }) {
 }
 
 function services({ services: all }) {
-  const missing = all.filter((service) => service.state === "missing");
   return section("Services",
     h("ul.services", [...Map.groupBy(all, (service) => service.name)].map(([name, some]) => {
       const up = some.filter((service) => service.state === "up").length;
       const tone = up === some.length ? "good" : some[0].state === "unused" ? "idle" : "bad";
       return h("li.line", { key: name }, h("span.grow", name), badge({ tone, word: some.length > 1 ? `${number(up)} of ${number(some.length)} up` : some[0].state }));
-    })),
-    missing.length > 0 && h("ul.waits", few(missing, 3, ({ name, host, hint }) =>
-      h("li", h("strong", host ? `${name} on ${host}` : name), " is missing: ", prose(hint ?? "")))));
+    })));
 }
