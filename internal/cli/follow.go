@@ -31,8 +31,28 @@ func (f *followFlags) register(command *cobra.Command, begins bool) {
 		set.BoolVar(&f.detach, "detach", false, "print the release's id and do not wait")
 	}
 	set.BoolVar(&f.drained, "wait-drained", false, "also wait until the old instances have stopped")
-	set.DurationVar(&f.timeout, "timeout", 2*time.Hour, "how long to wait; the release goes on regardless")
+	f.registerTimeout(command, 2*time.Hour, "how long to wait; the release goes on regardless")
 	set.StringVar(&f.reportDir, "report-dir", "", "also write report.json and report.md into this `DIR`")
+}
+
+func (f *followFlags) registerTimeout(command *cobra.Command, preset time.Duration, usage string) {
+	f.timeout = preset
+	command.Flags().Var((*timeoutFlag)(&f.timeout), "timeout", usage)
+}
+
+// A timeoutFlag is a duration that refuses zero, which other tools take for no limit.
+type timeoutFlag time.Duration
+
+func (t *timeoutFlag) String() string { return time.Duration(*t).String() }
+func (*timeoutFlag) Type() string     { return "duration" }
+
+func (t *timeoutFlag) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return errors.New("write a duration above zero, such as 90s or 2h")
+	}
+	*t = timeoutFlag(d)
+	return nil
 }
 
 func (f *followFlags) bound(ctx context.Context) (context.Context, context.CancelFunc) {

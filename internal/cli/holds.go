@@ -76,7 +76,7 @@ is still busy at its drain deadline.`,
 	set.DurationVar(&request.TTL, "ttl", time.Hour, "how long the cordon lasts unless it is renewed")
 	set.StringVar(&request.Reason, "reason", "", "why, for others to read")
 	set.BoolVar(&request.InTurn, "wait", false, "take turns with other hosts, and wait until the host is drained")
-	set.DurationVar(&limit.timeout, "timeout", 24*time.Hour, "how long --wait waits in all")
+	limit.registerTimeout(command, 24*time.Hour, "how long --wait waits in all")
 	return withOwner(command, &request.Owner)
 }
 
