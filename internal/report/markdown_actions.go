@@ -75,7 +75,7 @@ func failure(a events.Action) string {
 	if a.Error != "" {
 		p.WriteString("\n" + excerpt(a.Error, evidenceBudget))
 	}
-	if a.Details.Probe != "" {
+	if !strings.Contains(a.Error, a.Details.Probe) {
 		p.WriteString("\nThe last probe:\n\n" + excerpt(a.Details.Probe, evidenceBudget))
 	}
 	if logs := a.Details.Logs; len(logs) > logLines {

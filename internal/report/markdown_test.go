@@ -116,3 +116,11 @@ func TestProseIsLeftAlone(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAProbeThatTheErrorQuotesIsNotRepeated(t *testing.T) {
+	const probe = "expected 200, got 503"
+	md := failure(events.Action{Name: "start", Error: "not healthy: " + probe, Details: events.Details{Probe: probe}})
+	if strings.Count(md, probe) != 1 {
+		t.Errorf("got:\n%s", md)
+	}
+}
