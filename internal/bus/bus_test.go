@@ -3,6 +3,7 @@ package bus_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -76,5 +77,38 @@ func TestProvisionKeepsAnOperatorsLimits(t *testing.T) {
 	}
 	if info, err := stream.Info(t.Context()); err != nil || info.Config.MaxAge != time.Hour {
 		t.Errorf("got %+v, %v", info, err)
+	}
+}
+
+// A signal is a log that says when it has been written to.
+type signal chan struct{}
+
+func (s signal) Write(p []byte) (int, error) {
+	close(s)
+	return len(p), nil
+}
+
+func TestAwaitProvisionOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	server := bustest.Start(t)
+	conn := server.Connect()
+	if err := conn.JetStream.DeleteStream(t.Context(), events.Stream); err != nil {
+		t.Fatal(err)
+	}
+	server.Stop()
+	bustest.Eventually(t, "the connection to drop", conn.NATS.IsReconnecting)
+	warned, done := make(signal), make(chan error, 1)
+	go func() { done <- conn.AwaitProvision(t.Context(), slog.New(slog.NewTextHandler(warned, nil))) }()
+	select {
+	case <-warned:
+	case err := <-done:
+		t.Fatalf("it returned %v while NATS was away", err)
+	}
+	server.Resume()
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+	if _, err := conn.JetStream.Stream(t.Context(), events.Stream); err != nil {
+		t.Error(err)
 	}
 }
