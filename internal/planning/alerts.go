@@ -73,7 +73,9 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 	app, spec, seen := s.Apps[i.App], s.SpecOf(i), i.Observed
 	wanted := app.Specs[app.Resources[i.Resource].Spec]
 	overdue, late := Overdue(s, i, now)
-	switch {
+	switch displaced := (&decider{State: s}).displaced(i); {
+	case displaced != "" && app.Running == "":
+		return "displaced", fmt.Sprintf("%s cannot start, because %s; the next apply places it again", label(i), displaced)
 	case late:
 		return "overdue", overdue.Message
 	case s.Blocked(i):

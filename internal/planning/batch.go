@@ -29,7 +29,7 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 		}
 		// A place on a held host is out of service on its holder's account.
 		switch unreachable := r.unreachable(i) != ""; {
-		case broken(i), unreachable && alone && i.Replaces != "" && !r.Hosts[i.Host].Held():
+		case broken(i), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && !r.Hosts[i.Host].Held():
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		case !unreachable:
 			b.take(i)
@@ -37,6 +37,13 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 	}
 	b.size = spec.Rollout.Batch.Of(places)
 	return b
+}
+
+// overdueRestart reports whether i is the restart of a skipped instance, which
+// no release waits for.
+func (r *round) overdueRestart(i *fleet.Instance) bool {
+	old := r.Instances[i.Replaces]
+	return i.Restores && !r.watches(i) && old != nil && old.Drain != nil && old.Drain.Overdue
 }
 
 func (b *batch) take(i *fleet.Instance) {

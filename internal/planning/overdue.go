@@ -72,6 +72,7 @@ func (d *decider) skip(i *fleet.Instance, blockers []string) {
 	}
 	d.forget(next)
 	d.recall(i)
+	d.reopen(i)
 }
 
 // force lets an instance be stopped whatever work it has, and records why.

@@ -18,7 +18,12 @@ func (r *round) roll(res *fleet.Resource) standing {
 		return settled
 	}
 	pending := slices.DeleteFunc(slices.Clone(res.Instances), func(i *fleet.Instance) bool { return !i.Pending() })
+	waiting := r.waiting
 	underWay := len(pending) > 0 && r.bring(res, spec, pending)
+	if underWay && res.Gate != nil && r.waiting == waiting && r.release.Phase != fleet.Fetching {
+		// They are an earlier release's, and this one must not end short of its gate.
+		r.wait("the instances of %s that are on their way", res.Name)
+	}
 	inService := func(i *fleet.Instance) bool { return i.Ready && !i.Retired() && r.SpecOf(i).Hash == spec.Hash }
 	switch {
 	case r.bake(res, spec, underWay), underWay:
@@ -87,15 +92,12 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	if reason := r.unreachable(i); reason != "" {
 		return reason
 	}
-	_, lack := r.crowd(i)
-	switch squatter := r.squatter(i); {
+	switch displaced := r.displaced(i); {
 	case broken(i):
 		return label(i) + " has failed"
 	case !i.Staged():
-	case squatter != nil:
-		return "it needs a port that " + label(squatter) + " keeps"
-	case lack != "":
-		return lack
+	case displaced != "":
+		return displaced
 	case needs == absent && !i.Restores && r.app.Resources[i.Resource].Course != fleet.Back:
 		return "it depends on " + dependency + ", which is not in service"
 	case !i.Begun() && b.stuck >= b.size && !b.free(i):

@@ -54,7 +54,7 @@ func (l ledger) unreserve(resource string, spec *fleet.Spec) {
 // host. If there would be none even then, it says why instead.
 func (d *decider) crowd(i *fleet.Instance) (inTheWay []*fleet.Instance, lack string) {
 	host, need := d.Hosts[i.Host], d.SpecOf(i).Needs()
-	if need == (fleet.Capacity{}) || !i.Staged() {
+	if need == (fleet.Capacity{}) {
 		return nil, ""
 	}
 	free := d.Free(host)
@@ -80,4 +80,16 @@ func (d *decider) crowd(i *fleet.Instance) (inTheWay []*fleet.Instance, lack str
 		return nil, "host " + host.Name + " has " + free.Lack(need)
 	}
 	return inTheWay, ""
+}
+
+// displaced says why a staged instance cannot have its port or its room, or "".
+func (d *decider) displaced(i *fleet.Instance) string {
+	if !i.Staged() {
+		return ""
+	}
+	if squatter := d.squatter(i); squatter != nil {
+		return "it needs a port that " + label(squatter) + " keeps"
+	}
+	_, lack := d.crowd(i)
+	return lack
 }

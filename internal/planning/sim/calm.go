@@ -71,8 +71,14 @@ func (w *World) checkRest() {
 			}
 		}
 	}
+	// An old config cannot always come back, where a new one has taken its port or its room.
+	displaced := map[string]bool{}
+	for _, alert := range planning.Alerts(s, w.now) {
+		displaced[alert.Instance] = alert.Kind == "displaced"
+	}
 	for i := range fleet.Sorted(s.Instances) {
 		switch {
+		case displaced[i.ID]:
 		case i.Drain != nil:
 			violate("%s is left draining: %v", i.ID, s.Blockers(i))
 		case i.Canary || i.Trial != "" || i.Surplus:
