@@ -98,12 +98,19 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	case !i.Staged():
 	case displaced != "":
 		return displaced
-	case needs == absent && !i.Restores && r.app.Resources[i.Resource].Course != fleet.Back:
+	case needs == absent && !r.mustFill(i):
 		return "it depends on " + dependency + ", which is not in service"
 	case !i.Begun() && b.stuck >= b.size && !b.free(i):
 		return "its batch is taken by " + label(b.holder) + ", which is out of service"
 	}
 	return ""
+}
+
+// mustFill reports whether an instance starts even without what it depends on: it
+// brings an old config back, or its swap has gone too far to leave the place empty.
+func (r *round) mustFill(i *fleet.Instance) bool {
+	abandoned := i.Begun() && !r.watches(i) && r.Instances[i.Replaces] == nil
+	return i.Restores || r.app.Resources[i.Resource].Course == fleet.Back || abandoned
 }
 
 // unreachable says which host an instance cannot come up without, if releases
