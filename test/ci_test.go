@@ -54,7 +54,8 @@ func TestAJobNeedsOnlyTheAPIAndAToken(t *testing.T) {
 	job.Run(passed, "promote", canary)
 	r = rig.JSON[report.Report](wait.Exits(passed))
 	wantList(t, "the source", []string{r.Source.Commit, r.Source.Branch}, "def456", "mine")
-	job.Report(passed, "rollback", "shop")
+	rollback := job.Report(passed, "rollback", "shop").Release
+	wantText(t, job.Run(passed, "events", "--release", rollback, "--type", "release.finished", "--json").Stdout(), trace)
 	f.AwaitServing("web v1 local-1")
 }
 

@@ -56,6 +56,9 @@ func (c *Client) Begin(ctx context.Context, command wire.Command) (client.Trail,
 	return c.begin(ctx, command.App, func() request {
 		r := post(pathOf(command), rest.BeginRequest{Only: command.Only})
 		r.header.Set(rest.IdempotencyKey, key)
+		if command.TraceParent != "" {
+			r.header.Set(rest.TraceParent, command.TraceParent)
+		}
 		return r
 	})
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"regexp"
 
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -22,10 +22,8 @@ func ciSource() events.Source {
 	return events.Source{}
 }
 
-var traceParentForm = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
-
-// ciTraceParent returns the job's trace context. W3C has a malformed one ignored.
-func ciTraceParent() string { return traceParentForm.FindString(os.Getenv("TRACEPARENT")) }
+// ciTraceParent returns the job's trace context, if it has one.
+func ciTraceParent() string { return planning.TraceParent(os.Getenv("TRACEPARENT")) }
 
 // summarize adds a report to the job's summary, where there is one. Failing to is
 // no reason to fail a release that passed.

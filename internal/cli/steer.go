@@ -16,7 +16,7 @@ import (
 // follows it.
 func (p *program) releasing(verb wire.Verb, command *cobra.Command) *cobra.Command {
 	var flags followFlags
-	request := wire.Command{Verb: verb}
+	request := wire.Command{Verb: verb, TraceParent: ciTraceParent()}
 	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), p.complete(appNames)
 	command.RunE = p.remotely(func(ctx context.Context, c remote, args []string) error {
 		ctx, cancel := flags.bound(ctx)

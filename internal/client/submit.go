@@ -4,24 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// The limits past which the planner sets an event aside, and one on its id that
-// keeps the envelope within envelopeBytes.
-const (
-	maxIdentity    = 1024
-	maxTraceParent = 256
-	maxScope       = 2000
-)
+// maxID keeps an event's envelope within envelopeBytes.
+const maxID = 1024
 
 // envelopeBytes is room for all of an event but its data.
 const envelopeBytes = 64 << 10
@@ -54,21 +47,12 @@ func (c Client) Upload(ctx context.Context, packed *artifact.Packed) error {
 // CheckEvent returns an [InvalidError] for a manifest-changed event that the
 // planner would set aside.
 func CheckEvent(e events.Event, data events.ManifestChanged) error {
-	var err error
-	switch {
-	case len(e.Source) > maxIdentity || len(e.ID) > maxIdentity:
-		err = fmt.Errorf("an event's source and id can have %d bytes each", maxIdentity)
-	case len(e.TraceParent) > maxTraceParent:
-		err = fmt.Errorf("an event's traceparent can have %d bytes", maxTraceParent)
-	case len(data.Only) > maxScope || len(data.Hosts) > maxScope:
-		err = fmt.Errorf("only and hosts can hold %d names each", maxScope)
-	default:
-		_, err = e.MarshalJSON()
+	if len(e.ID) > maxID {
+		return InvalidError{fmt.Errorf("an event's id can have %d bytes", maxID)}
 	}
-	for _, name := range slices.Concat(data.Only, data.Hosts) {
-		if err == nil {
-			err = names.Check("resource or host", name)
-		}
+	err := planning.CheckRequest(e, data)
+	if err == nil {
+		_, err = e.MarshalJSON()
 	}
 	if err != nil {
 		return InvalidError{err}

@@ -14,6 +14,8 @@ type Begin struct {
 	Kind    events.ReleaseKind
 	App     string
 	Only    []string
+	// TraceParent is the trace context of whoever asks, if they have one.
+	TraceParent string
 }
 
 func (in Begin) apply(d *decider) error {
@@ -24,7 +26,7 @@ func (in Begin) apply(d *decider) error {
 	if err != nil {
 		return err
 	}
-	release := &fleet.Release{ID: in.Release, Kind: in.Kind, Scope: fleet.Scope{Only: in.Only}}
+	release := &fleet.Release{ID: in.Release, Kind: in.Kind, Scope: fleet.Scope{Only: in.Only}, TraceParent: TraceParent(in.TraceParent)}
 	revision, err := in.target(app, release)
 	if err == nil {
 		err = goal{specs: specsOf(app, revision), scope: release.Scope}.checkScope(d.State, app)

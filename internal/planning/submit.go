@@ -33,7 +33,7 @@ func (in Submit) apply(d *decider) error {
 	}
 	app := d.app(in.App)
 	release := &fleet.Release{
-		ID: id, Kind: events.Apply, Source: in.Data.Source, TraceParent: in.Event.TraceParent,
+		ID: id, Kind: events.Apply, Source: in.Data.Source, TraceParent: TraceParent(in.Event.TraceParent),
 		Scope: fleet.Scope{Only: in.Data.Only, Hosts: in.Data.Hosts},
 	}
 	if err := in.check(app); err != nil {

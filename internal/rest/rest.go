@@ -25,6 +25,9 @@ const (
 // ask for twice.
 const IdempotencyKey = "Idempotency-Key"
 
+// TraceParent is the header that names the span under which a release is traced.
+const TraceParent = "traceparent"
+
 // A Problem is the body of every error, as RFC 9457 has it.
 type Problem struct {
 	Type   string          `json:"type"`

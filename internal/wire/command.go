@@ -20,6 +20,8 @@ type Command struct {
 	TTL      time.Duration `json:"ttl,omitempty"`
 	InTurn   bool          `json:"in_turn,omitempty"`
 	Force    bool          `json:"force,omitempty"`
+	// TraceParent is the trace context of the release that this begins.
+	TraceParent string `json:"traceparent,omitempty"`
 }
 
 // Verb says what a command asks for.

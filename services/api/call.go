@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/rest"
 	"github.com/drover-fleet/drover/internal/token"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -81,6 +82,8 @@ func (c *call) number(name string, otherwise int) int {
 func (c *call) list(name string) []string {
 	return strings.FieldsFunc(strings.Join(c.query[name], ","), func(r rune) bool { return r == ',' })
 }
+
+func (c *call) traceParent() string { return planning.TraceParent(c.Header.Get(rest.TraceParent)) }
 
 // checkName refuses a name that could not be one, before it gets into a subject.
 func checkName(what, name string) error {

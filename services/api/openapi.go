@@ -101,9 +101,9 @@ func (all components) operation(r route) object {
 func (r route) headers() []string {
 	switch {
 	case r.body.of == reflect.TypeFor[events.ManifestChanged]():
-		return []string{"ce-specversion", "ce-type", "ce-source", "ce-id", "traceparent"}
+		return []string{"ce-specversion", "ce-type", "ce-source", "ce-id", rest.TraceParent}
 	case r.body.of == reflect.TypeFor[rest.BeginRequest]():
-		return []string{rest.IdempotencyKey}
+		return []string{rest.IdempotencyKey, rest.TraceParent}
 	case r.reply.media != nil && r.reply.media[0] == rest.EventStream:
 		return []string{"Last-Event-ID"}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/internal/rest"
 	"github.com/drover-fleet/drover/internal/token"
@@ -45,7 +46,7 @@ func (s *server) publish(c *call) error {
 	data.App = m.App
 	data.Source.Commit, data.Source.Branch = plain.Clip(data.Source.Commit, 256), plain.Clip(data.Source.Branch, 256)
 	stored := events.New(e.Source, e.ID, cmp.Or(e.Time, time.Now()), data)
-	stored.TraceParent = cmp.Or(e.TraceParent, c.Header.Get("Traceparent"))
+	stored.TraceParent = cmp.Or(planning.TraceParent(e.TraceParent), c.traceParent())
 	if err := client.CheckEvent(stored, data); err != nil {
 		return err
 	}
@@ -77,6 +78,8 @@ func readEvent(c *call) (e events.Event, data events.ManifestChanged, err error)
 		return e, data, err
 	}
 	// CloudEvents has the same two modes, and the same headers, over HTTP and NATS.
+	// The SDK's HTTP binding leaves headers percent-encoded, so the same event would
+	// be another release in the other mode.
 	if e, err = events.Decode(nats.Header(c.Header), body); err != nil {
 		return e, data, rest.NewProblem(http.StatusBadRequest, err.Error())
 	}
@@ -88,14 +91,12 @@ func readEvent(c *call) (e events.Event, data events.ManifestChanged, err error)
 }
 
 func (s *server) manifestText(c *call, data events.ManifestChanged) ([]byte, error) {
-	digest, ok := strings.CutPrefix(data.ManifestRef, "sha256:")
-	switch {
-	case (len(data.Manifest) == 0) == (data.ManifestRef == ""):
-		return nil, problemf(http.StatusUnprocessableEntity, "the event's data must hold either manifest or manifest_ref")
-	case len(data.Manifest) > 0:
+	digest, err := planning.ManifestDigest(data)
+	if err != nil {
+		return nil, rest.NewProblem(http.StatusUnprocessableEntity, err.Error())
+	}
+	if digest == "" {
 		return data.Manifest, nil
-	case !ok || !checksum.MatchString(digest):
-		return nil, problemf(http.StatusUnprocessableEntity, "manifest_ref is %.80q, and must be sha256: and 64 hexadecimal digits", data.ManifestRef)
 	}
 	text, err := artifact.GetBytes(c.Context(), s.Conn.JetStream, digest, manifest.MaxSize)
 	if errors.Is(err, artifact.ErrMissing) {

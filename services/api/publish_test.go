@@ -147,3 +147,15 @@ func TestArtifactsAreStoredByChecksumAndOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAWellFormedTraceParentIsPassedOn(t *testing.T) {
+	r := start(t)
+	const trace = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+	r.want(202, "shop", "POST /v1/apps/shop/restart", "", rest.TraceParent, trace)
+	r.want(202, "shop", "POST /v1/apps/shop/restart", "", rest.TraceParent, "<garbage>")
+	if good, bad := <-r.commands, <-r.commands; good.TraceParent != trace || bad.TraceParent != "" {
+		t.Errorf("the planner got %+v and %+v", good, bad)
+	}
+	r.want(202, "shop", "POST /v1/events", event("1", `"manifest": `+manifestOf("shop", "p")), rest.TraceParent, "<garbage>")
+	wantNone(t, r.stored()[0].TraceParent, "garbage")
+}

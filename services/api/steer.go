@@ -23,7 +23,7 @@ func begin(verb wire.Verb, summary string) route {
 			if err != nil {
 				return err
 			}
-			command := wire.Command{Verb: verb, App: c.PathValue("app"), Only: request.Only}
+			command := wire.Command{Verb: verb, App: c.PathValue("app"), Only: request.Only, TraceParent: c.traceParent()}
 			if key := c.Header.Get(rest.IdempotencyKey); key != "" {
 				command.Release = events.ReleaseID(string(verb)+"/"+command.App, key)
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +20,6 @@ const (
 	sweepEvery = time.Hour
 	// uploadGrace is how long an upload is kept for a release yet to come.
 	uploadGrace = 24 * time.Hour
-	// maxScope bounds the names that an event can limit a release to.
-	maxScope = 2000
 )
 
 // readManifests turns the messages on the manifest subjects into inputs, from
@@ -64,36 +61,23 @@ func readRequest(app string, e events.Event) (events.ManifestChanged, error) {
 	if err != nil {
 		return data, err
 	}
-	if len(e.Source) > 1024 || len(e.TraceParent) > 256 {
-		return data, errors.New("the event's source is longer than 1,024 bytes, or its traceparent longer than 256")
-	}
-	if len(data.Only) > maxScope || len(data.Hosts) > maxScope {
-		return data, fmt.Errorf("only and hosts can hold %d names each", maxScope)
-	}
 	if err := names.Check("app", app); err != nil {
 		return data, fmt.Errorf("the subject must end in the app's name: %w", err)
 	}
-	for _, name := range slices.Concat(data.Only, data.Hosts) {
-		if err := names.Check("resource or host", name); err != nil {
-			return data, err
-		}
-	}
 	data.Source.Commit, data.Source.Branch = plain.Clip(data.Source.Commit, 256), plain.Clip(data.Source.Branch, 256)
-	return data, nil
+	return data, planning.CheckRequest(e, data)
 }
 
 // A fault is something wrong with an event, which trying again cannot mend.
 type fault struct{ error }
 
 func (t *term) manifestText(ctx context.Context, data events.ManifestChanged) ([]byte, error) {
-	digest, ok := strings.CutPrefix(data.ManifestRef, "sha256:")
-	switch {
-	case (len(data.Manifest) == 0) == (data.ManifestRef == ""):
-		return nil, fault{errors.New("the event's data must hold either manifest or manifest_ref")}
-	case len(data.Manifest) > 0:
+	digest, err := planning.ManifestDigest(data)
+	if err != nil {
+		return nil, fault{err}
+	}
+	if digest == "" {
 		return data.Manifest, nil
-	case !ok || len(digest) != 64:
-		return nil, fault{fmt.Errorf("manifest_ref is %.80q, and must be sha256: and 64 hexadecimal digits", data.ManifestRef)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()

@@ -54,7 +54,7 @@ func command(b *batch, in bus.Incoming[wire.Command, struct{}]) {
 func inputFor(c wire.Command) (planning.Input, error) {
 	switch c.Verb {
 	case wire.VerbRollback, wire.VerbRestart, wire.VerbDestroy:
-		begin := planning.Begin{Release: c.Release, Kind: events.ReleaseKind(c.Verb), App: c.App, Only: c.Only}
+		begin := planning.Begin{Release: c.Release, Kind: events.ReleaseKind(c.Verb), App: c.App, Only: c.Only, TraceParent: c.TraceParent}
 		return begin, names.Check("release", c.Release)
 	case wire.VerbCancel:
 		return planning.Cancel{Release: c.Release}, nil
