@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -26,10 +25,8 @@ func (p *program) eventsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "events", Short: "Print the fleet's events", Args: cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {
-			for what, name := range map[string]string{"app": filter.App, "host": filter.Host, "release": filter.Release} {
-				if err := names.Check(what, name); name != "" && err != nil {
-					return err
-				}
+			if err := filter.Check(); err != nil {
+				return err
 			}
 			filter.StopAtEnd = !follow
 			switch age, err := time.ParseDuration(since); {

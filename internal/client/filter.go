@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -19,6 +21,16 @@ type Filter struct {
 	From      uint64
 	Since     time.Time
 	StopAtEnd bool
+}
+
+// Check refuses a filter that no event could pass.
+func (f Filter) Check() error {
+	for what, name := range map[string]string{"app": f.App, "host": f.Host, "release": f.Release} {
+		if err := names.Check(what, name); name != "" && err != nil {
+			return err
+		}
+	}
+	return wire.TypePrefixes(f.Types).Check()
 }
 
 // Subscribe calls handle with each event that the filter picks, as
@@ -39,9 +51,7 @@ func (f Filter) picks(e events.Event) bool {
 }
 
 func (f Filter) picksType(eventType string) bool {
-	return len(f.Types) == 0 || slices.ContainsFunc(f.Types, func(prefix string) bool {
-		return strings.HasPrefix(eventType, prefix) || strings.HasPrefix(eventType, "drover."+prefix)
-	})
+	return len(f.Types) == 0 || wire.TypePrefixes(f.Types).Match(eventType)
 }
 
 // subjects lets NATS pass over most of what the filter would drop.

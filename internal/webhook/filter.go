@@ -2,10 +2,10 @@ package webhook
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -32,15 +32,9 @@ var newsworthy = []string{
 	events.TypeReleaseFinished, events.TypeDrainOverdue, events.TypeHealthChanged, events.TypeHostChanged, events.TypeMessageRefused,
 }
 
-func matches(eventType, prefix string) bool {
-	return strings.HasPrefix(eventType, prefix) || strings.HasPrefix(eventType, "drover."+prefix)
-}
-
 func (s Spec) checkTypes() error {
-	for _, prefix := range s.Types {
-		if len(Spec{Types: []string{prefix}}.Subjects()) == 0 || prefix == "" {
-			return fmt.Errorf("no event type begins with %.80q: try one such as health or release.finished", prefix)
-		}
+	if err := wire.TypePrefixes(s.Types).Check(); err != nil {
+		return err
 	}
 	if len(s.Subjects()) == 0 {
 		return errors.New("the events of those types are about no app, so this webhook would get nothing")
@@ -51,7 +45,7 @@ func (s Spec) checkTypes() error {
 func (s Spec) wantsType(eventType string) bool {
 	switch {
 	case len(s.Types) > 0:
-		return slices.ContainsFunc(s.Types, func(prefix string) bool { return matches(eventType, prefix) })
+		return wire.TypePrefixes(s.Types).Match(eventType)
 	case s.Format == Slack:
 		return slices.Contains(newsworthy, eventType)
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -56,8 +55,8 @@ func (s *server) readFilter(c *call) (f client.Filter, err error) {
 		Types: c.list("type"), App: c.query.Get("app"), Host: c.query.Get("host"), Release: c.query.Get("release"),
 		From: uint64(c.number("from", 0)), StopAtEnd: c.query.Get("follow") == "false",
 	}
-	if err := cmp.Or(checkName("app", f.App), checkName("host", f.Host), checkName("release", f.Release)); err != nil {
-		return f, err
+	if err := f.Check(); err != nil {
+		return f, rest.NewProblem(http.StatusBadRequest, err.Error())
 	}
 	stream, err := s.Conn.JetStream.Stream(c.Context(), events.Stream)
 	if err != nil {

@@ -56,7 +56,7 @@ func TestEventsAreFilteredAndBeginWhereAsked(t *testing.T) {
 		{"admin", "type=host", "900", "5"},
 		{"admin", "from=1&type=drover.health", "", "1 2"},
 		{"admin", "from=1&type=h,drain&type=drover.action.finished.v1", "", "1 2 3 5 6"},
-		{"admin", "from=1&type=nothing", "", ""},
+		{"admin", "from=1&type=report", "", ""},
 		{"admin", "from=1&app=blog", "", "2 4 7"},
 		{"admin", "from=1&app=shop&type=action,cordon,drain", "", "3 6"},
 		{"admin", "from=1&host=h1", "", "1 4 5 6"},
@@ -70,7 +70,7 @@ func TestEventsAreFilteredAndBeginWhereAsked(t *testing.T) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}
-	for _, query := range []string{"typ=health", "from=-1", "since=soon", "from=1&since=all", "app=a.b", "app=a&app=b", "follow=no", "%zz"} {
+	for _, query := range []string{"typ=health", "type=helth", "from=-1", "since=soon", "from=1&since=all", "app=a.b", "app=a&app=b", "follow=no", "%zz"} {
 		r.want(400, "admin", "GET /v1/events?"+query, "")
 	}
 	r.want(400, "admin", "GET /v1/events", "", "Last-Event-ID", "x")
