@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/rest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -45,11 +46,11 @@ func (c *Client) Subscribe(ctx context.Context, f client.Filter, handle func(eve
 	} else if !f.Since.IsZero() {
 		q.Set("since", f.Since.UTC().Format(time.RFC3339Nano))
 	}
-	reader := eventReader{handle: handle}
+	reader := eventReader{handle: handle, gap: f.Gap}
 	return c.stream(ctx, func() request {
 		r := get("/v1/events", q)
 		if reader.lastID != "" {
-			r.header = http.Header{"Last-Event-Id": {reader.lastID}}
+			r.header = http.Header{rest.LastEventID: {reader.lastID}}
 		}
 		return r
 	}, reader.read)
@@ -58,12 +59,13 @@ func (c *Client) Subscribe(ctx context.Context, f client.Filter, handle func(eve
 // An eventReader reads server-sent events, and remembers where it has come to.
 type eventReader struct {
 	handle func(events.Event) error
+	gap    func()
 	lastID string
 }
 
 func (r *eventReader) read(body io.Reader) error {
 	lines := bufio.NewReader(body)
-	id, data := r.lastID, ""
+	id, kind, data := r.lastID, "", ""
 	for {
 		line, err := lines.ReadString('\n')
 		if err != nil {
@@ -76,18 +78,23 @@ func (r *eventReader) read(body io.Reader) error {
 			data = value
 		case field == "event" && value == "end":
 			return nil
+		case field == "event":
+			kind = value
 		case field == "":
 			// Only now is the event whole, and its id one to resume from.
-			if err := r.dispatch(id, data); err != nil {
+			if err := r.dispatch(id, kind, data); err != nil {
 				return err
 			}
-			r.lastID, data = id, ""
+			r.lastID, kind, data = id, "", ""
 		}
 	}
 }
 
-func (r *eventReader) dispatch(id, data string) error {
-	if data == "" {
+func (r *eventReader) dispatch(id, kind, data string) error {
+	if kind == "gap" && r.gap != nil {
+		r.gap()
+	}
+	if kind != "" || data == "" {
 		return nil
 	}
 	e, err := events.Decode(nil, []byte(data))

@@ -44,3 +44,12 @@ func TestAStreamCutAtAnyByteLosesAndRepeatsNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAGapIsReportedAndIsNoEvent(t *testing.T) {
+	t.Parallel()
+	gaps := 0
+	reader := eventReader{gap: func() { gaps++ }}
+	if err := reader.read(strings.NewReader("event: gap\ndata: {}\nid: 7\n\n: keep-alive\n\nevent: end\n\n")); err != nil || gaps != 1 || reader.lastID != "7" {
+		t.Errorf("%d gaps, and the reader is at %q: %v", gaps, reader.lastID, err)
+	}
+}

@@ -43,6 +43,7 @@ func (p *program) eventsCommand() *cobra.Command {
 			return nil
 		},
 		RunE: p.remotely(func(ctx context.Context, c remote, _ []string) error {
+			filter.Gap = func() { p.warn("! events may be missing here: the fleet no longer keeps all since the last one") }
 			return c.Subscribe(ctx, filter, func(e events.Event) error {
 				if p.json {
 					return failure(json.NewEncoder(p.stdout).Encode(e))

@@ -21,6 +21,8 @@ type Filter struct {
 	From      uint64
 	Since     time.Time
 	StopAtEnd bool
+	// Gap, if not nil, is called when the API can no longer resume where it was cut off.
+	Gap func()
 }
 
 // Check refuses a filter that no event could pass.

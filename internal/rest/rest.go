@@ -25,6 +25,9 @@ const (
 // ask for twice.
 const IdempotencyKey = "Idempotency-Key"
 
+// LastEventID is the header with which a reader of events resumes.
+const LastEventID = "Last-Event-ID"
+
 // TraceParent is the header that names the span under which a release is traced.
 const TraceParent = "traceparent"
 

@@ -105,7 +105,7 @@ func (r route) headers() []string {
 	case r.body.of == reflect.TypeFor[rest.BeginRequest]():
 		return []string{rest.IdempotencyKey, rest.TraceParent}
 	case r.reply.media != nil && r.reply.media[0] == rest.EventStream:
-		return []string{"Last-Event-ID"}
+		return []string{rest.LastEventID}
 	}
 	return nil
 }

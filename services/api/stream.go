@@ -15,19 +15,30 @@ import (
 // subscribe sends events as server-sent events, with their place in the stream as
 // their id. Each reader pulls from a consumer of its own, at its own pace.
 func (s *server) subscribe(c *call) error {
-	filter, err := s.readFilter(c)
+	stream, err := s.Conn.JetStream.Stream(c.Context(), events.Stream)
 	if err != nil {
 		return err
+	}
+	kept := stream.CachedInfo().State
+	filter, err := s.readFilter(c, kept.LastSeq)
+	if err != nil {
+		return err
+	}
+	// With this id, even a reader who is cut off before any event misses none.
+	opening := "retry: 1000\n"
+	if filter.From > 0 {
+		// A reader is ahead of the stream only if that has been made anew.
+		ahead := filter.From > kept.LastSeq+1
+		if c.Header.Get(rest.LastEventID) != "" && (ahead || filter.From < kept.FirstSeq) {
+			filter.From = 1
+			opening += "event: gap\ndata: {}\n"
+		}
+		opening += fmt.Sprintf("id: %d\n", max(filter.From, kept.FirstSeq)-1)
 	}
 	send := func(format string, args ...any) error {
 		return c.write(rest.EventStream, fmt.Appendf(nil, format, args...))
 	}
 	return s.last(c, func(ctx context.Context) error {
-		// With this id, even a reader who is cut off before any event misses none.
-		opening := "retry: 1000\n"
-		if filter.From > 0 {
-			opening += fmt.Sprintf("id: %d\n", filter.From-1)
-		}
 		if err := send("%s\n", opening); err != nil {
 			return err
 		}
@@ -50,7 +61,8 @@ func (s *server) subscribe(c *call) error {
 	})
 }
 
-func (s *server) readFilter(c *call) (f client.Filter, err error) {
+// readFilter takes end for the place of the last stored event.
+func (s *server) readFilter(c *call, end uint64) (f client.Filter, err error) {
 	f = client.Filter{
 		Types: c.list("type"), App: c.query.Get("app"), Host: c.query.Get("host"), Release: c.query.Get("release"),
 		From: uint64(c.number("from", 0)), StopAtEnd: c.query.Get("follow") == "false",
@@ -58,20 +70,13 @@ func (s *server) readFilter(c *call) (f client.Filter, err error) {
 	if err := f.Check(); err != nil {
 		return f, rest.NewProblem(http.StatusBadRequest, err.Error())
 	}
-	stream, err := s.Conn.JetStream.Stream(c.Context(), events.Stream)
-	if err != nil {
-		return f, err
-	}
-	end := stream.CachedInfo().State.LastSeq
-	switch resume, since := c.Header.Get("Last-Event-ID"), c.query.Get("since"); {
+	switch resume, since := c.Header.Get(rest.LastEventID), c.query.Get("since"); {
 	case resume != "":
 		last, err := strconv.ParseUint(resume, 10, 63)
 		if err != nil {
 			return f, problemf(http.StatusBadRequest, "Last-Event-ID %.80q is not the id of a server-sent event", resume)
 		}
-		if f.From = last + 1; last > end {
-			f.From = 1 // The stream has been made anew.
-		}
+		f.From = last + 1
 	case c.query.Has("from") && since != "":
 		return f, problemf(http.StatusBadRequest, "give from or since, and not both")
 	case c.query.Has("from"), since == "all":

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -25,7 +27,7 @@ func health(host, app, reason string) events.HealthChanged {
 func ids(t *testing.T, stream string) string {
 	var found []string
 	for line := range strings.Lines(stream) {
-		if data, ok := strings.CutPrefix(line, "data: "); ok {
+		if data, ok := strings.CutPrefix(line, "data: "); ok && data != "{}\n" {
 			found = append(found, parse[events.Event](t, data).ID)
 		}
 	}
@@ -76,6 +78,22 @@ func TestEventsAreFilteredAndBeginWhereAsked(t *testing.T) {
 	r.want(400, "admin", "GET /v1/events", "", "Last-Event-ID", "x")
 	r.want(404, "admin", "GET /v1/events?release=r-none", "")
 	r.want(403, "shop", "GET /v1/events?release=r-blog", "")
+}
+
+func TestAReaderIsToldOfWhatIsNoLongerKept(t *testing.T) {
+	r := start(t)
+	for range 4 {
+		r.emit("", health("h1", "shop", ""))
+	}
+	stream, err := r.conn.JetStream.Stream(t.Context(), events.Stream)
+	must(t, err)
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSequence(3)))
+	for lastID, gap := range map[string]bool{"": false, "1": true, "2": false, "900": true} {
+		got := r.want(200, "reader", "GET /v1/events?follow=false&since=all", "", "Last-Event-ID", lastID)
+		if strings.Contains(got, "event: gap\n") != gap || !strings.Contains(got, "id: 2\n\n") || ids(t, got) != "3 4" {
+			t.Errorf("after %q: got %q", lastID, got)
+		}
+	}
 }
 
 func TestAQuietStreamIsKeptAliveUntilItsTokenIsRevoked(t *testing.T) {
