@@ -77,8 +77,8 @@ func TestSubscribersThatWereDownMissNoTransition(t *testing.T) {
 	f.AwaitStatus("the failure", func(s client.Status) bool { return s.Instances[0].Health == events.Unhealthy })
 	lift()
 	awaitWebhook(t, f, "a backlog", func(s webhook.Status) bool { return s.Failing && s.Backlog == 4 })
-	list := f.Run(passed, "webhook", "list").Output()
-	wantText(t, list, server.URL+"/…", "failing", "503 Service Unavailable")
+	list := f.Run(passed, "webhook", "list").Output() + f.Run(passed, "status").Output()
+	wantText(t, list, server.URL+"/…", "failing", "503 Service Unavailable", "webhook pager is failing")
 	up.Signal(syscall.SIGTERM).Exits(passed)
 	if shown := list + up.Output(); strings.Contains(shown, "s3cret") || strings.Contains(shown, secret) {
 		t.Errorf("the URL or the secret is shown:\n%s", shown)

@@ -72,7 +72,7 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 			status.Instances = append(status.Instances, state.Describe(i))
 		}
 	}
-	for _, alert := range slices.Concat(planning.Alerts(state, time.Now()), newerHosts(status), c.rivals(ctx, status)) {
+	for _, alert := range slices.Concat(planning.Alerts(state, time.Now()), newerHosts(status), c.rivals(ctx, status), c.failingWebhooks(ctx)) {
 		if alert.App == "" || shown[alert.App] != nil {
 			status.Alerts = append(status.Alerts, alert)
 		}

@@ -3,10 +3,12 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/webhook"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -55,6 +57,20 @@ func (c Client) Webhooks(ctx context.Context) ([]webhook.Status, error) {
 		}
 	}
 	return statuses, err
+}
+
+// failingWebhooks names the webhooks whose receivers are refusing their events.
+func (c Client) failingWebhooks(ctx context.Context) (alerts []planning.Alert) {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	statuses, _ := c.Webhooks(ctx) // The rest of the fleet's status is worth having without them.
+	for _, s := range statuses {
+		if s.Failing {
+			alerts = append(alerts, planning.Alert{Kind: "webhook", Message: fmt.Sprintf(
+				"webhook %s is failing with a backlog of %d: %s", s.Name, s.Backlog, s.LastError.Reason)})
+		}
+	}
+	return alerts
 }
 
 func (c Client) hooks(ctx context.Context) (webhook.Store, []webhook.Hook, error) {
