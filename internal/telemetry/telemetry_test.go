@@ -124,6 +124,31 @@ func TestSettings(t *testing.T) {
 	}
 }
 
+func TestACollectorThatIsDownHoldsNobodyUp(t *testing.T) {
+	giveUp := make(chan struct{})
+	collector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		<-giveUp
+		w.WriteHeader(http.StatusInternalServerError)
+	}))
+	defer collector.Close()
+	p, err := start(t, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_EXPORTER_OTLP_TIMEOUT=3600000",
+		"OTEL_BSP_EXPORT_TIMEOUT=3600000", "OTEL_BSP_MAX_QUEUE_SIZE=2", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE=1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var log strings.Builder
+	p.log = slog.New(slog.NewTextHandler(&log, nil))
+	// These are more than can wait, and the collector hangs until all are recorded.
+	sink := p.Sink("planner", "")
+	for n := range 20 {
+		sink.Record(events.Event{Release: "r-1", ID: strconv.Itoa(n)}, Span{Name: "start"})
+	}
+	close(giveUp)
+	if err := p.spans.Shutdown(t.Context()); err != nil || !strings.Contains(log.String(), "cannot export traces") {
+		t.Errorf("the log is %q: %v", log.String(), err)
+	}
+}
+
 func TestTracingThatIsOffAllocatesNothing(t *testing.T) {
 	p, _ := start(t)
 	sink, e := p.Sink("planner", ""), events.Event{Release: "r-1"}
