@@ -54,6 +54,11 @@ func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error
 	if err != nil {
 		return err
 	}
+	for _, name := range q.Hosts {
+		if state.Hosts[name] == nil {
+			return UnknownError{fmt.Errorf("there is no host %.80q; `drover status` lists them", name)}
+		}
+	}
 	// Every host is asked, since the planner forgets instances that have stopped.
 	var readers []*logReader
 	for host := range fleet.Sorted(state.Hosts) {
