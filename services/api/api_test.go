@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -196,4 +197,29 @@ func TestTLS(t *testing.T) {
 	if _, err := r.client("shop").Status(t.Context(), ""); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("a client that does not trust the certificate got %v", err)
 	}
+}
+
+func TestALargeAnswerIsCompressedForThoseWhoAsk(t *testing.T) {
+	r := start(t)
+	for n := range 200 {
+		r.state.Put(&fleet.Host{Name: fmt.Sprint("host-", n)})
+	}
+	r.commit()
+	// Go's client asks for gzip and undoes it, unless it is given the header.
+	response := r.open(t.Context(), "reader", "GET /v1/status", nil)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || !response.Uncompressed {
+		t.Errorf("the status came with %v: %v", response.Header, err)
+	}
+	wantText(t, string(body), "host-199")
+	for _, accepted := range []string{"identity", "br, gzip;q=0"} {
+		wantText(t, r.want(200, "reader", "GET /v1/status", "", "Accept-Encoding", accepted), "host-199")
+	}
+}
+
+func TestLogsOfAnUnknownHostAreRefused(t *testing.T) {
+	r := start(t)
+	wantText(t, r.want(200, "shop", "GET /v1/apps/shop/resources/web/logs?host=h1", ""), "hello")
+	wantText(t, r.want(404, "shop", "GET /v1/apps/shop/resources/web/logs?host=h1,h2", ""), "no host")
 }

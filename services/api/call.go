@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/planning"
@@ -129,49 +128,4 @@ func decodeStrictly[T any](what string, text []byte) (value T, err error) {
 		return value, problemf(http.StatusBadRequest, "%s: there is more than one JSON value", what)
 	}
 	return value, nil
-}
-
-// write sends part of the answer at once, after the head if that is still to go.
-func (c *call) write(media string, part []byte) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.setWriteDeadline(time.Now().Add(stallTimeout))
-	defer c.setWriteDeadline(time.Time{})
-	if !c.answered {
-		c.answered, c.status = true, c.route.status
-		if media != "" {
-			c.w.Header().Set("Content-Type", media)
-		}
-		c.w.Header().Set("X-Accel-Buffering", "no") // Or nginx holds a stream back.
-		c.w.WriteHeader(c.status)
-	}
-	if _, err := c.w.Write(part); err != nil {
-		return err
-	}
-	return http.NewResponseController(c.w).Flush()
-}
-
-func (c *call) setWriteDeadline(t time.Time) {
-	_ = http.NewResponseController(c.w).SetWriteDeadline(t) // A connection that is gone needs none.
-}
-
-// done answers with no body.
-func (c *call) done() error { return c.write("", nil) }
-
-func reply[T any](c *call, value T) error { return replyAs(c, rest.JSON, value) }
-
-func replyAs[T any](c *call, media string, value T) error {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return c.write(media, append(body, '\n'))
-}
-
-// replyOrMarkdown answers with whichever form was asked for.
-func replyOrMarkdown[T any](c *call, value T, markdown func(T) string) error {
-	if format := c.query.Get("format"); format == "markdown" || format == "" && strings.HasPrefix(c.Header.Get("Accept"), rest.Markdown) {
-		return c.write(rest.Markdown+"; charset=utf-8", []byte(markdown(value)))
-	}
-	return reply(c, value)
 }

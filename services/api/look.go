@@ -100,7 +100,7 @@ func (s *server) logs(c *call) error {
 				return ctx.Err()
 			}
 			sentAt = time.Now()
-			return replyAs(c, rest.JSONLines, page)
+			return sendLine(c.write, rest.JSONLines, page)
 		})
 	})
 }

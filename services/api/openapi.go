@@ -29,7 +29,7 @@ func document(build func() object) func(*server, *call) error {
 		if err != nil {
 			return err
 		}
-		return c.write(rest.JSON, append(text, '\n'))
+		return c.answer(rest.JSON, append(text, '\n'))
 	}
 }
 
