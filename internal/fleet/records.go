@@ -63,7 +63,8 @@ type App struct {
 	Running string `json:"running,omitempty"`
 	// Queued is the id of a newer one that cannot be planned yet.
 	Queued string `json:"queued,omitempty"`
-	// Homes holds, for each resource, the hosts on which it has volumes.
+	// Homes holds, for each resource and each named volume, the hosts that have its
+	// data, the latest first.
 	Homes map[string][]string `json:"homes,omitempty"`
 	// CordonTTL is that of the last manifest to be released.
 	CordonTTL time.Duration `json:"cordon_ttl,omitempty"`

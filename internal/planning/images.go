@@ -43,14 +43,32 @@ func (g goal) lookups(s *fleet.State, app *fleet.App, digests map[string]string)
 		if spec.Image == "" || spec.Digest != "" || digests[spec.Image] != "" || asked[spec.Image] || g.keepsDigest(app, name) {
 			continue
 		}
-		for host := range fleet.Sorted(s.Hosts) {
-			if eligible(host, spec) && !s.Silent(host.Name) {
-				all, asked[spec.Image] = append(all, Lookup{Host: host.Name, Spec: spec.Resource}), true
-				break
-			}
+		if host := g.witness(s, app, name); host != nil {
+			all, asked[spec.Image] = append(all, Lookup{Host: host.Name, Spec: spec.Resource}), true
 		}
 	}
 	return all
+}
+
+// witness returns the host to ask about a resource's image, or nil. Its failure
+// fails the release, so it should be one that the release needs anyway: a paused
+// host may well have its engine stopped.
+func (g goal) witness(s *fleet.State, app *fleet.App, resource string) (best *fleet.Host) {
+	running := map[string]bool{}
+	if res := app.Resources[resource]; res != nil {
+		for _, i := range res.Instances {
+			running[i.Host] = true
+		}
+	}
+	for host := range fleet.Sorted(s.Hosts) {
+		if eligible(host, g.specs[resource]) && !s.Silent(host.Name) && (best == nil || cmp.Or(
+			prefer(!host.Held(), !best.Held()),
+			prefer(slices.Contains(g.scope.Hosts, host.Name), slices.Contains(g.scope.Hosts, best.Name)),
+			prefer(running[host.Name], running[best.Name])) < 0) {
+			best = host
+		}
+	}
+	return best
 }
 
 // keepsDigest reports whether a resource stays as it is wherever its tag has moved.

@@ -2,7 +2,6 @@ package planning
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -32,11 +31,11 @@ func (d *decider) start(i *fleet.Instance) {
 	i.Want, i.StartedAt = wire.WantRun, d.now
 	i.GPUs, i.Peers = d.Hosts[i.Host].FreeGPUs(spec.GPUs), peersOf(d.State, spec, nil)
 	d.Put(i)
-	if spec.Stateful() && !slices.Contains(app.Homes[i.Resource], i.Host) {
+	if spec.Stateful() {
 		if app.Homes == nil {
 			app.Homes = map[string][]string{}
 		}
-		app.Homes[i.Resource] = append(app.Homes[i.Resource], i.Host)
+		lodge(app.Homes, i.Resource, spec, i.Host)
 		d.Put(app)
 	}
 	if old := d.Instances[i.Replaces]; old != nil && old.Yielding {

@@ -20,6 +20,8 @@ type placer struct {
 	room  ledger
 	// planned holds a host of each resource that has been placed, for its peers.
 	planned map[string]string
+	// homes is the app's, with those that the plan adds.
+	homes map[string][]string
 }
 
 func newPlacer(s *fleet.State, app *fleet.App, g goal) *placer {
@@ -28,6 +30,8 @@ func newPlacer(s *fleet.State, app *fleet.App, g goal) *placer {
 		p.load[host.Name] = len(host.Instances)
 	}
 	p.ports, p.room, p.planned = claimPorts(s, app, g), newLedger(s, app, g), map[string]string{}
+	p.homes = map[string][]string{}
+	maps.Copy(p.homes, app.Homes)
 	return p
 }
 
@@ -50,11 +54,11 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		count = len(spread.hosts) + len(spread.taken)
 	}
 	stay, leave := spread.choose(members, count)
-	if err := spread.checkHomes(leave, count-len(stay)); err != nil {
+	if err := spread.checkHomes(r.Name, leave, count-len(stay)); err != nil {
 		return result, err
 	}
 	for _, i := range stay {
-		p.plan(r, i.Host)
+		p.plan(r, spec, i.Host)
 		if p.current(i, spec) {
 			result.keep = append(result.keep, i)
 		} else {
@@ -76,7 +80,7 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		if next.host = spread.next(next.replaces); next.host == "" {
 			return result, spread.shortage(count)
 		}
-		p.plan(r, next.host)
+		p.plan(r, spec, next.host)
 		added = append(added, next)
 	}
 	// Unpromoted canaries go first, and then empty places before those that serve.
@@ -95,9 +99,10 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 }
 
 // plan notes where a resource will be, if the release is going to take it there.
-func (p *placer) plan(r *fleet.Resource, host string) {
+func (p *placer) plan(r *fleet.Resource, spec *fleet.Spec, host string) {
 	if p.goal.covers(r.Name) {
 		p.planned[r.Name] = host
+		lodge(p.homes, r.Name, spec, host)
 	}
 }
 
@@ -173,6 +178,7 @@ func (p *placer) placeJob(r *fleet.Resource, result *roll) error {
 	if host == "" {
 		return spread.shortage(1)
 	}
+	p.plan(r, spec, host)
 	result.stage = []slot{{host: host}}
 	return nil
 }

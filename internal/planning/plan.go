@@ -95,7 +95,7 @@ func (r roll) within(hosts []string) (part roll, whole bool) {
 
 // makePlan works out how to take app to g, or why that cannot be done.
 func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
-	if err := cmp.Or(g.checkScope(s, app), g.checkNeeds(s, app)); err != nil {
+	if err := cmp.Or(g.checkScope(s, app), g.checkNeeds(s, app), g.checkHeirs(s, app)); err != nil {
 		return plan{}, err
 	}
 	p := plan{diff: events.Diff{New: []string{}, Changed: []string{}, Removed: []string{}, Unchanged: []string{}}}

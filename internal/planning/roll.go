@@ -143,7 +143,7 @@ func (r *round) swap(i *fleet.Instance) {
 		r.Put(i)
 	}
 	inTheWay, _ := r.crowd(i)
-	for _, other := range append(r.portHolders(i), r.predecessor(i)) {
+	for _, other := range append(slices.Concat(r.portHolders(i), r.volumeHolders(i)), r.predecessor(i)) {
 		if other != nil && !slices.Contains(inTheWay, other) {
 			inTheWay = append(inTheWay, other)
 		}

@@ -22,18 +22,17 @@ type spread struct {
 	count map[string]int
 	// single is true if a host can have only one instance.
 	single bool
-	// homes are the hosts that have the resource's volumes.
+	// homes are the hosts that have the resource's volumes, best first.
 	homes []string
+	// beside are the hosts of the peers that it can reach from nowhere else.
+	beside []string
 }
 
 func (p *placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
 	fixed := spec.FixedPorts()
 	s := &spread{
 		placer: p, owner: r.App + "/" + r.Name, spec: spec, count: map[string]int{},
-		single: spec.Replicas.Each || spec.Solitary(),
-	}
-	if app := p.Apps[r.App]; app != nil && spec.Stateful() {
-		s.homes = app.Homes[r.Name]
+		single: spec.Replicas.Each || spec.Solitary(), homes: p.homesOf(r.Name, spec), beside: p.confinedPeers(spec),
 	}
 	p.room.unreserve(r.Name, spec)
 	for _, host := range p.hosts {
@@ -68,26 +67,14 @@ func (s *spread) occupy(host string) {
 	}
 }
 
-// checkHomes refuses to fill places elsewhere while the resource's volumes stay behind.
-func (s *spread) checkHomes(leaving []*fleet.Instance, places int) error {
-	if !s.spec.Stateful() || places == 0 {
-		return nil
-	}
-	for _, i := range leaving {
-		if s.SpecOf(i).Stateful() && s.count[i.Host] == 0 {
-			return fmt.Errorf("%s has volumes there, and %s; to start afresh elsewhere, release it with replicas: 0 first", label(i), s.unfit(i.Host))
-		}
-	}
-	for _, home := range s.homes {
-		if count, wanted := s.count[home]; wanted && count == 0 && !s.fits(home) {
-			return fmt.Errorf("it has volumes on %s, and %s", home, s.unfit(home))
-		}
-	}
-	return nil
-}
-
 // unfit says why a host cannot have an instance.
 func (s *spread) unfit(host string) string {
+	if conflict := s.ports.conflict(host, s.spec.FixedPorts(), s.owner); conflict != "" {
+		return conflict
+	}
+	if !slices.Contains(s.Hosts[host].Info.Drivers, s.spec.Driver) {
+		return host + " does not offer the " + s.spec.Driver + " driver"
+	}
 	if !s.admits(host) {
 		return host + " is not one of the hosts that can have it"
 	}
@@ -133,11 +120,11 @@ func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fl
 func (s *spread) next(replaces *fleet.Instance) string {
 	named := func(h *fleet.Host) bool { return slices.Contains(s.goal.scope.Hosts, h.Name) }
 	vacated := func(h *fleet.Host) bool { return replaces != nil && replaces.Host == h.Name }
-	home := func(h *fleet.Host) bool { return s.count[h.Name] == 0 && slices.Contains(s.homes, h.Name) }
 	var best *fleet.Host
 	for _, h := range s.hosts {
 		if s.fits(h.Name) && (best == nil || cmp.Or(
-			prefer(home(h), home(best)),
+			cmp.Compare(s.homeRank(h.Name), s.homeRank(best.Name)),
+			prefer(slices.Contains(s.beside, h.Name), slices.Contains(s.beside, best.Name)),
 			prefer(!s.Away(h.Name), !s.Away(best.Name)),
 			cmp.Compare(s.count[h.Name], s.count[best.Name]),
 			prefer(named(h), named(best)),

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// lookupTimeout bounds one host's answer about an image.
-	lookupTimeout = 2 * time.Minute
+	// lookupTimeout bounds one host's answer about an image. It outlasts the host's
+	// own limit, or an engine that hangs would be asked for ever and never named.
+	lookupTimeout = 3 * time.Minute
 	// maxLookups is how many images are looked up at once.
 	maxLookups = 16
 )

@@ -35,6 +35,7 @@ var ErrScript = errors.New("bad command")
 //
 //	hosts NAME... [LABEL=X]          gateways NAME...     leave GATEWAY
 //	size HOST [gpus=N] [cpus=N]      push IMAGE DIGEST
+//	advertise HOST IP
 //	work|finish [INSTANCE...]        offer new work, or end all that there is
 //	handover [INSTANCE...]           end requests and leases, each leaving a task behind
 //	fault KIND [v=V] [host=H]        mend
@@ -148,6 +149,8 @@ func (w *World) disturb(c command) bool {
 	case "size":
 		info := &lookUp(w.hosts, c.arg(0)).info
 		info.GPUs, info.CPUs = must(strconv.Atoi(cmp.Or(c.options["gpus"], "0"))), must(strconv.ParseFloat(cmp.Or(c.options["cpus"], "0"), 64))
+	case "advertise":
+		lookUp(w.hosts, c.arg(0)).info.Address = c.arg(1)
 	case "push":
 		w.tags[c.arg(0)] = c.arg(1)
 	case "gateways":
