@@ -37,6 +37,9 @@ func (d *Driver) Start(ctx context.Context, of driver.Instance, number int) (dri
 	// The engine would carry on with a request whose caller has left.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)
 	defer cancel()
+	if err := d.checkVolumes(ctx, of); err != nil {
+		return driver.Run{}, err
+	}
 	if err := in.discard(ctx); err != nil {
 		return driver.Run{}, err
 	}

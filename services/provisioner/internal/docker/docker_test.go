@@ -147,8 +147,11 @@ func TestAnAppSharesANetworkAndKeepsItsVolumes(t *testing.T) {
 	db.AwaitLine("up")
 	web := h.StageOn(t, d, "web-1", "get=http://db:5432", "show=/models/m", "touch=/models/m")
 	web.WantExit(web.Start(1), 1)
-	if printed := strings.Join(web.Lines(), " "); !strings.Contains(printed, "rows weights") || !strings.Contains(printed, "read-only") {
-		t.Errorf("it printed %q", printed)
+	// The engine keeps no order between the two streams.
+	for _, want := range []string{"rows", "weights", "read-only"} {
+		if printed := strings.Join(web.Lines(), " "); !strings.Contains(printed, want) {
+			t.Errorf("it printed %q, without %q", printed, want)
+		}
 	}
 	h.must(d.Remove(t.Context(), "db-1"))
 	h.wantLeft(1, 1, 1)
@@ -157,11 +160,32 @@ func TestAnAppSharesANetworkAndKeepsItsVolumes(t *testing.T) {
 
 	next := h.StageOn(t, d, "db-2", "show=/data/row")
 	next.WantExit(next.Start(1), 0)
-	// The same names on another host, or in another fleet, mean another volume.
+	// The same names on another host mean another volume.
 	elsewhere := newHost(t, h.engine, h.Spec.Image)
-	elsewhere.Spec = h.Spec
+	elsewhere.Spec, elsewhere.config.Host = h.Spec, "h2"
 	other := elsewhere.StageOn(t, elsewhere.Open(), "db-2", "show=/data/row")
 	other.WantExit(other.Start(1), 1)
+}
+
+func TestALostFolderDoesNotMeanAnEmptyVolumeUnasked(t *testing.T) {
+	h := localHost(t, nil)
+	h.Spec.Volumes = []manifest.Volume{{Source: "data", Target: "/data"}}
+	before := h.Stage(t, "touch=/data/row")
+	before.WantExit(before.Start(1), 0)
+	h.must(before.Driver.Remove(t.Context(), "web-1"))
+
+	h.config.Dir = t.TempDir()
+	after := h.Stage(t, "show=/data/row")
+	_, err := after.Prepare()
+	h.must(err)
+	_, err = after.Driver.Start(t.Context(), after.Instance, 1)
+	old, fresh := before.Driver.(*Driver).name(h.App, "data"), after.Driver.(*Driver).name(h.App, "data")
+	wantError(t, err, old, "docker volume create "+fresh)
+	h.wantLeft(0, 0, 1)
+
+	_, err = h.engine.VolumeCreate(t.Context(), client.VolumeCreateOptions{Name: fresh, Labels: map[string]string{labelApp: h.App}})
+	h.must(err)
+	after.WantExit(after.Start(1), 1)
 }
 
 func TestOnlyItsOwnContainersAreTouched(t *testing.T) {
