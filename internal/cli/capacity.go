@@ -27,7 +27,7 @@ func (f *capacityFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.Float64Var(&f.cpus, "cpus", 0, "how many CPUs a host offers (default: the machine's)")
 	set.StringVar(&f.memory, "memory", "", "how much memory a host offers, as a `SIZE` (default: the machine's)")
-	set.IntVar(&f.gpus, "gpus", allGPUs, "how many GPUs a host offers, where -1 is the machine's")
+	set.IntVar(&f.gpus, "gpus", allGPUs, "how many GPUs a host offers, where -1 is the machine's; under up, only local-1 offers any")
 }
 
 func (f *capacityFlags) check() error {
@@ -46,10 +46,10 @@ func (f *capacityFlags) check() error {
 // gpusOf returns how many GPUs a host offers, or nil for the machine's.
 func (f *capacityFlags) gpusOf(host hostIdentity) *int {
 	switch {
-	case f.gpus != allGPUs:
-		return &f.gpus
 	case host.lodger:
 		return new(0)
+	case f.gpus != allGPUs:
+		return &f.gpus
 	}
 	return nil
 }
