@@ -123,7 +123,8 @@ func connect(config Config, service Service) (*bus.Conn, error) {
 	var last string
 	warn := func(message string) nats.ConnErrHandler {
 		return func(_ *nats.Conn, err error) {
-			if err != nil && err.Error() != last {
+			// The client spells one refusal in two ways, by turns.
+			if err != nil && !strings.EqualFold(err.Error(), last) {
 				last = err.Error()
 				if errors.Is(err, nats.ErrAuthorization) {
 					err = fmt.Errorf("%w: the credentials are wrong or revoked, or no planner is running to check them", err)
