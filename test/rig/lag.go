@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"net"
 	"net/url"
 	"time"
@@ -15,23 +16,27 @@ func (f *Fleet) LaggingNATS(lag time.Duration) string {
 	listener, err := net.Listen("tcp", anyPort)
 	Check(f.t, err)
 	f.t.Cleanup(func() { listener.Close() })
-	go func(target string) {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			server, err := net.Dial("tcp", target)
-			if err != nil {
-				client.Close()
-				continue
-			}
-			go relay(server, client, 0)
-			go relay(client, server, lag)
-		}
-	}(address.Host)
+	go forward(context.Background(), listener, "tcp", address.Host, lag)
 	address.Host = listener.Addr().String()
 	return address.String()
+}
+
+// forward passes a listener's connections to a server, and cuts them when ctx ends.
+func forward(ctx context.Context, listener net.Listener, network, address string, lag time.Duration) {
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		server, err := net.Dial(network, address)
+		if err != nil {
+			client.Close()
+			continue
+		}
+		context.AfterFunc(ctx, func() { client.Close() })
+		go relay(server, client, 0)
+		go relay(client, server, lag)
+	}
 }
 
 // relay copies until from ends, and then closes to.

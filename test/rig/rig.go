@@ -27,8 +27,8 @@ const Module = "github.com/drover-fleet/drover"
 // The programs are built into bin, from the checkout at root.
 var bin, root string
 
-// Main builds drover, the puppet and the examples, and runs the tests. The build
-// follows GOFLAGS, so GOFLAGS=-race puts the programs under the race detector.
+// Main builds drover, the puppet, the examples and nats-server, and runs the tests.
+// The build follows GOFLAGS, so GOFLAGS=-race puts the programs under the race detector.
 func Main(m *testing.M) {
 	var err error
 	if bin, err = os.MkdirTemp("", "drover-bin-"); err == nil {
@@ -49,7 +49,7 @@ func build() error {
 	root = strings.TrimSpace(string(dir))
 	// Leaving out the debugger's tables halves the time that linking takes.
 	cmd := exec.Command("go", "build", "-C", root, "-ldflags=-s -w", "-o", bin,
-		"./cmd/drover", "./test/puppet", "./examples/...")
+		"./cmd/drover", "./test/puppet", "./examples/...", "github.com/nats-io/nats-server/v2")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building: %w\n%s", err, output)
 	}

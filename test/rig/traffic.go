@@ -2,6 +2,8 @@ package rig
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -102,4 +104,17 @@ func (f *Fleet) AwaitBlocked(words string) events.Instance {
 func (f *Fleet) AwaitNote(line string) {
 	f.t.Helper()
 	Await(f.t, fmt.Sprintf("%q in the journal", line), func() bool { return slices.Contains(f.Journal(), line) })
+}
+
+// Post returns the tag and host of the puppet that answers, or else why none did.
+// It soon gives up, since the request may have gone to a machine that is cut off.
+func Post(url string) string {
+	client := http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Post(url, "", nil)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	answer, _ := io.ReadAll(response.Body) // Half an answer names no puppet.
+	return string(answer)
 }
