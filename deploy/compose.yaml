@@ -105,7 +105,7 @@ services:
   # Issues the host's own credentials, once.
   join:
     <<: *step
-    command: host add local --write /host/env
+    command: host add local --write /host/env --url nats://nats:${DROVER_NATS_PORT:-4222}
     volumes: ["control:/control:ro", "host:/host"]
     depends_on:
       planner: {condition: service_healthy}

@@ -61,6 +61,9 @@ func TestCredentialsThatWereNeverUsedAreRemoved(t *testing.T) {
 	if !strings.Contains(first, "host.box:") || f.Read("box.env") != first {
 		t.Errorf("adding again changed %q to %q", first, f.Read("box.env"))
 	}
+	f.Run(passed, "host", "add", "box", "--write", "box.env", "--url", "nats://moved:4333")
+	secret, _, _ := strings.Cut(first, "@")
+	wantText(t, f.Read("box.env"), secret+"@moved:4333")
 }
 
 func TestSecondMachineIsRefusedAName(t *testing.T) {

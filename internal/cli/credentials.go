@@ -94,7 +94,13 @@ func (i *issuing) run(ctx context.Context, h holding) error {
 	if err := h.keyring.Heeded(ctx); err != nil {
 		return err
 	}
-	if !i.rotate && i.written(ctx, h) {
+	if kept, good := i.written(ctx, h); good && !i.rotate {
+		secret, _ := login(kept).Password()
+		if moved := signedIn(servers, h.holder, secret); i.url != "" && moved != kept {
+			if err := writeEnv(i.file, map[string]string{"DROVER_NATS": moved}); err != nil {
+				return failure(fmt.Errorf("--write: %w", err))
+			}
+		}
 		return i.tell(h.holder, "")
 	}
 	issue := h.keyring.Issue
@@ -105,12 +111,7 @@ func (i *issuing) run(ctx context.Context, h holding) error {
 	if err != nil {
 		return err
 	}
-	var list []string
-	for _, server := range servers {
-		server.User = url.UserPassword(h.holder.User(), secret)
-		list = append(list, server.String())
-	}
-	address := strings.Join(list, ",")
+	address := signedIn(servers, h.holder, secret)
 	if i.file != "" {
 		if err := writeEnv(i.file, map[string]string{"DROVER_NATS": address}); err != nil {
 			// Nobody has the secret, and adding again should work.
@@ -130,15 +131,25 @@ func (i *issuing) run(ctx context.Context, h holding) error {
 	return nil
 }
 
-// written reports whether the file holds good credentials, as it does when a
-// start-up script is run again.
-func (i *issuing) written(ctx context.Context, h holding) bool {
+// signedIn returns the servers' URLs with a holder's credentials in them.
+func signedIn(servers []*url.URL, h credentials.Holder, secret string) string {
+	var list []string
+	for _, server := range servers {
+		server.User = url.UserPassword(h.User(), secret)
+		list = append(list, server.String())
+	}
+	return strings.Join(list, ",")
+}
+
+// written returns the URL in the file, and whether its credentials are good, as
+// they are when a start-up script is run again.
+func (i *issuing) written(ctx context.Context, h holding) (address string, good bool) {
 	address, err := readEnv(i.file, "DROVER_NATS")
 	password, _ := login(address).Password()
 	if err == nil {
 		_, err = h.keyring.Check(ctx, h.holder.User(), password)
 	}
-	return err == nil
+	return address, err == nil
 }
 
 // tell prints how to use the credentials: those in address, or else in the file.
