@@ -27,9 +27,10 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 		if !i.Pending() || !i.Begun() && !empty {
 			continue
 		}
-		// A place on a held host is out of service on its holder's account.
+		// A place on a held host is out of service on its holder's account, unless a
+		// release had begun to empty it.
 		switch unreachable := r.unreachable(i) != ""; {
-		case broken(i), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && !r.Hosts[i.Host].Held():
+		case broken(i), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && (i.Begun() && !i.Restores || !r.Hosts[i.Host].Held()):
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		case !unreachable:
 			b.take(i)

@@ -62,11 +62,15 @@ func (r *round) conclude() {
 	release := r.release
 	failed, goingBack := release.Reason != "", release.Phase == fleet.RollingBack
 	release.RolledBack = goingBack
+	absent := r.absentee()
 	for res := range fleet.Sorted(r.app.Resources) {
 		if res.Course == fleet.Halted {
 			release.RolledBack = false
 		}
-		if failed && !goingBack && res.Course == fleet.Removing {
+		if (failed || absent != "") && !goingBack && res.Course == fleet.Removing {
+			if !failed {
+				r.stalls[stall{res.Name, "it is not removed while " + absent + " is not in service"}] = true
+			}
 			r.halt(res, release)
 		}
 		r.abandonGate(res)
@@ -88,6 +92,19 @@ func (r *round) conclude() {
 	}
 	release.Phase, release.SettleBy = fleet.Settling, r.now.Add(settleTime)
 	r.Put(release)
+}
+
+// absentee names a service that the release could not bring up anywhere, or "".
+// It may be a removed one under a new name, so nothing is removed without it.
+func (r *round) absentee() string {
+	for res := range fleet.Sorted(r.app.Resources) {
+		pending := slices.ContainsFunc(res.Instances, (*fleet.Instance).Pending)
+		ready := slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return i.Ready && !i.Retired() })
+		if res.Course == fleet.Forward && r.app.Specs[res.Spec].Kind == manifest.Service && pending && !ready {
+			return res.Name
+		}
+	}
+	return ""
 }
 
 // remove retires a resource's surplus. A whole resource is left to [decider.clear],
