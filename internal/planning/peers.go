@@ -1,7 +1,6 @@
 package planning
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -44,10 +43,8 @@ func (p *placer) confinedPeers(spec *fleet.Spec) (hosts []string) {
 		return nil
 	}
 	for _, name := range spec.Peers() {
-		if host := peerHost(p.State, spec.App, name, p.planned); host != nil {
-			if ip, _ := netip.ParseAddr(host.Info.Address); ip.IsLoopback() {
-				hosts = append(hosts, host.Name)
-			}
+		if host := peerHost(p.State, spec.App, name, p.planned); host != nil && host.Info.Loopback() {
+			hosts = append(hosts, host.Name)
 		}
 	}
 	return hosts

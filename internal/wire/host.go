@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/drover-fleet/drover/pkg/events"
@@ -29,6 +30,12 @@ type HostInfo struct {
 	GPUs   int     `json:"gpus,omitempty"`
 	// NoChecker is true while the host's health checker is not answering.
 	NoChecker bool `json:"no_checker,omitempty"`
+}
+
+// Loopback reports whether only the host's own machine reaches its address.
+func (h HostInfo) Loopback() bool {
+	ip, _ := netip.ParseAddr(h.Address)
+	return ip.IsLoopback()
 }
 
 // NameTaken begins the planner's refusal of such a machine.
