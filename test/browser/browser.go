@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -16,10 +17,16 @@ import (
 	"github.com/drover-fleet/drover/test/rig"
 )
 
+// networkChanged is how Chromium ends its queued requests, even to loopback, when an
+// interface comes or goes. Other tests' containers make that happen all the time.
+const networkChanged = "ERR_NETWORK_CHANGED"
+
 // A Page is the one tab of a browser.
 type Page struct {
 	t   testing.TB
 	ctx context.Context
+	// dropped is set when the browser gives up a request because the network changed.
+	dropped *atomic.Bool
 }
 
 // Open starts a browser that can reach only this machine, or skips the test. An
@@ -32,6 +39,7 @@ func Open(t testing.TB) Page {
 	)...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	messages := chromedp.Console(ctx)
+	p := Page{t, ctx, new(atomic.Bool)}
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		for m, err := range messages {
@@ -41,9 +49,14 @@ func Open(t testing.TB) Page {
 			if m.IsException() || m.Source == "security" {
 				t.Errorf("the page says: %s", m)
 			}
+			if m.Source == "network" {
+				t.Logf("%s: %s", m.URL, m.Text)
+			}
+			if strings.Contains(m.Text, networkChanged) {
+				p.dropped.Store(true)
+			}
 		}
 	})
-	p := Page{t, ctx}
 	t.Cleanup(func() {
 		if t.Failed() {
 			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")) // The browser may be what failed.
@@ -66,18 +79,27 @@ func Eval[T any](p Page, format string, args ...any) T {
 	return value
 }
 
-func (p Page) do(action chromedp.Action[chromedp.Void]) {
-	p.t.Helper()
+func (p Page) do(actions ...chromedp.Action[chromedp.Void]) error {
 	ctx, cancel := context.WithTimeout(p.ctx, rig.Patience)
 	defer cancel()
-	rig.Check(p.t, chromedp.Do(ctx, action))
+	return chromedp.Do(ctx, actions...)
 }
 
-// Load loads a page afresh.
+// Load loads a page afresh, and waits until its scripts have drawn its main element.
 func (p Page) Load(url string) {
 	p.t.Helper()
-	p.do(chromedp.Navigate("about:blank"))
-	p.do(chromedp.Navigate(url))
+	p.dropped.Store(true)
+	rig.Await(p.t, "the page to load", func() bool {
+		if p.dropped.Swap(false) {
+			err := p.do(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+			if err != nil && strings.Contains(err.Error(), networkChanged) {
+				p.dropped.Store(true)
+				return false
+			}
+			rig.Check(p.t, err)
+		}
+		return p.Text("main") != ""
+	})
 }
 
 // Go changes the address's fragment.
@@ -105,7 +127,7 @@ func (p Page) Await(selector string, parts ...string) {
 // Type presses keys.
 func (p Page) Type(keys string) {
 	p.t.Helper()
-	p.do(chromedp.KeyEvent(keys))
+	rig.Check(p.t, p.do(chromedp.KeyEvent(keys)))
 }
 
 // Focused returns the text of the element that has the focus.
