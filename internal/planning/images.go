@@ -40,7 +40,7 @@ func (g goal) lookups(s *fleet.State, app *fleet.App, digests map[string]string)
 	asked := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(g.specs)) {
 		spec := g.specs[name]
-		if spec.Image == "" || spec.Digest != "" || digests[spec.Image] != "" || asked[spec.Image] || g.keepsDigest(app, name) {
+		if spec.Driver != manifest.DriverDocker || spec.Digest != "" || digests[spec.Image] != "" || asked[spec.Image] || g.keepsDigest(app, name) {
 			continue
 		}
 		if host := g.witness(s, app, name); host != nil {
@@ -88,7 +88,7 @@ func deployedDigest(app *fleet.App, name string, spec *fleet.Spec) string {
 // about keeps the digest that it has.
 func (g goal) pin(app *fleet.App, digests map[string]string) {
 	for name, spec := range g.specs {
-		if spec.Image == "" || spec.Digest != "" {
+		if spec.Driver != manifest.DriverDocker || spec.Digest != "" {
 			continue
 		}
 		pinned := spec.Resource

@@ -15,7 +15,7 @@ const notSupported = "not supported in this version"
 // unsupported lists the keys that are set aside for later versions. To make one
 // work, move it from here to a field of its type.
 var unsupported = map[reflect.Type][]string{
-	reflect.TypeFor[Resource](): {"runpod", "script"},
+	reflect.TypeFor[Resource](): {"script"},
 }
 
 // choices lists the values of the types that have only a few.
@@ -28,6 +28,9 @@ var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Promote]():    {string(PromoteAuto), string(PromoteManual)},
 	reflect.TypeFor[Pull]():       {string(PullAuto), string(PullNever)},
 	reflect.TypeFor[IPC]():        {"private", "shareable", "host", "none"},
+
+	reflect.TypeFor[EndpointType](): {string(EndpointQueue), string(EndpointLoadBalancer)},
+	reflect.TypeFor[FlashBoot]():    {string(FlashBootOff), string(FlashBootOn), string(FlashBootPriority)},
 }
 
 // A selfDecoder is written in a form of its own, not that of its Go type.

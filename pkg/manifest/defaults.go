@@ -32,6 +32,11 @@ func (m *Manifest) complete(root *node) {
 
 func (r *Resource) complete(n *node) {
 	r.Kind = cmp.Or(r.Kind, Service)
+	if r.RunPod != nil || r.Driver == DriverRunPod {
+		r.Driver, r.RunPod = cmp.Or(r.Driver, DriverRunPod), cmp.Or(r.RunPod, &RunPod{})
+		r.Image = familiarImage(r.Image)
+		r.RunPod.complete(n.at("runpod"))
+	}
 	if n.at("image").given() {
 		r.Driver = cmp.Or(r.Driver, DriverDocker)
 	}
@@ -147,6 +152,9 @@ func (m *Manifest) sortLists() {
 		slices.Sort(r.Hosts.Names)
 		slices.SortFunc(r.Volumes, func(a, b Volume) int { return strings.Compare(a.Target, b.Target) })
 		r.DependsOn, r.Hosts.Names = slices.Compact(r.DependsOn), slices.Compact(r.Hosts.Names)
+		if r.RunPod != nil {
+			r.RunPod.sortLists()
+		}
 		if busy := r.Drain.Busy; busy != nil && busy.Metric != nil {
 			slices.Sort(busy.Metric.Names)
 			busy.Metric.Names = slices.Compact(busy.Metric.Names)

@@ -143,11 +143,15 @@ func (s *Size) decode(p *parser, n *node) {
 	}
 }
 
-// completeContainer fills in a container's defaults, and gives its image the one
-// spelling that all of its others hash as.
-func (r *Resource) completeContainer() {
-	if ref, err := reference.ParseNormalizedNamed(r.Image); err == nil {
-		r.Image = reference.FamiliarString(reference.TagNameOnly(ref))
+// familiarImage returns the one spelling of an image that all of its others hash as.
+func familiarImage(image string) string {
+	if ref, err := reference.ParseNormalizedNamed(image); err == nil {
+		return reference.FamiliarString(reference.TagNameOnly(ref))
 	}
+	return image
+}
+
+func (r *Resource) completeContainer() {
+	r.Image = familiarImage(r.Image)
 	r.Docker.Init, r.Docker.Pull = cmp.Or(r.Docker.Init, new(true)), cmp.Or(r.Docker.Pull, PullAuto)
 }

@@ -15,7 +15,7 @@ import (
 // Those are the kind, driver, command, artifact, workdir, user, env, secret
 // references, GPUs, and the ports' names and fixed numbers; and for a container
 // its image, digest, entrypoint, volumes, limits and the docker settings that are
-// not about pulling.
+// not about pulling; and for an endpoint its image and the runpod settings.
 //
 // An artifact counts by its content and not by where it is fetched from. One
 // that is still a Path counts by that text.
@@ -47,6 +47,8 @@ type config struct {
 	CPUs       float64      `json:"cpus,omitempty"`
 	Memory     Size         `json:"memory,omitempty"`
 	Docker     dockerConfig `json:"docker,omitzero"`
+
+	RunPod *RunPod `json:"runpod,omitempty"`
 }
 
 type dockerConfig struct {
@@ -89,6 +91,9 @@ func (r Resource) config() config {
 	if d := r.Docker; r.Driver == DriverDocker {
 		c.Image, c.Digest, c.Entrypoint, c.Volumes = r.Image, r.Digest, r.Entrypoint, r.Volumes
 		c.CPUs, c.Memory, c.Docker = r.CPUs, r.Memory, dockerConfig{d.ShmSize, d.IPC, d.Ulimits, d.Init}
+	}
+	if r.Driver == DriverRunPod {
+		c.Image, c.RunPod = r.Image, r.RunPod
 	}
 	return c
 }

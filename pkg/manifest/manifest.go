@@ -77,6 +77,8 @@ type Resource struct {
 	Memory Size   `json:"memory,omitempty"`
 	Docker Docker `json:"docker,omitzero"`
 
+	RunPod *RunPod `json:"runpod,omitempty"`
+
 	// DependsOn names the resources that are released before this one.
 	DependsOn []string `json:"depends_on,omitempty"`
 	// Hosts are where instances may run, by labels or by name. Without it, any

@@ -67,6 +67,8 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	defs["Name"] = anyOf(matching(names.Pattern), ofType("integer"), ref("Variable"))
 	for def, keys := range map[string][]string{
 		"Ulimit":     {"soft", "hard"},
+		"RunPodGPU":  {"pools"},
+		"RunPodCPU":  {"flavor", "vcpus"},
 		"ExecCheck":  {"command"},
 		"Artifact":   {"sha256"},
 		"Metric":     {"names"},
@@ -79,6 +81,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	for def, keys := range map[string][]string{
 		"Check":  {"http", "websocket", "tcp", "grpc", "exec"},
 		"Secret": {"env", "file"},
+		"RunPod": {"gpu", "cpu"},
 		"Hook":   {"signal", "http", "exec"},
 		"Busy":   {"http", "exec", "metric"},
 		"Verify": {"http", "exec"},
@@ -87,7 +90,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 			defs[def].OneOf = append(defs[def].OneOf, &jsonschema.Schema{Required: []string{key}})
 		}
 	}
-	defs["Resource"].AnyOf = []*jsonschema.Schema{{Required: []string{"command"}}, {Required: []string{"image"}}}
+	defs["Resource"].AnyOf = []*jsonschema.Schema{{Required: []string{"command"}}, {Required: []string{"image"}}, {Required: []string{"runpod"}}}
 	ulimit := func() *jsonschema.Schema {
 		return anyOf(&jsonschema.Schema{Type: "integer", Minimum: "-1"}, ref("Variable"))
 	}
@@ -101,7 +104,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	root.Properties.Value("verify").MaxItems = new(uint64(maxActions))
 	reform(defs["Artifact"], "sha256", anyOf(matching(`[0-9A-Fa-f]{64}`), ref("Variable")))
 	reform(defs["Resource"], "artifact", anyOf(ofType("string"), ref("Artifact")))
-	reform(defs["Resource"], "driver", oneWordOf(DriverProcess, DriverDocker))
+	reform(defs["Resource"], "driver", oneWordOf(DriverProcess, DriverDocker, DriverRunPod))
 	for _, def := range []string{"HTTPCheck", "PortRequest", "VerifyHTTP"} {
 		reform(defs[def], "body", &jsonschema.Schema{})
 	}

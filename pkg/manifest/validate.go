@@ -45,10 +45,15 @@ func (p *parser) checkResource(n *node, r Resource) {
 		p.checkProcess(n, r, ports)
 	case DriverDocker:
 		p.checkContainer(n, r, ports)
-	case "runpod", "script":
+	case DriverRunPod:
+		p.checkEndpoint(n, r)
+	case "script":
 		p.faultf(driver, "the %s driver is %s", r.Driver, notSupported)
 	default:
-		p.faultf(driver, "want %s or %s, got %s", DriverProcess, DriverDocker, driver)
+		p.faultf(driver, "want %s, %s or %s, got %s", DriverProcess, DriverDocker, DriverRunPod, driver)
+	}
+	if r.RunPod != nil && r.Driver != DriverRunPod {
+		p.faultf(n.at("runpod"), "only for the runpod driver")
 	}
 	if digest := n.at("digest"); digest.given() {
 		p.faultf(digest, "Drover sets this; to pin an image, write image: NAME@sha256:…")

@@ -11,9 +11,8 @@ func TestResourceFaults(t *testing.T) {
 	tests := []struct{ fields, want string }{
 		{"dependsOn: []", `dependsOn: unknown key; did you mean "depends_on"?`},
 		{"colour: red", "colour: unknown key"},
-		{"runpod: {}", "runpod: not supported in this version"},
-		{"driver: runpod", "driver: the runpod driver is not supported in this version"},
-		{"driver: vm", `driver: want process or docker, got "vm"`},
+		{"driver: process, runpod: {}", "runpod: only for the runpod driver"},
+		{"driver: vm", `driver: want process, docker or runpod, got "vm"`},
 		{"protected: 1", `protected: want true or false, got "1"`},
 		{"workdir: a/../..", "workdir: leads out of the instance's folder; use an absolute path"},
 		{"depends_on: db", `depends_on: want a list, got "db"`},
