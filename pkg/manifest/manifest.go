@@ -117,6 +117,8 @@ const (
 const (
 	DriverProcess = "process" // a plain process on its host
 	DriverDocker  = "docker"  // a container
+	DriverRunPod  = "runpod"  // a serverless endpoint at RunPod
+	DriverScript  = "script"  // whatever the resource's own scripts make
 )
 
 // Restart says when a service that has exited is started again.

@@ -1,0 +1,50 @@
+package manifest
+
+// Remote reports whether r lives elsewhere than on a host, which only looks after it.
+func (r Resource) Remote() bool { return r.Driver == DriverRunPod || r.Driver == DriverScript }
+
+// UpdatesTo reports whether r's driver can give what it made for r the config
+// of next, and keep its id.
+func (r Resource) UpdatesTo(next Resource) bool {
+	if r.Driver != next.Driver {
+		return false
+	}
+	switch r.Driver {
+	default:
+		return false
+	}
+}
+
+// hostKeys are the keys of a resource that mean nothing away from a host.
+var hostKeys = []string{
+	"command", "entrypoint", "artifact", "workdir", "user", "ports", "volumes", "gpus", "cpus", "memory", "docker",
+	"checks", "min_uptime", "restart", "stop",
+}
+
+// checkRemote checks what the remote drivers have in common.
+func (p *parser) checkRemote(n *node, r Resource) {
+	refuse := func(n *node, keys ...string) {
+		for _, key := range keys {
+			if field := n.at(key); field.given() {
+				p.rejectf(field, "not for the %s driver, which runs nothing on a host", r.Driver)
+			}
+		}
+	}
+	refuse(n, hostKeys...)
+	refuse(n.at("drain"), "quiet", "resume", "busy", "leases")
+	if r.Kind == Job {
+		p.faultf(n.at("kind"), "the %s driver makes something that lasts, and cannot run a job", r.Driver)
+	}
+	if r.Replicas.Each || r.Replicas.Count > 1 {
+		p.rejectf(n.at("replicas"), "want 0 or 1: a resource of the %s driver is one thing, with one id", r.Driver)
+	}
+	if _, set := r.Env[markVariable]; set {
+		p.faultf(n.at("env").at(markVariable), "Drover sets this variable")
+	}
+	if _, set := r.Secrets[markVariable]; set {
+		p.faultf(n.at("secrets").at(markVariable), "Drover sets this variable")
+	}
+}
+
+// markVariable holds the proof that a remote thing is Drover's.
+const markVariable = "DROVER_MARK"
