@@ -11,6 +11,8 @@ import (
 // probeTimeout is the default limit on a check, a hook and a busy probe.
 const probeTimeout = Duration(5 * time.Second)
 
+const defaultMinUptime = Duration(2 * time.Second)
+
 // complete fills in what the tree at root left out.
 func (m *Manifest) complete(root *node) {
 	m.Rollout.OnFailure = cmp.Or(m.Rollout.OnFailure, Rollback)
@@ -56,7 +58,7 @@ func (r *Resource) complete(n *node) {
 
 	r.Restart = cmp.Or(r.Restart, RestartAlways)
 	setDefault(&r.StartupTimeout, n.at("startup_timeout"), Duration(5*time.Minute))
-	setDefault(&r.MinUptime, n.at("min_uptime"), Duration(2*time.Second))
+	setDefault(&r.MinUptime, n.at("min_uptime"), defaultMinUptime)
 	r.Rollout.Batch = cmp.Or(r.Rollout.Batch, Batch{Count: 1})
 	if len(r.FixedPorts()) > 0 || slices.ContainsFunc(r.Volumes, func(v Volume) bool { return v.Named() && !v.ReadOnly }) {
 		r.Rollout.Order = cmp.Or(r.Rollout.Order, StopFirst)

@@ -10,6 +10,8 @@ func (r Resource) UpdatesTo(next Resource) bool {
 		return false
 	}
 	switch r.Driver {
+	case DriverRunPod:
+		return r.RunPod.Type == next.RunPod.Type && (r.RunPod.GPU == nil) == (next.RunPod.GPU == nil)
 	default:
 		return false
 	}
@@ -18,7 +20,7 @@ func (r Resource) UpdatesTo(next Resource) bool {
 // hostKeys are the keys of a resource that mean nothing away from a host.
 var hostKeys = []string{
 	"command", "entrypoint", "artifact", "workdir", "user", "ports", "volumes", "gpus", "cpus", "memory", "docker",
-	"checks", "min_uptime", "restart", "stop",
+	"checks",
 }
 
 // checkRemote checks what the remote drivers have in common.
@@ -31,6 +33,14 @@ func (p *parser) checkRemote(n *node, r Resource) {
 		}
 	}
 	refuse(n, hostKeys...)
+	// A complete manifest has the defaults of these written out, and must read back.
+	for key, changed := range byKey(map[string]bool{
+		"stop": r.Stop != Stop{Signal: "TERM"}, "restart": r.Restart != RestartAlways, "min_uptime": r.MinUptime != defaultMinUptime,
+	}) {
+		if changed {
+			refuse(n, key)
+		}
+	}
 	refuse(n.at("drain"), "quiet", "resume", "busy", "leases")
 	if r.Kind == Job {
 		p.faultf(n.at("kind"), "the %s driver makes something that lasts, and cannot run a job", r.Driver)

@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// DriverRunPod makes a resource a serverless endpoint at RunPod.
-const DriverRunPod = "runpod"
-
 // RunPod holds the settings of a serverless endpoint. Exactly one of GPU and CPU
 // is set. Its image, env and secrets are those of the resource.
 type RunPod struct {

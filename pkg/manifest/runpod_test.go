@@ -20,12 +20,11 @@ func TestEndpointFaults(t *testing.T) {
 	for _, tt := range []struct{ fields, settings, want string }{
 		{"image: null", "", "image: missing; an endpoint needs an image or runpod.template"},
 		{"image: Model", "", "image: want an image such as"},
-		{"command: serve", "", "command: not for a RunPod endpoint; use runpod.args"},
-		{"gpus: 1", "", "gpus: not for a RunPod endpoint; use runpod.gpu"},
-		{"drain: {leases: true}", "", "drain.leases: not for a RunPod endpoint"},
-		{"stop: {grace: 1s}", "", "stop: not for a RunPod endpoint"},
-		{"kind: job", "", "kind: a RunPod endpoint is a service"},
-		{"replicas: 2", "", "replicas: a resource is one endpoint"},
+		{"command: serve", "", "command: not for the runpod driver"},
+		{"drain: {leases: true}", "", "drain.leases: not for the runpod driver"},
+		{"stop: {grace: 1s}", "", "stop: not for the runpod driver"},
+		{"kind: job", "", "kind: the runpod driver makes something that lasts"},
+		{"replicas: 2", "", "replicas: want 0 or 1"},
 		{"env: {DROVER_APP: b}", "", "env.DROVER_APP: DROVER_ variables mark"},
 
 		{"", "cpu: []", "runpod: an endpoint has exactly one of gpu and cpu"},
@@ -82,4 +81,18 @@ func TestEndpointsAreComparedFieldByField(t *testing.T) {
 		{Field: "image", From: `"model:latest"`, To: `"model:2"`, Restarts: true},
 		{Field: "runpod.workers.max", From: "3", To: "5", Restarts: true},
 	})
+}
+
+func TestOnlyTypeAndFamilyReplaceAnEndpoint(t *testing.T) {
+	from := mustParse(t, endpoint("", "")).Resources["api"]
+	for settings, want := range map[string]bool{
+		"gpu: {pools: [A], count: 2}, template: t, scaling: {request_count: 1}": true,
+
+		"type: load-balancer":          false,
+		"cpu: [{flavor: a, vcpus: 2}]": false,
+	} {
+		if got := from.UpdatesTo(mustParse(t, endpoint("", settings)).Resources["api"]); got != want {
+			t.Errorf("%s: in place = %v, want %v", settings, got, want)
+		}
+	}
 }

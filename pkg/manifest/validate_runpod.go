@@ -10,13 +10,6 @@ import (
 	"github.com/distribution/reference"
 )
 
-// hostKeys are the keys of a resource that mean nothing to an endpoint, each with
-// what to write instead.
-var hostKeys = map[string]string{
-	"command": "runpod.args", "entrypoint": "", "artifact": "", "workdir": "", "user": "", "docker": "", "checks": "",
-	"ports": "runpod.ports", "volumes": "runpod.network_volumes", "gpus": "runpod.gpu", "cpus": "runpod.cpu", "memory": "runpod.cpu",
-}
-
 const (
 	maxWorkers = 65535
 	maxDiskGB  = 65535
@@ -30,31 +23,10 @@ var (
 )
 
 func (p *parser) checkEndpoint(n *node, r Resource) {
-	for key, instead := range byKey(hostKeys) {
-		switch field := n.at(key); {
-		case field.given() && instead != "":
-			p.faultf(field, "not for a RunPod endpoint; use %s", instead)
-		case field.given():
-			p.faultf(field, "not for a RunPod endpoint")
-		}
-	}
-	for _, key := range []string{"quiet", "resume", "busy", "leases"} {
-		if field := n.at("drain").at(key); field.given() {
-			p.faultf(field, "not for a RunPod endpoint, which is drained when RunPod counts no work on it")
-		}
-	}
-	if r.Stop != (Stop{Signal: "TERM"}) {
-		p.faultf(n.at("stop"), "not for a RunPod endpoint, whose workers RunPod stops")
-	}
-	if r.Kind == Job {
-		p.faultf(n.at("kind"), "a RunPod endpoint is a service")
-	}
-	if r.Replicas.Each || r.Replicas.Count > 1 {
-		p.faultf(n.at("replicas"), "a resource is one endpoint; use runpod.workers to scale it")
-	}
+	p.checkRemote(n, r)
 	for _, key := range []string{"env", "secrets"} {
 		for name, field := range n.at(key).sorted() {
-			if strings.HasPrefix(name, "DROVER_") {
+			if strings.HasPrefix(name, "DROVER_") && name != markVariable {
 				p.rejectf(field, "DROVER_ variables mark an endpoint as Drover's own")
 			}
 		}
