@@ -1,0 +1,89 @@
+package runpod
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
+)
+
+// probeTimeout bounds a call to an endpoint's own health route. A load balancer with
+// no worker would hold it for minutes.
+const probeTimeout = 15 * time.Second
+
+// health judges an endpoint by its workers, and then by its own health route. It
+// fails only over the rate limit, which says nothing about the endpoint.
+func (d *Driver) health(ctx context.Context, e endpoint, r remote.Request) (health events.Health, reason string, err error) {
+	if e.Workers.Max == 0 && r.Spec.RunPod.Workers.Max > 0 {
+		return events.Unhealthy, "workers.max is 0 at RunPod, so no worker can start", nil
+	}
+	crew, err := d.client.crew(ctx, r.ID)
+	if err == nil {
+		if health, reason = crew.judge(e.Workers.Min > 0); health != events.Healthy {
+			return health, reason, nil
+		}
+		health, err = d.probe(ctx, e, r)
+	}
+	switch {
+	case errors.Is(err, errLimited) || ctx.Err() != nil:
+		return "", "", cmp.Or(ctx.Err(), err)
+	case err != nil:
+		return events.Unhealthy, err.Error(), nil
+	case health == events.Starting:
+		return health, "its health route answers 204", nil
+	}
+	return health, reason, nil
+}
+
+// judge goes by the workers that have the present config, so that old ones do not
+// vouch for a new image. An endpoint that is not kept warm needs none.
+func (c crew) judge(warm bool) (health events.Health, reason string) {
+	fresh, stale := map[string]bool{}, map[string]bool{}
+	for _, w := range c.Workers {
+		if w.IsStale {
+			stale[w.Status] = true
+		} else {
+			fresh[w.Status] = true
+		}
+	}
+	switch {
+	case fresh["IDLE"] || fresh["RUNNING"]:
+		return events.Healthy, "a worker is ready"
+	case fresh["UNHEALTHY"]:
+		return events.Unhealthy, "RunPod finds its workers unhealthy"
+	case fresh["INITIALIZING"]:
+		return events.Starting, "its workers are initializing"
+	case !warm:
+		return events.Healthy, "it starts workers on demand"
+	case fresh["THROTTLED"]:
+		return events.Starting, "its workers wait for capacity at RunPod"
+	case stale["RUNNING"] && !stale["IDLE"]:
+		return events.Healthy, "RunPod replaces its workers as their jobs end"
+	default:
+		return events.Starting, "no worker has its config yet"
+	}
+}
+
+func (d *Driver) probe(ctx context.Context, e endpoint, r remote.Request) (events.Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if types[r.Spec.RunPod.Type] == typeQueue {
+		_, err := d.client.queueHealth(ctx, r.ID)
+		return events.Healthy, err
+	}
+	// A ping is a request like any other: it would start a worker, and keep it paid for.
+	if e.Workers.Min == 0 {
+		return events.Healthy, nil
+	}
+	path := strings.TrimPrefix(cmp.Or(e.Env["HEALTH_CHECK_PATH"], "ping"), "/")
+	status, err := d.client.do(ctx, call{method: http.MethodGet, url: d.client.urlOf(r.ID, typeBalancer) + "/" + path, secrets: r.Secrets})
+	if status == http.StatusNoContent {
+		return events.Starting, nil
+	}
+	return events.Healthy, err
+}
