@@ -2,8 +2,11 @@ package planning_test
 
 import (
 	"flag"
-	"fmt"
+	"runtime"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/planning/sim"
@@ -12,21 +15,50 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed of the random runs")
 	seeds     = flag.Uint64("seeds", 200, "how many random runs to make")
+	failures  = flag.Int64("failures", 1, "how many kinds of failure to stop at")
 )
 
 // A failure is printed as a transcript, which can go into testdata as it is.
 func TestRandomRunsKeepTheRules(t *testing.T) {
 	t.Parallel()
-	const shards = 4
-	for shard := range uint64(shards) {
-		t.Run(fmt.Sprint(shard), func(t *testing.T) {
-			t.Parallel()
-			for seed := *firstSeed + shard; seed < *firstSeed+*seeds; seed += shards {
-				if script, err := sim.Random(seed); err != nil {
-					transcript, shrunk := play("> " + strings.Join(sim.Shrink(script), "\n> "))
-					t.Fatalf("-seed %d -seeds 1: %v\n\n%s\n%v", seed, err, transcript, shrunk)
+	var (
+		taken                                    atomic.Uint64
+		clean, failed, commands, steps, releases atomic.Int64
+		cores                                    sync.WaitGroup
+		kinds                                    sync.Map
+	)
+	for range runtime.GOMAXPROCS(0) {
+		cores.Go(func() {
+			for n := taken.Add(1); n <= *seeds && failed.Load() < *failures; n = taken.Add(1) {
+				seed := *firstSeed + n - 1
+				run := sim.Random(seed)
+				commands.Add(int64(len(run.Script)))
+				steps.Add(int64(run.Steps))
+				releases.Add(int64(run.Releases))
+				if run.Err == nil {
+					clean.Add(1)
+					continue
 				}
+				if _, told := kinds.LoadOrStore(run.Kind(), true); told {
+					t.Errorf("seed %d: %v", seed, run.Err)
+					continue
+				}
+				failed.Add(1)
+				transcript, shrunk := play("> " + strings.Join(run.Shrink(), "\n> "))
+				t.Errorf("seed %d: %v\n\n%s\n%v", seed, run.Err, transcript, shrunk)
 			}
 		})
+	}
+	cores.Wait()
+	t.Logf("%d runs kept the rules, through %d commands, %d releases and %d steps of the planner", clean.Load(), commands.Load(), releases.Load(), steps.Load())
+}
+
+func TestASeedReplays(t *testing.T) {
+	t.Parallel()
+	for seed := uint64(1); seed <= 5; seed++ {
+		first, second := sim.Random(seed), sim.Random(seed)
+		if !slices.Equal(first.Script, second.Script) || first.Steps != second.Steps {
+			t.Errorf("seed %d took %d steps and then %d, of:\n%q\n%q", seed, first.Steps, second.Steps, first.Script, second.Script)
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -11,51 +13,105 @@ import (
 
 // A host is a provisioner and its health checker.
 type host struct {
-	world     *World
-	name      string
-	info      wire.HostInfo
-	processes map[string]*process
-	// dropped lists the instances that it has reported and no longer does.
-	dropped []string
+	world *World
+	name  string
+	info  wire.HostInfo
+	// processes are in the order of their ids.
+	processes []*process
+	end       *end[wire.Observation, wire.Assignment]
+	// stirred is true while one of its processes may have something to do.
+	stirred bool
 }
 
-func (h *host) hear() {
-	s := h.world.state()
-	if s.Hosts[h.name] == nil || s.Silent(h.name) {
-		return // Assignments come in the answer to a report.
+func (w *World) addHost(name string, info wire.HostInfo) {
+	h := &host{world: w, name: name, info: info}
+	h.restart()
+	w.hosts[name] = h
+	w.connect(name, h)
+}
+
+// scrap takes the machine out of the world, with all that runs there.
+func (h *host) scrap() {
+	for _, p := range h.processes {
+		p.gone = true
 	}
-	for id, i := range s.Hosts[h.name].Instances {
-		if h.processes[id] == nil {
-			h.processes[id] = &process{host: h, seen: wire.Observation{State: events.InstancePending}}
+	delete(h.world.hosts, h.name)
+	h.world.disconnect(h.name)
+}
+
+func (h *host) restart() {
+	h.end, h.stirred = newEnd[wire.Observation, wire.Assignment](), true
+	for _, p := range h.processes {
+		h.end.mirror.Assume(p.Instance)
+		h.end.put(p.Instance, p.seen)
+	}
+}
+
+func (h *host) woken() bool {
+	far := h.world.term.hosts[h.name]
+	return far != nil && far.news
+}
+
+func (h *host) eager() bool { return h.end.news || len(h.lookUp()) > 0 }
+
+func (h *host) request(back func(message)) message {
+	w, info, request, answers := h.world, h.info, h.end.say(h.end.acked), h.lookUp()
+	return func() {
+		far, known := w.term.host(w.state(), h.name), w.state().Hosts[h.name]
+		var inputs []planning.Input
+		observed, forgotten := far.take(request)
+		if len(observed)+len(forgotten) > 0 || known == nil || known.State != events.Online || !reflect.DeepEqual(known.Info, info) {
+			inputs = append(inputs, planning.HostReport{Host: h.name, Info: info, Observed: observed, Forgotten: forgotten})
 		}
-		h.processes[id].Assignment = s.Assignment(i)
+		w.ask(func() {
+			reply := far.say(request.seen)
+			back(func() { h.receive(h.end.conclude(request, reply)) })
+		}, append(inputs, answers...)...)
 	}
-	for p := range fleet.Sorted(h.processes) {
-		if s.Instances[p.Instance] == nil && !p.alive() {
-			delete(h.processes, p.Instance)
-			h.dropped = append(h.dropped, p.Instance)
+}
+
+func (h *host) receive(assignments map[string]wire.Assignment, withdrawn []string) {
+	for a := range fleet.Sorted(assignments) {
+		at, known := slices.BinarySearchFunc(h.processes, a.Instance, func(p *process, id string) int { return cmp.Compare(p.Instance, id) })
+		if !known {
+			h.processes = slices.Insert(h.processes, at, &process{host: h, Assignment: a, seen: wire.Observation{State: events.InstancePending}})
+			h.world.rules.assigned(h.processes[at])
+		}
+		p := h.processes[at]
+		p.Assignment, p.withdrawn, p.stirred = a, false, true
+	}
+	for _, p := range h.processes {
+		if slices.Contains(withdrawn, p.Instance) {
+			p.withdrawn, p.stirred = true, true
 		}
 	}
 }
 
-func (h *host) act() {
-	for p := range fleet.Sorted(h.processes) {
+func (h *host) act() (acted bool) {
+	if missing := h.world.faulty(noChecker, "", h.name); missing != h.info.NoChecker {
+		h.info.NoChecker, h.end.news = missing, true
+	}
+	for _, p := range h.processes {
+		switch {
+		case !p.stirred && !h.stirred:
+			continue
+		case p.withdrawn && !p.alive():
+			p.gone, acted = true, true
+			h.end.delete(p.Instance)
+			continue
+		}
 		p.act()
+		p.stirred = h.end.put(p.Instance, p.seen)
+		acted = acted || p.stirred
 	}
-}
-
-func (h *host) report() []planning.Input {
-	report := planning.HostReport{Host: h.name, Info: h.info, Observed: map[string]wire.Observation{}, Forgotten: slices.Clip(h.dropped)}
-	report.Info.NoChecker = h.world.faulty(noChecker, "", h.name)
-	for id, p := range h.processes {
-		report.Observed[id] = p.seen
-	}
-	return append([]planning.Input{report}, h.lookUp()...)
+	h.processes, h.stirred = slices.DeleteFunc(h.processes, func(p *process) bool { return p.gone }), false
+	return acted
 }
 
 // lookUp answers the planner's questions about images.
 func (h *host) lookUp() (answers []planning.Input) {
-	for app := range fleet.Sorted(h.world.state().Apps) {
+	for _, name := range h.world.rules.apps {
+		app := h.world.state().Apps[name]
 		for _, lookup := range planning.Lookups(h.world.state(), app) {
 			answer := planning.LookedUp{App: app.Name, Release: app.Queued, Host: h.name, Image: lookup.Spec.Image}
 			if answer.Digest = h.world.tags[answer.Image]; answer.Digest == "" {
@@ -80,35 +136,5 @@ func (h *host) reboot() {
 			p.die("the host restarted")
 		}
 	}
-}
-
-// A fault is something that goes wrong with each instance of a version on a
-// host, where "" stands for any.
-type fault struct {
-	kind          faultKind
-	version, host string
-}
-
-type faultKind string
-
-const (
-	noFetch    faultKind = "no-fetch"   // its artifact is missing
-	slowFetch  faultKind = "slow-fetch" // its artifact is still on the way
-	crashes    faultKind = "crashes"    // it exits at once, and a job fails
-	slow       faultKind = "slow"       // it is still starting, and a job still runs
-	sick       faultKind = "sick"       // it fails its checks
-	refuses    faultKind = "refuses"    // it fails any new checks
-	unreadable faultKind = "unreadable" // its busy probe cannot be read
-	noResume   faultKind = "no-resume"  // its resume hook fails
-	wrong      faultKind = "wrong"      // it fails verify actions
-	mute       faultKind = "mute"       // verify actions get no answer
-	noChecker  faultKind = "no-checker" // the host has no health checker
-)
-
-var faultKinds = []faultKind{noFetch, slowFetch, crashes, slow, sick, refuses, unreadable, noResume, wrong, mute, noChecker}
-
-func (w *World) faulty(kind faultKind, version, host string) bool {
-	return slices.ContainsFunc(w.faults, func(f fault) bool {
-		return f.kind == kind && (f.version == "" || f.version == version) && (f.host == "" || f.host == host)
-	})
+	h.world.line(h.name).bounce()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,7 +23,7 @@ func (w *World) operate(c command) bool {
 	case "plan":
 		w.plan(c)
 	case "rollback", "restart", "destroy":
-		id := fmt.Sprintf("asked-%06d", w.story.counts["r"])
+		id := fmt.Sprintf("asked-%06d", w.releaseNumber(c))
 		w.story.name(id, "r")
 		w.step(planning.Begin{Release: id, Kind: events.ReleaseKind(c.verb), App: c.app(), Only: c.list("only")})
 	case "cancel":
@@ -32,11 +33,7 @@ func (w *World) operate(c command) bool {
 	case "force":
 		w.step(planning.Force{Instance: w.story.id(c.arg(0))})
 	case "resolve":
-		id := w.story.id(c.arg(0))
-		if i := w.state().Instances[id]; i != nil && w.state().Blocked(i) {
-			w.rules.disown(id)
-		}
-		w.step(planning.Resolve{Instance: id, Outcome: wire.Outcome(c.arg(1))})
+		w.step(planning.Resolve{Instance: w.story.id(c.arg(0)), Outcome: wire.Outcome(c.arg(1))})
 	case "pause", "unpause":
 		w.step(planning.Pause{Host: c.arg(0), On: c.verb == "pause"})
 	case "cordon", "renew":
@@ -48,17 +45,21 @@ func (w *World) operate(c command) bool {
 		w.step(planning.Uncordon{Host: c.arg(0), Owner: c.arg(1)})
 	case "forget":
 		if g := w.gateways[c.arg(0)]; g != nil {
-			g.end()
+			g.scrap()
 		}
 		w.step(planning.ForgetGateway{Gateway: c.arg(0)})
 	case "vacate", "stay":
 		w.step(planning.Vacate{Host: c.arg(0), On: c.verb == "vacate"})
 	case "remove":
-		w.step(planning.RemoveHost{Host: c.arg(0), Force: c.options["force"] != ""})
-		if w.state().Hosts[c.arg(0)] == nil {
-			delete(w.hosts, c.arg(0))
-			delete(w.links, c.arg(0))
-		}
+		w.ask(func() {
+			if h := w.hosts[c.arg(0)]; h != nil && w.state().Hosts[h.name] == nil {
+				h.scrap()
+			}
+		}, planning.RemoveHost{Host: c.arg(0), Force: c.options["force"] != ""})
+		w.decide() // The host loses its credentials, so no word of its can follow.
+	case "revoke":
+		w.line(c.arg(0)).sever()
+		w.step(planning.Revoke{Host: c.arg(0)})
 	case "close":
 		w.step(planning.Close{Hosts: c.args})
 	default:
@@ -73,27 +74,48 @@ func (w *World) parseManifest(c command) *manifest.Manifest {
 		delete(vars, option)
 	}
 	vars["v"] = c.arg(0)
-	head := "app: " + c.app() + "\nversion: ${var.v}"
-	return must(manifest.Parse(vars, manifest.File{Name: "head", Data: []byte(head)}, manifest.File{Name: "manifest", Data: []byte(w.manifest)}))
+	head, text := "app: "+c.app()+"\nversion: ${var.v}", cmp.Or(w.manifests[c.app()], w.manifests[""])
+	key := fmt.Sprint(head, text, vars)
+	if w.parsed[key] == nil {
+		w.parsed[key] = must(manifest.Parse(vars, manifest.File{Name: "head", Data: []byte(head)}, manifest.File{Name: "manifest", Data: []byte(text)}))
+	}
+	return w.parsed[key]
+}
+
+// releaseNumber returns a new number, or the last if the command is a repeat.
+func (w *World) releaseNumber(c command) int {
+	if c.options["again"] != "" {
+		return w.story.counts["r"] - 1
+	}
+	return w.story.counts["r"]
+}
+
+// only returns the resources that a command names, where "all" is each that the
+// manifest has or the app has had.
+func (w *World) only(c command, m *manifest.Manifest) []string {
+	if c.options["only"] != "all" {
+		return c.list("only")
+	}
+	names := slices.Collect(maps.Keys(m.Resources))
+	if app := w.state().Apps[m.App]; app != nil {
+		names = slices.AppendSeq(names, maps.Keys(app.Resources))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // apply publishes the manifest, as a new event or as a repeat of the last.
 func (w *World) apply(c command) {
 	m := w.parseManifest(c)
-	w.sequence++
-	number := w.story.counts["r"]
-	if c.options["again"] != "" {
-		number--
-	}
 	in := planning.Submit{
-		App: m.App, Manifest: m, Event: events.Event{Source: "ci", ID: strconv.Itoa(number), Sequence: w.sequence},
-		Data: events.ManifestChanged{Only: c.list("only"), Hosts: c.list("host"), ResetSequence: c.options["reset"] != ""},
+		App: m.App, Manifest: m, Event: events.Event{Source: "ci", ID: strconv.Itoa(w.releaseNumber(c)), Sequence: w.sequence()},
+		Data: events.ManifestChanged{Only: w.only(c, m), Hosts: c.list("host"), ResetSequence: c.options["reset"] != ""},
 	}
 	if sequence := c.options["sequence"]; sequence != "" {
 		in.Data.Source.Sequence = new(must(strconv.ParseInt(sequence, 10, 64)))
 	}
 	w.story.name(events.ReleaseID(in.Event.Source, in.Event.ID), "r")
-	w.step(in)
+	w.publish(in)
 }
 
 func (w *World) plan(c command) {

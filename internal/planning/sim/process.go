@@ -17,20 +17,17 @@ type process struct {
 	host *host
 	wire.Assignment
 	seen wire.Observation
+	// withdrawn is true while it has no assignment, and gone once its host has dropped it.
+	withdrawn, gone bool
+	// stirred is true while it may have something to do.
+	stirred bool
+	// started is true once it has passed startup, and worked if it was wanted then.
+	started, worked bool
+	barred          bool
 	// quieted is true from the run's quiet hook until its resume hook.
 	quieted     bool
 	signalledAt time.Time
 	load
-}
-
-// A load is the work that a process has.
-type load struct {
-	// requests counts by gateway.
-	requests map[string]int
-	// tasks are what it has taken by itself: a busy probe sees them, and it
-	// finishes them before it exits.
-	tasks  int
-	leases int
 }
 
 func (p *process) isJob() bool { return p.Spec.Kind == manifest.Job }
@@ -83,7 +80,7 @@ func (p *process) fetch() {
 
 func (p *process) start() {
 	if !p.isJob() && p.suffers(crashes) {
-		p.seen.State = events.InstanceRestarting
+		p.seen.State = p.afterFailure()
 		p.fail("it exited with code 1")
 		return
 	}
@@ -92,8 +89,15 @@ func (p *process) start() {
 	p.seen.Addresses = map[string]string{"http": p.Instance}
 }
 
+func (p *process) afterFailure() events.InstanceState {
+	if p.Spec.Restart == manifest.RestartNever {
+		return events.InstanceFailed
+	}
+	return events.InstanceRestarting
+}
+
 func (p *process) die(cause string) {
-	p.seen.State, p.load, p.quieted = events.InstanceRestarting, load{}, false
+	p.seen.State, p.load, p.quieted = p.afterFailure(), load{}, false
 	p.seen.Failures, p.seen.Error = p.seen.Failures+1, cause
 }
 
@@ -127,6 +131,7 @@ func (p *process) check() {
 		verdict.Health, verdict.Reason = events.Unhealthy, "expected 200, got 500"
 	case verdict.Started || !p.suffers(slow):
 		verdict.Health, verdict.Reason, verdict.Started = events.Healthy, "", true
+		p.started, p.worked = true, p.worked || p.Want == wire.WantRun
 	}
 }
 
@@ -142,7 +147,7 @@ func (p *process) verify() {
 func (p *process) work() wire.Work {
 	drain := p.Spec.Drain
 	switch {
-	case !p.alive() && p.Want != wire.WantRun:
+	case !p.alive() && (p.Want != wire.WantRun || p.seen.State == events.InstanceFailed):
 		return wire.Work{State: wire.WorkGone}
 	case !p.Quiet && p.quieted && (drain.Resume == nil || p.suffers(noResume)):
 		return wire.Work{State: wire.WorkQuiet, Reason: "its resume hook has not succeeded"}

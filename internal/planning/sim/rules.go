@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -11,161 +12,173 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// rules checks what must hold at every moment.
+// rules checks what must hold at every moment. It judges the planner's orders by
+// what really runs, and by its own account of what operators have asked for.
 type rules struct {
 	world *World
-	// was holds each instance as it stood after the last step.
-	was map[string]standing
-	// forced holds the instances with a recorded force, and disowned the jobs
-	// that an operator has spoken for.
-	forced, disowned map[string]bool
-	// takenDown holds the instances that were closed, while they served, to make way.
-	takenDown map[string]bool
-	// done holds the config hashes at which each job has succeeded, by its record's key.
-	done     map[string][]string
-	finished map[string]bool
-	// away holds the hosts that were held or silent after the last step.
-	away map[string]bool
+	// made holds every process that a host has had.
+	made map[string]*process
+	// orders holds what the planner asks of each instance.
+	orders map[string]order
+	holds  *holds
+	budget budget
+
+	// These hold the instances that an operator has forced, those that are past their
+	// deadline, and those whose force is on record.
+	mayForce, overdue, forced map[string]bool
+	// disowned holds the jobs that an operator has spoken for.
+	disowned map[string]bool
+	// done holds the config hashes at which each job has succeeded.
+	done map[resource][]string
+
+	// apps are in order.
+	apps     []string
+	releases map[string]*release
+	// latest holds each app's last release to have ended with the app in its hands.
+	latest map[string]*release
 }
 
-type standing struct {
+type resource struct{ app, name string }
+
+type order struct {
+	resource
 	want wire.Want
 	open bool
+	// served is true once it has been open.
+	served bool
+}
+
+// A release is what was asked for, and how that is said to have ended.
+type release struct {
+	// manifest is nil unless it is an apply.
+	manifest *manifest.Manifest
+	only     []string
+	status   events.ReleaseStatus
 }
 
 func newRules(w *World) *rules {
 	return &rules{
-		world: w, was: map[string]standing{}, forced: map[string]bool{}, disowned: map[string]bool{},
-		takenDown: map[string]bool{}, done: map[string][]string{}, finished: map[string]bool{}, away: map[string]bool{},
+		world: w, made: map[string]*process{}, orders: map[string]order{}, holds: newHolds(), budget: budget{},
+		mayForce: map[string]bool{}, overdue: map[string]bool{}, forced: map[string]bool{}, disowned: map[string]bool{}, done: map[resource][]string{},
+		releases: map[string]*release{}, latest: map[string]*release{},
 	}
 }
 
-func (r *rules) check(decision planning.Decision) {
-	for _, e := range decision.Events {
-		switch e.Type {
-		case events.TypeCordonPlanned:
-			for _, c := range payload[events.CordonPlanned](e).Escalations {
-				r.forced[c.Instance] = r.forced[c.Instance] || strings.HasPrefix(c.Reason, "forced: ")
-			}
-		case events.TypeReleaseFinished:
-			if r.finished[e.Release] {
-				violate("release %s ended twice", e.Release)
-			}
-			r.finished[e.Release] = true
+// check is called after each step.
+func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
+	s := r.world.state()
+	r.holds.begin(r.world.clock())
+	for n, in := range inputs {
+		if decision.Refusals[n] == nil {
+			r.holds.note(in, r.world.clock())
+			r.noteInput(in)
 		}
 	}
-	s := r.world.state()
+	for _, e := range decision.Events {
+		r.noteEvent(e)
+	}
+	moves := moves{}
 	for _, change := range decision.Changes {
 		switch record := change.Record.(type) {
+		case *fleet.App:
+			if at, known := slices.BinarySearch(r.apps, record.Name); !known {
+				r.apps = slices.Insert(r.apps, at, record.Name)
+			}
 		case *fleet.Resource:
 			if change.Deleted {
-				delete(r.done, record.Key())
+				delete(r.done, resource{record.App, record.Name})
 			}
 		case *fleet.Instance:
-			if !change.Deleted {
-				r.checkInstance(s, record)
-				r.was[record.ID] = standing{record.Want, s.Open(record)}
+			if change.Deleted {
+				delete(r.orders, record.ID)
+				continue
+			}
+			was := r.orders[record.ID]
+			now := order{resource: resource{record.App, record.Resource}, want: record.Want, open: s.Open(record)}
+			now.served = was.served || now.open
+			r.orders[record.ID] = now
+			r.checkOrder(record, was, now)
+			r.countMove(moves, record, was, now)
+		}
+	}
+	r.checkBudget(moves)
+	r.holds.check(s, r.world.term.cordons)
+}
+
+func (r *rules) noteInput(in planning.Input) {
+	switch in := in.(type) {
+	case planning.Submit:
+		r.accept(events.ReleaseID(in.Event.Source, in.Event.ID), &release{manifest: in.Manifest, only: in.Data.Only})
+	case planning.Begin:
+		r.accept(in.Release, &release{only: in.Only})
+	case planning.Force:
+		r.mayForce[in.Instance] = true
+	case planning.Resolve:
+		r.disown(in.Instance)
+	case planning.RemoveHost:
+		for id, p := range r.made {
+			if _, waitedFor := r.orders[id]; waitedFor && p.host.name == in.Host {
+				r.disown(id)
 			}
 		}
 	}
-	for name := range s.Hosts {
-		r.away[name] = s.Away(name)
+}
+
+func (r *rules) accept(id string, asked *release) {
+	if r.releases[id] == nil {
+		r.releases[id] = asked
 	}
 }
 
-func (r *rules) checkInstance(s *fleet.State, i *fleet.Instance) {
-	was, host := r.was[i.ID], s.Hosts[i.Host]
-	if i.Drain != nil && i.Drain.Forced && !r.forced[i.ID] {
-		violate("%s was forced with no record of it", i.ID)
+func (r *rules) noteEvent(e events.Event) {
+	switch {
+	case e.Type == events.TypeDrainOverdue:
+		overdue := payload[events.DrainOverdue](e)
+		r.overdue[overdue.Instance] = overdue.WaitedSeconds >= overdue.DeadlineSeconds
+	case e.Type == events.TypeCordonPlanned && bytes.Contains(e.Data, []byte("forced: ")):
+		for _, c := range payload[events.CordonPlanned](e).Escalations {
+			r.forced[c.Instance] = r.forced[c.Instance] || strings.HasPrefix(c.Reason, "forced: ")
+		}
+	case e.Type == events.TypeReleaseFinished:
+		end, release := payload[events.ReleaseFinished](e), r.releases[e.Release]
+		if release.status != "" {
+			violate("release %s ended twice", e.Release)
+		}
+		if release.status = end.Status; end.Status != events.Rejected {
+			r.latest[end.App] = release
+		}
 	}
-	if spec := s.SpecOf(i); !i.Staged() && was.want == wire.WantPrepare && (len(i.GPUs) != spec.GPUs || !s.Free(host).Plus(spec.Needs()).Covers(spec.Needs())) {
+}
+
+// checkOrder is called when the planner has changed an instance.
+func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
+	s, p := r.world.state(), r.world.process(i.ID)
+	spec := s.SpecOf(i)
+	if !i.Staged() && was.want == wire.WantPrepare && !s.Free(s.Hosts[i.Host]).Plus(spec.Needs()).Covers(spec.Needs()) {
 		violate("%s was started with no room for it", i.ID)
 	}
-	if r.takenDown[i.Replaces] && !i.Served {
-		r.takenDown[i.ID] = true // Its place has been empty since.
-	} else if s.Open(i) {
-		delete(r.takenDown, i.ID)
-	}
-	switch stopped := i.Want == wire.WantStop && was.want != wire.WantStop; {
-	case was.want == wire.WantStop && i.Want != wire.WantStop:
+	switch forced := i.Drain != nil && i.Drain.Forced; {
+	case forced && !r.forced[i.ID]:
+		violate("%s was forced with no record of it", i.ID)
+	case r.forced[i.ID] && !r.mayForce[i.ID] && (!r.overdue[i.ID] || spec.Drain.OnDeadline != manifest.Force):
+		violate("%s was forced, and nobody asked for that", i.ID)
+	case now.open && (p == nil || !p.started):
+		violate("%s was opened before it had passed startup", i.ID)
+	case was.want == wire.WantStop && now.want != wire.WantStop:
 		violate("%s is wanted again after its stop", i.ID)
-	case i.Retired() && s.SpecOf(i).Kind == manifest.Job:
+	case spec.Kind == manifest.Job && (now.want == wire.WantDrain || now.want == wire.WantStop):
 		violate("job %s was retired", i.ID)
-	case stopped && r.away[i.Host] && s.Away(i.Host) && !r.forced[i.ID] && !slices.Contains(s.Meta.Closing, i.Host):
-		violate("%s was stopped while %s", i.ID, host.Away())
-	case was.open && i.Yielding && i.Observed.Serving() && !host.Held():
-		r.takenDown[i.ID] = true
-		r.checkBatch(s, s.Apps[i.App].Resources[i.Resource])
+	case now.want == wire.WantStop && was.want != wire.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID]:
+		violate("%s was stopped while its host was held or silent", i.ID)
+	case was.open && now.want == wire.WantDrain && spec.Protected:
+		r.checkProtected(i)
 	}
 }
 
-// checkBatch is called when an instance that was serving has been closed to make way.
-func (r *rules) checkBatch(s *fleet.State, res *fleet.Resource) {
-	out, places := 0, 0
-	for _, i := range res.Instances {
-		old := s.Instances[i.Replaces]
-		if i.Retired() || old != nil && !old.Retired() {
-			continue
-		}
-		if places++; !i.Ready && r.takenDown[i.Replaces] && !s.Hosts[i.Host].Held() && (old == nil || !s.Hosts[old.Host].Held()) {
-			out++
-		}
-	}
-	if batch := s.Apps[res.App].Specs[res.Spec].Rollout.Batch.Of(places); out > batch {
-		violate("%d instances of %s are out of service, and its batch is %d", out, res.Name, batch)
-	}
-}
-
-// signalled is called when a process gets its stop signal, or work after that.
-func (r *rules) signalled(p *process) {
-	if r.forced[p.Instance] {
-		return
-	}
-	drain := p.Spec.Drain
-	if len(p.requests) > 0 || drain.Leases && p.leases > 0 || drain.Busy != nil && p.tasks > 0 {
-		violate("%s has its stop signal and has work: %+v", p.Instance, p.load)
-	}
-}
-
-// killed is called when a process with work outlasts its grace.
-func (r *rules) killed(p *process) {
-	i := r.world.state().Instances[p.Instance]
-	if !r.forced[p.Instance] && p.Spec.Stop.Grace == nil && r.world.state().DrainsByExit(i) {
-		violate("%s drains by exit, and was killed", p.Instance)
-	}
-}
-
-func (p *process) resourceKey() string { return (&fleet.Resource{App: p.App, Name: p.Resource}).Key() }
-
-func (r *rules) starting(p *process) {
-	for _, other := range r.world.processes() {
-		if !other.alive() || r.disowned[other.Instance] || r.disowned[p.Instance] {
-			continue
-		}
-		if p.isJob() && other.isJob() && other.resourceKey() == p.resourceKey() {
-			violate("job %s began while %s runs", p.Instance, other.Instance)
-		}
-		for _, port := range p.Spec.FixedPorts() {
-			if other.host == p.host && slices.Contains(other.Spec.FixedPorts(), port) {
-				violate("%s began while %s has port %d", p.Instance, other.Instance, port)
-			}
-		}
-	}
-	if p.isJob() && !r.disowned[p.Instance] && slices.Contains(r.done[p.resourceKey()], p.Spec.Hash()) {
-		violate("job %s has run already", p.Instance)
-	}
-}
-
-func (r *rules) succeeded(p *process) {
-	if !r.disowned[p.Instance] {
-		r.done[p.resourceKey()] = append(r.done[p.resourceKey()], p.Spec.Hash())
-	}
-}
-
-// disown forgets what a job did, since an operator's word stands in its place.
-func (r *rules) disown(id string) {
-	r.disowned[id] = true
-	if p := r.world.process(id); p != nil {
-		delete(r.done, p.resourceKey())
+// checkProtected is called when a protected instance is taken out of service. A
+// release that it owes its life to may take that back.
+func (r *rules) checkProtected(i *fleet.Instance) {
+	if by := r.releases[i.RetiredBy]; by != nil && i.RetiredBy != i.Release && !slices.Contains(by.only, i.Resource) {
+		violate("%s is protected, and %s took it away without naming it", i.ID, i.RetiredBy)
 	}
 }

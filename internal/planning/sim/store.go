@@ -15,15 +15,19 @@ import (
 // rereadEvery is how many steps the twin takes between readings of the records.
 const rereadEvery = 23
 
-// A store keeps the planner's records as JSON. It takes each step twice: on the
-// live state, and on a twin that is often decoded afresh. The two must agree.
+// A store holds the planner's state. An audited one keeps the records as JSON, and
+// takes each step twice: on the live state, and on a twin that is often decoded
+// afresh. The two must agree. That is most of what a run costs.
 type store struct {
+	audited    bool
 	records    map[string][]byte
 	live, twin *fleet.State
 	steps      int
 }
 
-func newStore() *store { return &store{records: map[string][]byte{}} }
+func newStore(audited bool) *store {
+	return &store{audited: audited, records: map[string][]byte{}, live: fleet.New()}
+}
 
 func (s *store) decode() *fleet.State {
 	state, err := fleet.Decode(s.records)
@@ -33,10 +37,17 @@ func (s *store) decode() *fleet.State {
 	return state
 }
 
-func (s *store) reload() { s.live, s.twin = s.decode(), s.decode() }
+func (s *store) reload() {
+	if s.audited {
+		s.live, s.twin = s.decode(), s.decode()
+	}
+}
 
 func (s *store) step(now time.Time, inputs []planning.Input) planning.Decision {
-	if s.steps++; s.steps%rereadEvery == 0 {
+	if s.steps++; !s.audited {
+		return planning.Step(s.live, now, inputs...)
+	}
+	if s.steps%rereadEvery == 0 {
 		s.twin = s.decode()
 		for name, app := range s.live.Apps {
 			s.twin.Apps[name].Due = app.Due
@@ -66,6 +77,9 @@ func (s *store) step(now time.Time, inputs []planning.Input) planning.Decision {
 // audit checks that the records are the live state, no more and no less.
 func (s *store) audit() {
 	const problem = "a change was not stored"
+	if !s.audited {
+		return
+	}
 	live := []fleet.Record{s.live.Meta}
 	live = appendRecords(appendRecords(live, s.live.Hosts), s.live.Gateways)
 	live = appendRecords(appendRecords(live, s.live.Apps), s.live.Instances)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
@@ -16,6 +15,8 @@ import (
 // A story tells what happens, with short names for ids: api.1 is the first
 // instance of api, and r1 the first release.
 type story struct {
+	// aloud is false if it only gives the names.
+	aloud bool
 	lines []string
 	// ids holds the id for each short name.
 	ids    map[string]string
@@ -26,12 +27,14 @@ type story struct {
 	waits map[string]string
 }
 
-func newStory() *story {
-	return &story{ids: map[string]string{}, counts: map[string]int{}, waits: map[string]string{}}
+func newStory(aloud bool) *story {
+	return &story{aloud: aloud, ids: map[string]string{}, counts: map[string]int{}, waits: map[string]string{}}
 }
 
 func (s *story) say(format string, args ...any) {
-	s.lines = append(s.lines, fmt.Sprintf(format, args...))
+	if s.aloud {
+		s.lines = append(s.lines, fmt.Sprintf(format, args...))
+	}
 }
 
 func (s *story) name(id, prefix string) {
@@ -44,6 +47,9 @@ func (s *story) name(id, prefix string) {
 
 func (s *story) id(name string) string { return cmp.Or(s.ids[name], name) }
 
+// nameOf returns the short name of an id that has one.
+func (s *story) nameOf(id string) string { return s.pairs[slices.Index(s.pairs, id)+1] }
+
 func (s *story) shorten(text string) string { return strings.NewReplacer(s.pairs...).Replace(text) }
 
 func (s *story) add(decision planning.Decision) {
@@ -51,6 +57,9 @@ func (s *story) add(decision planning.Decision) {
 		if i, ok := change.Record.(*fleet.Instance); ok {
 			s.name(i.ID, i.Resource+".")
 		}
+	}
+	if !s.aloud {
+		return
 	}
 	for _, refusal := range decision.Refusals {
 		if refusal != nil {
@@ -108,6 +117,9 @@ func (s *story) tellVerdict(end events.ReleaseFinished) {
 
 // tellWaits says what each running release waits for, if that has changed.
 func (s *story) tellWaits(state *fleet.State) {
+	if !s.aloud {
+		return
+	}
 	for app := range fleet.Sorted(state.Apps) {
 		if release := app.Releases[cmp.Or(app.Queued, app.Running)]; release != nil {
 			if waits := strings.Join(release.WaitingFor, " | "); s.waits[release.ID] != waits {
@@ -123,65 +135,4 @@ func payload[T events.Payload](e events.Event) (data T) {
 		violate("an event of type %s cannot be read: %v", e.Type, err)
 	}
 	return data
-}
-
-// show tells how each instance stands, and what needs a person.
-func (w *World) show() {
-	s := w.state()
-	for app := range fleet.Sorted(s.Apps) {
-		for _, i := range app.Instances() {
-			view := s.Describe(i)
-			line := fmt.Sprintf("%s on %s (%s) %s", i.ID, i.Host, view.Version, view.State)
-			if s.Open(i) && !s.Silent(i.Host) {
-				line += ", open"
-			}
-			if view.Canary {
-				line += ", canary"
-			}
-			if p := w.process(i.ID); p != nil && p.quieted {
-				line += ", quiet"
-			}
-			w.story.say("%s", strings.Join(append([]string{line}, view.WaitingFor...), "; "))
-		}
-	}
-	for _, alert := range planning.Alerts(s, w.now) {
-		w.story.say("alert %s: %s", alert.Kind, alert.Message)
-	}
-}
-
-// showKeys tells what Redis says of each host.
-func (w *World) showKeys() {
-	for h := range fleet.Sorted(w.state().Hosts) {
-		keys := w.redis.keys[h.Name]
-		if keys.Paused {
-			w.story.say("%s is paused", h.Name)
-		}
-		for _, c := range keys.Cordons {
-			parts := []string{fmt.Sprintf("%s is cordoned by %s since %s", h.Name, c.Owner, c.CreatedAt.Format(time.TimeOnly))}
-			for _, i := range c.Instances {
-				parts = append(parts, i.ID+" for "+cmp.Or(i.TargetVersion, "nothing"))
-			}
-			w.story.say("%s", strings.Join(parts, ", "))
-		}
-	}
-}
-
-func (s *story) tellPlan(p planning.Plan) {
-	s.say("new %v, changed %v, removed %v, unchanged %v", p.New, p.Changed, p.Removed, p.Unchanged)
-	for _, f := range p.Fields {
-		s.say("field %s.%s: %s -> %s, restarts: %t", f.Resource, f.Field, f.From, f.To, f.Restarts)
-	}
-	for _, step := range p.Steps {
-		s.say("step: %s", step.Description)
-	}
-	s.tellCordons("cordon", p.Cordons)
-	for _, drain := range p.Drains {
-		s.say("%s drains %s", drain.Resource, drain.Description)
-	}
-	for _, omission := range p.LeftOut {
-		s.say("left out %s: %s", omission.Resource, omission.Reason)
-	}
-	for _, warning := range p.Warnings {
-		s.say("warning: %s", warning)
-	}
 }

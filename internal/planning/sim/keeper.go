@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// A keeper is the planner's hand in Redis. It is a part of the planner, so its
+// words can be late, and never overtake each other.
+type keeper struct {
+	*redis
+	// written is the edition of the planner's cordons that Redis has, and watches
+	// what those ask for.
+	written int
+	watches []wire.LeaseWatch
+	answers []wire.Leases
+	lapsed  []planning.Input
+	news    bool
+	// said and heard number its requests.
+	said, heard int
+}
+
+func (k *keeper) restart() {
+	*k = keeper{redis: k.redis, written: -1, said: k.said, heard: k.said}
+}
+
+func (*keeper) woken() bool { return false }
+
+func (k *keeper) eager() bool { return k.news }
+
+func (k *keeper) act() bool {
+	t := k.world.term
+	if t == nil || k.world.line(redisName).cut {
+		return false
+	}
+	if k.written != t.edition {
+		k.watches = nil
+		for keys := range fleet.Sorted(t.cordons) {
+			k.watches = append(k.watches, keys.Watches...)
+		}
+	}
+	if !k.down() {
+		k.write(t)
+	}
+	answers := make([]wire.Leases, len(k.watches))
+	for n, watch := range k.watches {
+		answers[n] = k.answer(watch)
+	}
+	k.answers, k.news = answers, k.news || !slices.Equal(answers, k.answers)
+	return false
+}
+
+// write makes Redis say what the planner wants, and notices what it has lost.
+func (k *keeper) write(t *term) {
+	w := k.world
+	if k.flushed || w.now.Sub(k.keptAt) > leaseTTL/2 {
+		k.doubtUntil = w.now.Add(leaseTTL)
+	}
+	if k.written != t.edition || k.flushed || len(k.lost) > 0 {
+		k.keys = maps.Clone(t.cordons)
+	}
+	for _, lost := range k.lost {
+		if slices.ContainsFunc(t.cordons[lost.Host].Cordons, func(c wire.Cordon) bool { return c.Owner == lost.Owner }) {
+			k.lapsed, k.news = append(k.lapsed, lost), true
+		}
+	}
+	k.written, k.keptAt, k.skew, k.flushed, k.lost = t.edition, w.now, w.skew, false, nil
+}
+
+func (k *keeper) answer(watch wire.LeaseWatch) wire.Leases {
+	switch {
+	case slices.ContainsFunc(k.answers, func(l wire.Leases) bool { return l.Instance == watch.Instance && l.Barred }):
+		return wire.Leases{LeaseWatch: watch, Barred: true}
+	case k.down():
+		return wire.Leases{LeaseWatch: watch, Unknown: "Redis is down"}
+	}
+	return k.count(watch)
+}
+
+func (k *keeper) request(back func(message)) message {
+	inputs := k.lapsed
+	for _, leases := range k.answers {
+		inputs = append(inputs, planning.LeaseReport(leases))
+	}
+	k.said++
+	k.lapsed, k.news = nil, false
+	said := k.said
+	return func() {
+		if said > k.heard {
+			k.heard = said
+			k.world.ask(func() { back(func() {}) }, inputs...)
+		}
+	}
+}
