@@ -1,15 +1,14 @@
 package dockertest
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path"
 	"runtime"
+	"strconv"
 	"sync"
-	"time"
 )
 
 const manifestType = "application/vnd.docker.distribution.manifest.v2+json"
@@ -24,7 +23,7 @@ type Registry struct {
 	mu sync.Mutex
 	// content holds manifests and blobs by digest, and manifests by tag too.
 	content map[string][]byte
-	// stalled is held while no layer is served.
+	// stalled is held while no layer is served to its end.
 	stalled sync.RWMutex
 }
 
@@ -52,7 +51,7 @@ func (r *Registry) Push(tag string, files Files) (tagged, digested string) {
 	return name + ":" + tag, name + "@" + r.put(r.content[tag])
 }
 
-// Stall holds the layers back, until resume is called or the test ends.
+// Stall holds the second half of each layer back, until resume is called or the test ends.
 func (r *Registry) Stall() (resume func()) {
 	r.stalled.Lock()
 	resume = sync.OnceFunc(r.stalled.Unlock)
@@ -89,12 +88,15 @@ func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
 	case !found:
 		refuse(http.StatusNotFound, "MANIFEST_UNKNOWN", "manifest unknown")
 	default:
+		w.Header().Set("Content-Type", manifestType)
+		w.Header().Set("Docker-Content-Digest", digest(content))
+		w.Header().Set("Content-Length", strconv.Itoa(len(content)))
+		half := len(content) / 2
+		_, _ = w.Write(content[:half]) // An engine that hangs up is not the registry's concern.
 		if layer := content[0] != '{'; layer {
 			r.stalled.RLock()
 			defer r.stalled.RUnlock()
 		}
-		w.Header().Set("Content-Type", manifestType)
-		w.Header().Set("Docker-Content-Digest", digest(content))
-		http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(content))
+		_, _ = w.Write(content[half:])
 	}
 }

@@ -28,7 +28,11 @@ func TestATagThatMovesChangesNoInstance(t *testing.T) {
 	t.Parallel()
 	engine := dockertest.Connect(t)
 	registry := engine.Registry("")
-	tag, first := registry.Push("latest", version(1))
+	// The engine reports no progress for a layer that it has, or that comes at once.
+	own := version(1)
+	own["/unique"] = []byte(engine.Name)
+	tag, first := registry.Push("latest", own)
+	resume := registry.Stall()
 	h := newHost(t, engine, strings.TrimSuffix(tag, ":latest"))
 	d := h.Open().(*Driver)
 	if got, err := d.Resolve(t.Context(), h.Spec); got != first || err != nil || h.has(first) {
@@ -39,7 +43,12 @@ func TestATagThatMovesChangesNoInstance(t *testing.T) {
 	fixed := h.StageOn(t, d, "web-1", "show=/version")
 	fixed.Instance.Spec.Digest = first
 	var progress []string
-	if got, err := d.Prepare(t.Context(), "web-1", fixed.Instance.Spec, func(text string) { progress = append(progress, text) }); got != first || err != nil {
+	note := func(text string) {
+		if progress = append(progress, text); strings.Contains(text, " of ") {
+			resume()
+		}
+	}
+	if got, err := d.Prepare(t.Context(), "web-1", fixed.Instance.Spec, note); got != first || err != nil {
 		t.Fatalf("Prepare = %q, %v; want %q", got, err, first)
 	}
 	if len(progress) < 2 || !strings.Contains(progress[len(progress)-1], " of ") || h.has(tag) {
