@@ -5,7 +5,7 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 # The race detector needs a C compiler on Linux, and is used wherever it builds.
 # RACE=-race insists on it and RACE= turns it off. Lint uses it too, so as to
 # share what it compiles with the tests.
-RACE ?= $(shell go build -trimpath -race runtime/race 2>/dev/null && echo -race)
+RACE ?= $(shell go build $(FLAGS) -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
 .PHONY: dist build test lint demo
@@ -13,10 +13,11 @@ TESTFLAGS ?=
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
 
-# Go's test cache cannot see what the end-to-end tests build, hence -count=1.
+# Go's test cache cannot see what the end-to-end tests build, hence -count=1. Those
+# programs follow GOFLAGS, so GOFLAGS=-race puts them under the race detector too.
 test:
 	@test -n '$(RACE)' || echo 'Testing without the race detector, which needs a C compiler.' >&2
-	GOFLAGS='$(FLAGS) $(RACE)' go test -count=1 -vet=off $(TESTFLAGS) work
+	GOFLAGS='$(FLAGS)' go test $(RACE) -count=1 -vet=off $(TESTFLAGS) work
 
 lint: bin/golangci-lint
 	GOFLAGS='$(FLAGS) $(RACE)' go vet work
@@ -30,5 +31,5 @@ dist:
 	deploy/dist.sh
 
 bin/golangci-lint: tools/go.mod tools/go.sum
-	GOWORK=off CGO_ENABLED=0 go build -C tools -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' -o ../bin/ tool
+	GOWORK=off CGO_ENABLED=0 go build -C tools $(FLAGS) -ldflags='-s -w' -o ../bin/ tool
 	@touch $@
