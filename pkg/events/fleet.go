@@ -22,7 +22,7 @@ const (
 	InstanceRestarting InstanceState = "restarting" // it has no process, and will be started again
 	InstanceExited     InstanceState = "exited"     // it ended well and will not be started again
 	InstanceFailed     InstanceState = "failed"     // it ended badly and will not be started again
-	InstanceBlocked    InstanceState = "blocked"    // it is a job whose outcome nobody knows
+	InstanceBlocked    InstanceState = "blocked"    // nobody knows how its job ended, or whether its remote thing was made
 	InstanceStopping   InstanceState = "stopping"   // it has had its stop signal
 	InstanceStopped    InstanceState = "stopped"    // it is gone for good
 )
@@ -61,7 +61,8 @@ type HealthChanged struct {
 	Instance string `json:"instance"`
 	Host     string `json:"host"`
 	// Port names the port whose check failed, or else the instance's main port.
-	// It is empty, like Address and URL, for an instance with no port.
+	// It is empty, like Address and URL, for an instance with no port. The URL of an
+	// endpoint or a server is its output of that name.
 	Port    string `json:"port"`
 	Address string `json:"address"`
 	URL     string `json:"url"`

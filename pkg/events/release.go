@@ -145,6 +145,10 @@ type Instance struct {
 	// Image is the digest that a container runs, and GPUs the indices of its devices.
 	Image string `json:"image,omitempty"`
 	GPUs  []int  `json:"gpus,omitempty"`
+	// Outputs are those of an endpoint or a server, its "id" among them.
+	Outputs map[string]string `json:"outputs,omitempty"`
+	// Bundle is the SHA-256 of a script resource's scripts and variables.
+	Bundle string `json:"bundle,omitempty"`
 	// RetiredBy is the release that took the instance out of service. It is set
 	// while the instance is on its way out.
 	RetiredBy string `json:"retired_by,omitempty"`
@@ -208,6 +212,9 @@ type Details struct {
 	Logs []string `json:"logs,omitempty"`
 	// Probe is the last failing probe's answer.
 	Probe string `json:"probe,omitempty"`
+	// Outputs and Bundle are as in an [Instance].
+	Outputs map[string]string `json:"outputs,omitempty"`
+	Bundle  string            `json:"bundle,omitempty"`
 }
 
 // ActionFinished records an action. The stop of an old instance may come after

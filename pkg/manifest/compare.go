@@ -31,7 +31,7 @@ func Compare(from, to Resource) []Change {
 
 // sections are the fields that are compared key by key. Any other changes as a
 // whole.
-var sections = []string{"env", "secrets", "ports", "docker", "runpod", "runpod.gpu", "runpod.workers", "runpod.scaling", "drain", "stop", "rollout"}
+var sections = []string{"env", "secrets", "ports", "docker", "runpod", "runpod.gpu", "runpod.workers", "runpod.scaling", "script", "drain", "stop", "rollout"}
 
 // A view is a field's canonical JSON, and the part of it that is hashed.
 type view struct{ whole, hashed json.RawMessage }

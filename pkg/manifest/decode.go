@@ -10,14 +10,6 @@ import (
 	"sync"
 )
 
-const notSupported = "not supported in this version"
-
-// unsupported lists the keys that are set aside for later versions. To make one
-// work, move it from here to a field of its type.
-var unsupported = map[reflect.Type][]string{
-	reflect.TypeFor[Resource](): {"script"},
-}
-
 // choices lists the values of the types that have only a few.
 var choices = map[reflect.Type][]string{
 	reflect.TypeFor[Kind]():       {string(Service), string(Job)},
@@ -97,8 +89,6 @@ func (p *parser) decodeStruct(n *node, v reflect.Value) {
 			if value.given() || value.blank() && block {
 				p.decode(value, v.FieldByIndex(field.Index))
 			}
-		case slices.Contains(unsupported[v.Type()], key):
-			p.rejectf(value, notSupported)
 		default:
 			p.rejectf(value, "unknown key%s", p.suggest(key, maps.Keys(keys)))
 		}

@@ -39,6 +39,10 @@ func (r *Resource) complete(n *node) {
 		r.Image = familiarImage(r.Image)
 		r.RunPod.complete(n.at("runpod"))
 	}
+	if r.Script != nil || r.Driver == DriverScript {
+		r.Driver, r.Script = cmp.Or(r.Driver, DriverScript), cmp.Or(r.Script, &Script{})
+		r.Script.complete(n.at("script"))
+	}
 	if n.at("image").given() {
 		r.Driver = cmp.Or(r.Driver, DriverDocker)
 	}
@@ -156,6 +160,10 @@ func (m *Manifest) sortLists() {
 		r.DependsOn, r.Hosts.Names = slices.Compact(r.DependsOn), slices.Compact(r.Hosts.Names)
 		if r.RunPod != nil {
 			r.RunPod.sortLists()
+		}
+		if r.Script != nil {
+			slices.Sort(r.Script.Files)
+			slices.Sort(r.Script.ReplaceOn)
 		}
 		if busy := r.Drain.Busy; busy != nil && busy.Metric != nil {
 			slices.Sort(busy.Metric.Names)

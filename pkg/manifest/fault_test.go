@@ -39,7 +39,7 @@ func TestFileFaults(t *testing.T) {
 		{"app: a\nresources:\n  api: ./shop", `3: resources.api: want a mapping, got "./shop"`},
 		{"app: a\nresources:\n  api:", "3: resources.api.command: missing; give a line for /bin/sh, or a list of a program and its arguments"},
 		{"app: a\nresources:\n  api: {command: ['', x]}", "3: resources.api.command[0]: the program's name is empty"},
-		{"app: a\nresources:\n  api: {command: a, script: {}}", "3: resources.api.script: not supported in this version"},
+		{"app: a\nresources:\n  api: {command: a, zzz: {}}", "3: resources.api.zzz: unknown key"},
 		{"app: a.b\nresources: {api: {command: x}}", `1: app: "a.b" is not a valid app name: use up to 63 letters, digits, - and _, starting with a letter or digit`},
 		{api() + "var: {}", `6: var: unknown key; did you mean "vars"?`},
 		{api() + `"\e[2J": 1`, `6: \x1b[2J: unknown key`},

@@ -15,7 +15,8 @@ import (
 // Those are the kind, driver, command, artifact, workdir, user, env, secret
 // references, GPUs, and the ports' names and fixed numbers; and for a container
 // its image, digest, entrypoint, volumes, limits and the docker settings that are
-// not about pulling; and for an endpoint its image and the runpod settings.
+// not about pulling; for an endpoint its image and the runpod settings; and for a
+// script resource its create and update scripts and their files.
 //
 // An artifact counts by its content and not by where it is fetched from. One
 // that is still a Path counts by that text.
@@ -48,7 +49,8 @@ type config struct {
 	Memory     Size         `json:"memory,omitempty"`
 	Docker     dockerConfig `json:"docker,omitzero"`
 
-	RunPod *RunPod `json:"runpod,omitempty"`
+	RunPod *RunPod      `json:"runpod,omitempty"`
+	Script scriptConfig `json:"script,omitzero"`
 }
 
 type dockerConfig struct {
@@ -94,6 +96,11 @@ func (r Resource) config() config {
 	}
 	if r.Driver == DriverRunPod {
 		c.Image, c.RunPod = r.Image, r.RunPod
+	}
+	if s := r.Script; s != nil {
+		if c.Script = (scriptConfig{s.Create, s.Update, s.Digest}); s.Digest != "" {
+			c.Artifact = artifactConfig{}
+		}
 	}
 	return c
 }

@@ -78,6 +78,7 @@ type Resource struct {
 	Docker Docker `json:"docker,omitzero"`
 
 	RunPod *RunPod `json:"runpod,omitempty"`
+	Script *Script `json:"script,omitempty"`
 
 	// DependsOn names the resources that are released before this one.
 	DependsOn []string `json:"depends_on,omitempty"`

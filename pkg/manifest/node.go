@@ -42,6 +42,7 @@ type place struct {
 	parent *node
 	key    string // in a mapping
 	index  int    // in a list
+	order  int    // of a key, among all that the files have
 }
 
 // given reports whether the manifest has a value at n.

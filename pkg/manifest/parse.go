@@ -50,6 +50,8 @@ type parser struct {
 	faults Faults
 	// room is how many more bytes the tree may grow by.
 	room int
+	// keys counts the keys that have been read.
+	keys int
 	// peerTexts are the nodes whose key or text holds ${resources.…}.
 	peerTexts []*node
 }
@@ -65,6 +67,7 @@ func (p *parser) parse(vars map[string]string, files []File) *Manifest {
 	m.complete(root)
 	p.checkManifest(root, m)
 	m.sortLists()
+	m.numberScripts(root.at("resources"))
 	p.checkSize(root, m)
 	return m
 }

@@ -10,14 +10,14 @@ import (
 
 const peerPrefix = "${resources."
 
-// peerReference matches ${resources.NAME.host}, and with no name whatever else begins like it.
-var peerReference = regexp.MustCompile(`\$\{resources\.(?:(` + names.Pattern + `)\.host\})?`)
+// peerReference matches ${resources.NAME.host} and ${resources.NAME.outputs.KEY},
+// and with no name whatever else begins like them.
+var peerReference = regexp.MustCompile(`\$\{resources\.(?:(` + names.Pattern + `)\.(?:host|outputs\.(` + names.Pattern + `))\})?`)
 
 // Peers returns the names in r's ${resources.NAME.host}, in order.
-func (r Resource) Peers() []string {
-	var peers []string
-	for _, text := range slices.Concat(r.Command.Argv(), r.Entrypoint.Argv(), slices.Collect(maps.Values(r.Env))) {
-		for _, match := range peerReference.FindAllStringSubmatch(text, -1) {
+func (r Resource) Peers() (peers []string) {
+	for _, match := range r.references() {
+		if match[2] == "" {
 			peers = append(peers, match[1])
 		}
 	}
@@ -25,8 +25,26 @@ func (r Resource) Peers() []string {
 	return slices.Compact(peers)
 }
 
+// Inputs returns NAME.KEY for each of r's ${resources.NAME.outputs.KEY}, in order.
+func (r Resource) Inputs() (inputs []string) {
+	for _, match := range r.references() {
+		if match[2] != "" {
+			inputs = append(inputs, match[1]+"."+match[2])
+		}
+	}
+	slices.Sort(inputs)
+	return slices.Compact(inputs)
+}
+
+func (r Resource) references() (matches [][]string) {
+	for _, text := range slices.Concat(r.Command.Argv(), r.Entrypoint.Argv(), slices.Collect(maps.Values(r.Env))) {
+		matches = append(matches, peerReference.FindAllStringSubmatch(text, -1)...)
+	}
+	return matches
+}
+
 // checkPeers makes sure that each ${resources.…} stands where a host substitutes
-// it, and names something that has one address.
+// it, and names something that has one address or one set of outputs.
 func (p *parser) checkPeers(all *node, resources map[string]Resource) {
 	users := make(map[*node]string)
 	for name, n := range all.fields {
@@ -44,12 +62,14 @@ func (p *parser) checkPeers(all *node, resources map[string]Resource) {
 		for _, match := range peerReference.FindAllStringSubmatch(n.text, -1) {
 			switch peer, exists := resources[match[1]]; {
 			case match[1] == "":
-				p.faultf(n, "write ${resources.NAME.host}; any other ${resources.…} is %s", notSupported)
+				p.faultf(n, "write ${resources.NAME.host} or ${resources.NAME.outputs.KEY}")
 			case !exists:
 				p.faultf(n, "no resource is named %q%s", match[1], p.suggest(match[1], maps.Keys(resources)))
 			case !slices.Contains(resources[user].DependsOn, match[1]):
 				p.faultf(n, "uses %s, so %s must be in depends_on", match[0], match[1])
-			case peer.Replicas != Replicas{Count: 1} || len(peer.FixedPorts()) == 0:
+			case match[2] != "" && (!peer.Remote() || peer.Replicas.Count == 0):
+				p.faultf(n, "uses %s, so %s must have one replica and the runpod or the script driver", match[0], match[1])
+			case match[2] == "" && (peer.Replicas != Replicas{Count: 1} || len(peer.FixedPorts()) == 0):
 				p.faultf(n, "uses %s, so %s must have one replica and a fixed port (publish, for a container)", match[0], match[1])
 			}
 		}

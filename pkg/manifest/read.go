@@ -93,7 +93,8 @@ func (p *parser) buildFields(y *yaml.Node, parent *node) map[string]*node {
 	var merged []*yaml.Node
 	for i := 0; i < len(y.Content); i += 2 {
 		key, value := followAlias(y.Content[i]), y.Content[i+1]
-		at := place{file: parent.file, line: y.Content[i].Line, parent: parent, key: key.Value}
+		p.keys++
+		at := place{file: parent.file, line: y.Content[i].Line, parent: parent, key: key.Value, order: p.keys}
 		switch first := fields[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			at.key = "?"

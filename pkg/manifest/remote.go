@@ -12,6 +12,8 @@ func (r Resource) UpdatesTo(next Resource) bool {
 	switch r.Driver {
 	case DriverRunPod:
 		return r.RunPod.Type == next.RunPod.Type && (r.RunPod.GPU == nil) == (next.RunPod.GPU == nil)
+	case DriverScript:
+		return r.scriptUpdatesTo(next)
 	default:
 		return false
 	}
@@ -19,7 +21,7 @@ func (r Resource) UpdatesTo(next Resource) bool {
 
 // hostKeys are the keys of a resource that mean nothing away from a host.
 var hostKeys = []string{
-	"command", "entrypoint", "artifact", "workdir", "user", "ports", "volumes", "gpus", "cpus", "memory", "docker",
+	"command", "entrypoint", "workdir", "user", "ports", "volumes", "gpus", "cpus", "memory", "docker",
 	"checks",
 }
 
@@ -33,6 +35,9 @@ func (p *parser) checkRemote(n *node, r Resource) {
 		}
 	}
 	refuse(n, hostKeys...)
+	if r.Driver != DriverScript {
+		refuse(n, "artifact")
+	}
 	// A complete manifest has the defaults of these written out, and must read back.
 	for key, changed := range byKey(map[string]bool{
 		"stop": r.Stop != Stop{Signal: "TERM"}, "restart": r.Restart != RestartAlways, "min_uptime": r.MinUptime != defaultMinUptime,

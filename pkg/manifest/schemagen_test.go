@@ -69,6 +69,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 		"Ulimit":     {"soft", "hard"},
 		"RunPodGPU":  {"pools"},
 		"RunPodCPU":  {"flavor", "vcpus"},
+		"Script":     {"create", "observe", "destroy"},
 		"ExecCheck":  {"command"},
 		"Artifact":   {"sha256"},
 		"Metric":     {"names"},
@@ -90,7 +91,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 			defs[def].OneOf = append(defs[def].OneOf, &jsonschema.Schema{Required: []string{key}})
 		}
 	}
-	defs["Resource"].AnyOf = []*jsonschema.Schema{{Required: []string{"command"}}, {Required: []string{"image"}}, {Required: []string{"runpod"}}}
+	defs["Resource"].AnyOf = []*jsonschema.Schema{{Required: []string{"command"}}, {Required: []string{"image"}}, {Required: []string{"runpod"}}, {Required: []string{"script"}}}
 	ulimit := func() *jsonschema.Schema {
 		return anyOf(&jsonschema.Schema{Type: "integer", Minimum: "-1"}, ref("Variable"))
 	}
@@ -104,7 +105,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	root.Properties.Value("verify").MaxItems = new(uint64(maxActions))
 	reform(defs["Artifact"], "sha256", anyOf(matching(`[0-9A-Fa-f]{64}`), ref("Variable")))
 	reform(defs["Resource"], "artifact", anyOf(ofType("string"), ref("Artifact")))
-	reform(defs["Resource"], "driver", oneWordOf(DriverProcess, DriverDocker, DriverRunPod))
+	reform(defs["Resource"], "driver", oneWordOf(DriverProcess, DriverDocker, DriverRunPod, DriverScript))
 	for _, def := range []string{"HTTPCheck", "PortRequest", "VerifyHTTP"} {
 		reform(defs[def], "body", &jsonschema.Schema{})
 	}

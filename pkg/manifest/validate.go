@@ -47,13 +47,16 @@ func (p *parser) checkResource(n *node, r Resource) {
 		p.checkContainer(n, r, ports)
 	case DriverRunPod:
 		p.checkEndpoint(n, r)
-	case "script":
-		p.faultf(driver, "the %s driver is %s", r.Driver, notSupported)
+	case DriverScript:
+		p.checkScript(n, r)
 	default:
-		p.faultf(driver, "want %s, %s or %s, got %s", DriverProcess, DriverDocker, DriverRunPod, driver)
+		p.faultf(driver, "want %s, %s, %s or %s, got %s", DriverProcess, DriverDocker, DriverRunPod, DriverScript, driver)
 	}
 	if r.RunPod != nil && r.Driver != DriverRunPod {
 		p.faultf(n.at("runpod"), "only for the runpod driver")
+	}
+	if r.Script != nil && r.Driver != DriverScript {
+		p.faultf(n.at("script"), "only for the script driver")
 	}
 	if digest := n.at("digest"); digest.given() {
 		p.faultf(digest, "Drover sets this; to pin an image, write image: NAME@sha256:…")

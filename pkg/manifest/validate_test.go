@@ -56,7 +56,7 @@ func TestResourceFaults(t *testing.T) {
 		{"env: {A=B: c}", "env.A=B: a variable's name has only letters, digits and _, and does not start with a digit"},
 		{"env: {DROVER_HOST: a}", "env.DROVER_HOST: Drover sets this variable"},
 		{"env: {PORT: 80}, ports: {web: {}}", "env.PORT: Drover sets this variable"},
-		{"env: {A: '${resources.db.outputs.url}'}", "env.A: write ${resources.NAME.host}; any other ${resources.…} is not supported in this version"},
+		{"env: {A: '${resources.db.url}'}", "env.A: write ${resources.NAME.host} or ${resources.NAME.outputs.KEY}"},
 		{"env: {A: '${PORT}'}", "env.A: uses ${PORT}, and the resource has no ports"},
 		{"env: {A: '${PORT}'}, ports: {a: {}, b: {}}", "env.A: uses ${PORT}, and none of the ports is named http; use ${PORT_<NAME>}"},
 		{"env: {A: '${PORT_web}'}, ports: {web: {}}", `env.A: uses ${PORT_web}, and the resource has no such port; did you mean "PORT_WEB"?`},

@@ -42,6 +42,8 @@ func (p *parser) checkAction(n *node, v Verify, resources map[string]Resource) {
 		p.faultf(how.at("resource"), "no resource is named %s%s", how.at("resource"), p.suggest(v.Resource(), maps.Keys(resources)))
 	case r.Kind == Job:
 		p.faultf(how.at("resource"), "%s is a job, and an action needs a running service", how.at("resource"))
+	case v.HTTP != nil && r.Remote():
+		p.faultf(how, "%s has no port on a host; use exec, which gets its outputs as DROVER_OUTPUT_<KEY>", how.at("resource"))
 	case v.HTTP != nil:
 		p.checkRequest(how, v.HTTP.PortRequest, r)
 	default:
