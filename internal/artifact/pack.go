@@ -50,13 +50,18 @@ func pack(path string, exclude []string) (*Packed, error) {
 	if err != nil {
 		return nil, err
 	}
+	return spool(func(w io.Writer) error { return writeArchive(w, entries) })
+}
+
+// spool keeps the archive that write makes.
+func spool(write func(io.Writer) error) (*Packed, error) {
 	file, err := os.CreateTemp("", "drover-artifact-")
 	if err != nil {
 		return nil, err
 	}
 	// Unlinked at once, it is gone however the process ends.
 	written := newMeter()
-	if err := errors.Join(os.Remove(file.Name()), writeArchive(io.MultiWriter(written, file), entries)); err != nil {
+	if err := errors.Join(os.Remove(file.Name()), write(io.MultiWriter(written, file))); err != nil {
 		file.Close()
 		return nil, err
 	}
