@@ -76,6 +76,9 @@ func (p *Spec) Measures() []string {
 	if p.Drain.Busy != nil {
 		ways = append(ways, "its busy probe")
 	}
+	if p.Remote() {
+		ways = append(ways, "its driver's count of work")
+	}
 	if p.Drain.Leases {
 		ways = append(ways, "leases")
 	}
@@ -92,12 +95,17 @@ func (s *State) Blockers(i *Instance) []string {
 		return []string{"its host is silent"}
 	case i.Want == wire.WantStop && i.Drain.Patient:
 		return []string{"it has had its stop signal and has yet to exit"}
+	case i.Observed.Remote.Undeleted != "":
+		return []string{"it cannot be deleted: " + i.Observed.Remote.Undeleted}
 	case i.Want == wire.WantStop, i.Gone():
 		return nil
 	}
 	var blockers []string
 	for _, name := range slices.Sorted(maps.Keys(i.Drain.Gateways)) {
 		blockers = append(blockers, s.gatewayBlocker(name, i.Drain.Gateways[name]))
+	}
+	for _, user := range s.Users(i) {
+		blockers = append(blockers, user.ID+" still uses its outputs")
 	}
 	return slices.DeleteFunc(append(blockers, s.workBlocker(i), s.leaseBlocker(i)), func(b string) bool { return b == "" })
 }
@@ -115,9 +123,9 @@ func (s *State) gatewayBlocker(name string, inFlight int) string {
 func (s *State) workBlocker(i *Instance) string {
 	settings, work := s.SpecOf(i).Drain, i.Work()
 	switch {
-	case settings.Quiet == nil && settings.Busy == nil:
+	case settings.Quiet == nil && settings.Busy == nil && !s.SpecOf(i).Remote():
 	case !i.Drain.Quiet:
-		// The gateways come first, and are named already.
+		// Those who send it work come first, and are named already.
 	case work.State == wire.WorkIdle, work.State == wire.WorkUnknown && !i.Worked():
 	case work.Reason != "":
 		return work.Reason

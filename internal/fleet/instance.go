@@ -33,9 +33,11 @@ type Instance struct {
 	Restores bool `json:"restores,omitempty"`
 	// Rescue is true if it replaces an instance whose host is leaving or has stayed silent.
 	Rescue bool `json:"rescue,omitempty"`
-	// GPUs and Peers are fixed when it is told to run.
-	GPUs  []int             `json:"gpus,omitempty"`
-	Peers map[string]string `json:"peers,omitempty"`
+	// GPUs, Peers, Inputs and the mark of Claim are fixed when it is told to run.
+	GPUs   []int             `json:"gpus,omitempty"`
+	Peers  map[string]string `json:"peers,omitempty"`
+	Inputs map[string]string `json:"inputs,omitempty"`
+	Claim  wire.Claim        `json:"claim,omitzero"`
 
 	StagedAt time.Time `json:"staged_at"`
 	// BegunAt is when it took a place in a batch, or began a trial.
@@ -84,8 +86,8 @@ func (i *Instance) Retired() bool { return !i.RetiredAt.IsZero() }
 func (i *Instance) Pending() bool { return !i.Ready && !i.Retired() }
 
 // Worked reports whether i has passed startup, even if it was closed before
-// the planner could put it into service.
-func (i *Instance) Worked() bool { return i.Served || i.Observed.Verdict.Started }
+// the planner could put it into service, or has taken over something that may have.
+func (i *Instance) Worked() bool { return i.Served || i.Observed.Verdict.Started || i.Claim.Inherited }
 
 // Ended reports whether i has run, has no process, and will get none.
 func (i *Instance) Ended() bool {
@@ -95,8 +97,12 @@ func (i *Instance) Ended() bool {
 // SpecOf returns an instance's spec.
 func (s *State) SpecOf(i *Instance) *Spec { return s.Apps[i.App].Specs[i.Spec] }
 
-// Blocked reports whether i is a job that may have run, with nobody to say.
+// Blocked reports whether i is a job that may have run, or a remote thing that may
+// have been made, with nobody to say.
 func (s *State) Blocked(i *Instance) bool {
+	if s.SpecOf(i).Remote() {
+		return i.Observed.State == events.InstanceBlocked
+	}
 	if s.SpecOf(i).Kind != manifest.Job || i.Staged() || i.Ended() {
 		return false
 	}
@@ -109,6 +115,7 @@ func (s *State) Assignment(i *Instance) wire.Assignment {
 	assignment := wire.Assignment{
 		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want,
 		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify, GPUs: i.GPUs, Peers: i.Peers,
+		Inputs: i.Inputs, Claim: i.Claim,
 	}
 	if i.Drain != nil {
 		assignment.Quiet, assignment.Patient = i.Drain.Quiet, i.Drain.Patient
@@ -129,6 +136,10 @@ func (s *State) Describe(i *Instance) events.Instance {
 		ID: i.ID, App: i.App, Resource: i.Resource, Host: i.Host, State: seen.State, Health: seen.Verdict.Health,
 		Version: spec.Version, ConfigHash: spec.Hash, PID: seen.PID, Address: seen.Addresses[spec.MainPort()],
 		RetiredBy: i.RetiredBy, WaitingFor: s.Blockers(i), Canary: i.Canary, Image: seen.Image, GPUs: i.GPUs,
+		Outputs: seen.Remote.Outputs,
+	}
+	if spec.Script != nil {
+		view.Bundle = spec.Artifact.SHA256
 	}
 	if i.Drain != nil && view.State == events.InstanceRunning {
 		view.State = events.InstanceDraining

@@ -92,13 +92,15 @@ type Spec struct {
 	// Hash is the config hash. Specs that share it can share instances.
 	Hash string `json:"hash"`
 	// ChecksDigest is the [wire.ChecksDigest] of the resource.
-	ChecksDigest      string `json:"checks_digest"`
+	ChecksDigest string `json:"checks_digest"`
+	// Uses holds the [manifest.Resource.Inputs] of the resource.
+	Uses              []string `json:"uses,omitempty"`
 	manifest.Resource `json:"resource"`
 }
 
 // NewSpec returns the spec of a resource.
 func NewSpec(app string, r manifest.Resource) *Spec {
-	return &Spec{App: app, ID: digest(r), Hash: r.Hash(), ChecksDigest: wire.ChecksDigest(r), Resource: r}
+	return &Spec{App: app, ID: digest(r), Hash: r.Hash(), ChecksDigest: wire.ChecksDigest(r), Uses: r.Inputs(), Resource: r}
 }
 
 // A Revision is a whole manifest, named by its content. It never changes.

@@ -62,6 +62,7 @@ func (d *decider) advance(app *fleet.App) {
 	}
 	for _, res := range resources {
 		r.rescue(res)
+		r.refresh(res)
 		r.standing[res.Name] = r.roll(res)
 	}
 	d.clear(app)

@@ -73,14 +73,19 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 	app, spec, seen := s.Apps[i.App], s.SpecOf(i), i.Observed
 	wanted := app.Specs[app.Resources[i.Resource].Spec]
 	overdue, late := Overdue(s, i, now)
+	remoteKind, remoteMessage := remoteAlert(i, spec)
 	switch displaced := (&decider{State: s}).displaced(i); {
 	case displaced != "" && app.Running == "":
 		return "displaced", fmt.Sprintf("%s cannot start, because %s; the next apply places it again", label(i), displaced)
-	case late:
+	case late && seen.Remote.Undeleted == "":
 		return "overdue", overdue.Message
 	case s.Blocked(i):
 		return "blocked", "there is no " + blockedAdvice(i)
+	case remoteKind != "":
+		return remoteKind, remoteMessage
 	case i.Drain != nil, s.Silent(i.Host):
+	case inputAlert(s, i) != "":
+		return "behind", inputAlert(s, i)
 	case i.Work().State == wire.WorkQuiet:
 		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", label(i), i.Work().Reason)
 	case !seen.Serving() && !i.Ended() && trouble(i) != "", seen.State == events.InstanceFailed:

@@ -16,6 +16,8 @@ func Awaited(s *fleet.State, i *fleet.Instance) string {
 		return blockedAdvice(i)
 	case s.SpecOf(i).Kind == manifest.Job:
 		return "job " + label(i) + " to finish"
+	case i.Drain == nil && s.SpecOf(i).Remote() && !i.Ready:
+		return label(i) + " to appear"
 	case i.Drain == nil:
 		return label(i) + " to be taken out of service"
 	case len(blockers) > 0:

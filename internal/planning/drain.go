@@ -14,14 +14,14 @@ import (
 // calls for, and stops those that are retired and drained.
 func (d *decider) tend(app *fleet.App) {
 	for _, i := range app.Instances() {
-		if i.Staged() || d.SpecOf(i).Kind != manifest.Service {
+		if i.Staged() || d.SpecOf(i).Kind != manifest.Service || i.Claim.Passed {
 			continue
 		}
 		if i.Yielding && successor(d.State, i) == nil {
 			d.recall(i)
 		}
 		switch {
-		case i.Retired() || d.Hosts[i.Host].Held():
+		case i.Retired() || d.Hosts[i.Host].Held() && !d.SpecOf(i).Remote():
 			d.drain(i)
 		case i.Drain != nil:
 			d.reopen(i)
@@ -69,7 +69,8 @@ func (d *decider) drain(i *fleet.Instance) {
 	d.shut(i)
 	drain := i.Drain
 	// A quiet instance may refuse requests, so the gateways stop sending them first.
-	if !drain.Quiet && !slices.Contains(slices.Collect(maps.Values(drain.Gateways)), fleet.Unconfirmed) {
+	// A count of a remote one's work means little while its users can add to it.
+	if !drain.Quiet && !slices.Contains(slices.Collect(maps.Values(drain.Gateways)), fleet.Unconfirmed) && len(d.Users(i)) == 0 {
 		drain.Quiet = true
 		d.ask(i)
 	}
@@ -97,6 +98,9 @@ func (d *decider) drain(i *fleet.Instance) {
 
 // stayOfStop says why a retired instance is not stopped even when drained, or "".
 func (d *decider) stayOfStop(i *fleet.Instance) string {
+	if next := d.heir(i); next != nil {
+		return next.ID + " is to take it over"
+	}
 	if slices.Contains(d.Meta.Closing, i.Host) {
 		return ""
 	}

@@ -170,7 +170,7 @@ func Turn(s *fleet.State, host *fleet.Host) []string {
 	inService := func(i *fleet.Instance) bool { return s.Open(i) && !s.Silent(i.Host) }
 	here := map[*fleet.Resource]int{}
 	for _, i := range host.Instances {
-		if inService(i) {
+		if inService(i) && !s.SpecOf(i).Remote() {
 			here[s.Apps[i.App].Resources[i.Resource]]++
 		}
 	}

@@ -31,6 +31,9 @@ func lodge(homes map[string][]string, resource string, spec *fleet.Spec, host st
 // homesOf returns the hosts that have data for a resource, best first. A service
 // wants what it left itself, and a job what the app's other resources did.
 func (p *placer) homesOf(resource string, spec *fleet.Spec) []string {
+	if spec.Remote() {
+		return p.remoteHomes(resource, spec)
+	}
 	if !spec.Stateful() {
 		return nil
 	}

@@ -28,6 +28,9 @@ func (d *decider) start(i *fleet.Instance) {
 		i.BegunAt = d.now
 	}
 	app, spec := d.Apps[i.App], d.SpecOf(i)
+	if i.Inputs = inputsOf(app, spec); spec.Remote() {
+		d.claim(i)
+	}
 	i.Want, i.StartedAt = wire.WantRun, d.now
 	i.GPUs, i.Peers = d.Hosts[i.Host].FreeGPUs(spec.GPUs), peersOf(d.State, spec, nil)
 	d.Put(i)
@@ -142,7 +145,7 @@ func trouble(i *fleet.Instance) string {
 // broken reports whether an instance has failed without ever having served, or
 // for good. The next release replaces it even if its config is the same.
 func broken(i *fleet.Instance) bool {
-	return !i.Ready && trouble(i) != "" || i.Observed.State == events.InstanceFailed
+	return !i.Ready && trouble(i) != "" || i.Observed.State == events.InstanceFailed || i.Observed.Remote.Missing
 }
 
 // label names an instance in a message.

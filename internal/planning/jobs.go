@@ -62,6 +62,8 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 		}
 	case i.Staged() && trouble(i) != "":
 		r.fail(res, i, events.StepFetch, trouble(i))
+	case i.Staged() && missingOutput(r.app, r.SpecOf(i)) != "":
+		r.fail(res, i, events.StepRoll, missingOutput(r.app, r.SpecOf(i)))
 	case r.Blocked(awaited) && r.past(r.app, awaited.StartedAt.Add(r.SpecOf(awaited).Timeout.Std())):
 		r.fail(res, i, events.StepRun, "it ran out of time waiting for "+blockedAdvice(awaited))
 	case i.Staged() && r.Away(i.Host):
@@ -101,13 +103,18 @@ func missedJob(app *fleet.App, spec *fleet.Spec) string {
 }
 
 func blockedAdvice(i *fleet.Instance) string {
+	if i.Claim.Mark != "" {
+		return fmt.Sprintf("word of %s, which is blocked because %s; %s", label(i), i.Observed.Remote.Reason, resolveAdvice(i))
+	}
 	return fmt.Sprintf("word of job %s, which is blocked because nobody knows how it ended; settle it with `drover resolve %s --as succeeded|failed|retry`", label(i), i.ID)
 }
 
-// Resolve settles a blocked job on an operator's word.
+// Resolve settles a blocked instance on an operator's word.
 type Resolve struct {
 	Instance string
 	Outcome  wire.Outcome
+	// ID is that of a remote thing that exists.
+	ID string
 }
 
 func (in Resolve) apply(d *decider) error {
@@ -115,6 +122,8 @@ func (in Resolve) apply(d *decider) error {
 	switch {
 	case err != nil:
 		return err
+	case d.SpecOf(i).Remote():
+		return d.resolveRemote(i, in)
 	case !d.Blocked(i):
 		return fmt.Errorf("%s is %s, and only a blocked job needs resolving", i.ID, i.Observed.State)
 	}

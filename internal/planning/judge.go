@@ -28,10 +28,15 @@ func (r *round) judge(res *fleet.Resource) {
 func (r *round) judgeService(res *fleet.Resource, i *fleet.Instance) {
 	cause, step := trouble(i), events.StepStart
 	switch {
+	case i.Staged() && cause == "":
+		cause = missingOutput(r.app, r.SpecOf(i))
+		step = events.StepRoll
 	case i.Staged():
 		step = events.StepFetch
 	case i.Ready:
 		step = events.StepWatch
+	case cause == "" && r.Blocked(i) && r.past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):
+		cause = "it ran out of time waiting for " + blockedAdvice(i)
 	case cause == "" && r.unjudged(i, i.StartedAt):
 		cause = "it was never checked by " + checkerAdvice(i.Host)
 	case cause == "" && i.Served && !r.Able(i) && r.past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):

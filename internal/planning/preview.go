@@ -30,7 +30,7 @@ type PlanDrain struct {
 // A PlanStep is what would happen to one place of a resource.
 type PlanStep struct {
 	Resource string `json:"resource"`
-	// Action is run, add, replace, update, promote, verify or remove.
+	// Action is run, add, replace, update, refresh, promote, verify or remove.
 	Action string `json:"action"`
 	Host   string `json:"host"`
 	// Instance is the instance that is there now, if any.
@@ -59,6 +59,7 @@ func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope, digests ma
 			}
 		}
 		view.addSlots(s, r)
+		view.addDependents(g, r)
 	}
 	for _, action := range m.Verify {
 		view.Steps = append(view.Steps, PlanStep{Resource: action.Resource(), Action: "verify", Description: "verify " + action.Name})
@@ -123,6 +124,8 @@ func describeSlot(s *fleet.State, r roll, place slot) PlanStep {
 	switch old := place.replaces; {
 	case r.spec.Kind == manifest.Job:
 		return PlanStep{r.resource, "run", place.host, "", fmt.Sprintf("run %s on %s", r.resource, place.host)}
+	case r.spec.Remote():
+		return describeRemoteSlot(s, r, place)
 	case old == nil:
 		return PlanStep{r.resource, "add", place.host, "", fmt.Sprintf("start %s on %s", r.resource, place.host)}
 	case old.Host != place.host:

@@ -113,6 +113,9 @@ func (d *decider) action(i *fleet.Instance, step events.Step, cause string) even
 			action.Details.Probe = seen.Verdict.Reason
 		}
 	}
+	if spec := d.SpecOf(i); spec.Remote() {
+		describeRemote(&action, i, spec)
+	}
 	return action
 }
 

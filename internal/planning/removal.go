@@ -65,10 +65,10 @@ func (in Close) apply(d *decider) error {
 }
 
 // vacate retires an app's instances on the closing hosts, and stages a twin in
-// the place of each.
+// the place of each. What lives elsewhere is left as it is.
 func (d *decider) vacate(app *fleet.App) {
 	leaving := slices.DeleteFunc(app.Instances(), func(i *fleet.Instance) bool {
-		return i.Staged() || i.Ended() || !slices.Contains(d.Meta.Closing, i.Host)
+		return i.Staged() || i.Ended() || d.SpecOf(i).Remote() || !slices.Contains(d.Meta.Closing, i.Host)
 	})
 	for _, i := range d.nextToGo(leaving) {
 		d.renew(i)

@@ -74,6 +74,8 @@ func anchor(s *fleet.State, i *fleet.Instance) string {
 	switch spec := s.SpecOf(i); {
 	case spec.Kind == manifest.Job:
 		return "it is a job"
+	case spec.Remote():
+		return "only that host can tell what it has made"
 	case spec.Stateful():
 		return "it has volumes there"
 	case spec.Protected:

@@ -58,6 +58,8 @@ func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.In
 		case r.watches(i) && r.release.Phase == fleet.Fetching:
 		case needs == moving:
 			r.waitOn(i, "%s, which %s depends on", dependency, label(i))
+		case r.unsettled(i) != nil:
+			r.waitOn(i, "%s", Awaited(r.State, r.unsettled(i)))
 		case r.SpecOf(i).Kind == manifest.Job:
 			r.runJob(res, i)
 		case r.gated(res, i, first):
@@ -100,6 +102,8 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 		return displaced
 	case needs == absent && !r.mustFill(i):
 		return "it depends on " + dependency + ", which is not in service"
+	case needs != moving && lacking(r.app, r.SpecOf(i)) != "":
+		return lacking(r.app, r.SpecOf(i))
 	case !i.Begun() && b.stuck >= b.size && !b.free(i):
 		return "its batch is taken by " + label(b.holder) + ", which is out of service"
 	}
@@ -123,6 +127,9 @@ func (r *round) unreachable(i *fleet.Instance) string {
 	if old := r.predecessor(i); old != nil && r.Away(old.Host) {
 		return r.Hosts[old.Host].Away()
 	}
+	if earlier := r.unsettled(i); i.Staged() && earlier != nil && r.Away(earlier.Host) {
+		return r.Hosts[earlier.Host].Away()
+	}
 	return r.Hosts[i.Host].Away()
 }
 
@@ -130,7 +137,7 @@ func (r *round) unreachable(i *fleet.Instance) string {
 // Nobody can wait for one whose host has been given up on.
 func (d *decider) predecessor(i *fleet.Instance) *fleet.Instance {
 	old := d.Instances[i.Replaces]
-	if old == nil || d.SpecOf(i).Rollout.Order != manifest.StopFirst || i.Rescue && d.Silent(old.Host) {
+	if old == nil || d.SpecOf(i).Rollout.Order != manifest.StopFirst || i.Rescue && d.Silent(old.Host) || d.holderFor(i) == old {
 		return nil
 	}
 	return old
@@ -173,6 +180,8 @@ func (r *round) awaitStartup(i *fleet.Instance) {
 		r.waitOn(i, "job %s to finish", label(i))
 	case i.Served:
 		r.waitOn(i, "%s to return to service", label(i))
+	case i.Observed.Remote.Reason != "" && !r.Hosts[i.Host].Info.NoChecker:
+		r.waitOn(i, "%s to pass startup: %s", label(i), i.Observed.Remote.Reason)
 	case r.Hosts[i.Host].Info.NoChecker:
 		r.waitOn(i, "%s", checkerAdvice(i.Host))
 	default:

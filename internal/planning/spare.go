@@ -33,7 +33,7 @@ func (g goal) spare(s *fleet.State, r roll) (roll, []events.Omission) {
 			tolerated = append(tolerated, label(old))
 			return true
 		}
-		return needsDrain(old)
+		return holder(s, r.resource, r.spec, place.host, old) != old && needsDrain(old)
 	})
 	r.surplus = slices.DeleteFunc(slices.Clone(r.surplus), needsDrain)
 

@@ -63,6 +63,9 @@ func (in Submit) check(app *fleet.App) error {
 		if path := in.Manifest.Resources[name].Artifact.Path; path != "" {
 			return fmt.Errorf("the artifact of %s is the local path %.200q, which only `drover apply` can upload; in an event, give {url, sha256}", name, path)
 		}
+		if r := in.Manifest.Resources[name]; r.Script != nil && r.Artifact.SHA256 == "" {
+			return fmt.Errorf("the scripts of %s are local files, which only `drover apply` can upload; in an event, give an artifact that holds them", name)
+		}
 	}
 	sequence := in.Data.Source.Sequence
 	if last, ok := app.Sequences[in.Event.Source]; ok && sequence != nil && *sequence < last && !in.Data.ResetSequence {

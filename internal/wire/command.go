@@ -12,6 +12,7 @@ type Command struct {
 	Only     []string      `json:"only,omitempty"`
 	Instance string        `json:"instance,omitempty"`
 	Outcome  Outcome       `json:"outcome,omitempty"`
+	ID       string        `json:"id,omitempty"`
 	Hosts    []string      `json:"hosts,omitempty"`
 	Host     string        `json:"host,omitempty"`
 	Gateway  string        `json:"gateway,omitempty"`
@@ -33,7 +34,7 @@ const (
 	VerbRestart  Verb = "restart"  // Release, App, Only
 	VerbDestroy  Verb = "destroy"  // Release, App, Only
 	VerbCancel   Verb = "cancel"   // Release
-	VerbResolve  Verb = "resolve"  // Instance, Outcome
+	VerbResolve  Verb = "resolve"  // Instance, Outcome, ID
 	VerbClose    Verb = "close"    // Hosts
 	VerbPromote  Verb = "promote"  // Release
 	VerbForce    Verb = "force"    // Instance
@@ -50,12 +51,14 @@ const (
 	VerbRemoveHost Verb = "remove-host" // Host, Force
 )
 
-// Outcome is an operator's word on a blocked job.
+// Outcome is an operator's word on a blocked instance.
 type Outcome string
 
-// The outcomes.
+// The outcomes: three of a job, and two of an attempt to make a remote thing.
 const (
 	OutcomeSucceeded Outcome = "succeeded"
 	OutcomeFailed    Outcome = "failed"
 	OutcomeRetry     Outcome = "retry"
+	OutcomeExists    Outcome = "exists"
+	OutcomeAbsent    Outcome = "absent"
 )

@@ -73,6 +73,10 @@ type Assignment struct {
 	// Peers holds the address for each of [manifest.Resource.Peers]. Like GPUs, it
 	// is read at each start.
 	Peers map[string]string `json:"peers,omitempty"`
+	// Inputs holds the value for each of [manifest.Resource.Inputs].
+	Inputs map[string]string `json:"inputs,omitempty"`
+	// Claim is set for a remote instance that has been told to run.
+	Claim Claim `json:"claim,omitzero"`
 	// Known is true once the host has reported the instance. A host that is
 	// told to run a known job, and has no record of it, cannot rule out that it
 	// ran.
@@ -119,6 +123,7 @@ type Observation struct {
 	Work Work `json:"work,omitzero"`
 	// Verified is the outcome of the last verification that was asked for.
 	Verified Verified `json:"verified,omitzero"`
+	Remote   Remote   `json:"remote,omitzero"`
 }
 
 // Serving reports whether the process that runs now has been found good.
@@ -145,6 +150,8 @@ type Target struct {
 	// no rise in Failures ended cleanly.
 	Failures int    `json:"failures,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// Remote stands in for the checks of a remote instance.
+	Remote Remote `json:"remote,omitzero"`
 }
 
 // A Verdict is the health checker's judgement of one instance.

@@ -59,7 +59,7 @@ func inputFor(c wire.Command) (planning.Input, error) {
 	case wire.VerbCancel:
 		return planning.Cancel{Release: c.Release}, nil
 	case wire.VerbResolve:
-		return planning.Resolve{Instance: c.Instance, Outcome: c.Outcome}, nil
+		return planning.Resolve{Instance: c.Instance, Outcome: c.Outcome, ID: c.ID}, nil
 	case wire.VerbPromote:
 		return planning.Promote{Release: c.Release}, nil
 	case wire.VerbForce:

@@ -1,0 +1,128 @@
+package planning
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// inputsOf returns the values that a spec's ${resources.NAME.outputs.KEY} have now.
+func inputsOf(app *fleet.App, spec *fleet.Spec) (values map[string]string) {
+	for _, input := range spec.Uses {
+		if value, ok := app.Output(input); ok {
+			if values == nil {
+				values = map[string]string{}
+			}
+			values[input] = value
+		}
+	}
+	return values
+}
+
+// steadyProvider returns the instance that an input comes from, unless there is
+// none or another is about to take its place.
+func steadyProvider(app *fleet.App, input string) *fleet.Instance {
+	resource, _, _ := strings.Cut(input, ".")
+	coming := func(i *fleet.Instance) bool { return i.Pending() && !broken(i) }
+	if provider := app.Provider(resource); provider != nil && !slices.ContainsFunc(app.Resources[resource].Instances, coming) {
+		return provider
+	}
+	return nil
+}
+
+// missingOutput names an output that a spec uses and its resource does not give, or "".
+func missingOutput(app *fleet.App, spec *fleet.Spec) string {
+	for _, input := range spec.Uses {
+		provider := steadyProvider(app, input)
+		if _, ok := app.Output(input); !ok && provider != nil {
+			resource, key, _ := strings.Cut(input, ".")
+			return fmt.Sprintf("it uses ${resources.%s.outputs.%s}, and the outputs of %[1]s are %[3]s",
+				resource, key, list(slices.Sorted(maps.Keys(provider.Observed.Remote.Outputs))))
+		}
+	}
+	return ""
+}
+
+// lacking says why a spec's inputs cannot all be given a value now, or "".
+func lacking(app *fleet.App, spec *fleet.Spec) string {
+	for _, input := range spec.Uses {
+		if resource, _, _ := strings.Cut(input, "."); app.Provider(resource) == nil {
+			return "it needs the outputs of " + resource + ", which is not in service"
+		}
+	}
+	if len(inputsOf(app, spec)) < len(spec.Uses) {
+		return "an output that it uses has no value"
+	}
+	return ""
+}
+
+// outdatedBy returns the instance whose outputs are no longer those that i was
+// started with, or nil.
+func outdatedBy(s *fleet.State, i *fleet.Instance) *fleet.Instance {
+	app := s.Apps[i.App]
+	for _, input := range s.SpecOf(i).Uses {
+		value, ok := app.Output(input)
+		if provider := steadyProvider(app, input); provider != nil && (!ok || value != i.Inputs[input]) {
+			return provider
+		}
+	}
+	return nil
+}
+
+// refresh stages a twin for each instance whose inputs have changed. No plan can
+// foresee that, so the release that changed them, if any, takes the resource on now.
+func (r *round) refresh(res *fleet.Resource) {
+	if res.Spec == "" || res.Course == fleet.Removing || res.Course == fleet.Halted {
+		return
+	}
+	for _, i := range slices.Clone(res.Instances) {
+		if len(i.Inputs) == 0 || !i.Ready || i.Retired() || i.Surplus {
+			continue
+		}
+		provider := outdatedBy(r.State, i)
+		named := r.release != nil && slices.Contains(r.release.Scope.Only, res.Name)
+		if provider == nil || successor(r.State, i) != nil || r.SpecOf(i).Protected && !named {
+			continue
+		}
+		release := ""
+		if r.release != nil && r.release.Phase != fleet.Settling && (res.Course != "" || r.app.Resources[provider.Resource].Course != "") {
+			if release = r.release.ID; res.Course == "" {
+				if res.Course = fleet.Forward; r.release.Phase == fleet.RollingBack {
+					res.Course = fleet.Back
+				}
+				r.Put(res)
+			}
+		}
+		r.stage(res, r.SpecOf(i), i.Host, i.ID, release)
+	}
+}
+
+// inputAlert tells of an instance that has outdated inputs and is not getting new ones.
+func inputAlert(s *fleet.State, i *fleet.Instance) string {
+	app := s.Apps[i.App]
+	switch missing := missingOutput(app, s.SpecOf(i)); {
+	case app.Running != "" || i.Retired():
+	case i.Staged() && missing != "":
+		return label(i) + " cannot start, because " + missing
+	case i.Ready && outdatedBy(s, i) != nil && successor(s, i) == nil:
+		return fmt.Sprintf("%s has outputs that %s no longer gives; `drover restart %s/%s` replaces it", label(i), outdatedBy(s, i).Resource, i.App, i.Resource)
+	}
+	return ""
+}
+
+// addDependents tells of the resources that may roll because of a roll's outputs.
+func (p *Plan) addDependents(g goal, r roll) {
+	if len(r.stage) == 0 || !r.spec.Remote() || r.stage[0].replaces == nil {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.specs)) {
+		uses := func(input string) bool { return strings.HasPrefix(input, r.resource+".") }
+		if spec := g.specs[name]; spec.Kind != manifest.Job && slices.ContainsFunc(spec.Uses, uses) {
+			p.Steps = append(p.Steps, PlanStep{Resource: name, Action: "refresh", Description: "roll " + name + " if the outputs that it uses of " + r.resource + " change"})
+		}
+	}
+}
