@@ -55,7 +55,7 @@ func healthChanged(host string, target wire.Target, t judge.Transition, at time.
 	port := cmp.Or(t.Port, mainPort(target.Spec))
 	data := events.HealthChanged{
 		App: target.App, Resource: target.Resource, Instance: target.Instance, Host: host,
-		Port: port, Address: target.Addresses[port],
+		Port: port, Address: target.Addresses[port], URL: target.Remote.Outputs["url"],
 		From: t.From, To: t.To, Reason: t.Reason,
 	}
 	if data.Address != "" {

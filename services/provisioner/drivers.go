@@ -18,18 +18,21 @@ import (
 
 // openers holds the way to open each driver, which needs the lock on the host's folder.
 var openers = map[string]func(*host) (driver.Driver, error){
-	manifest.DriverProcess: func(h *host) (driver.Driver, error) {
-		return &process.Driver{Dir: filepath.Join(h.Dir, "instances"), Artifacts: h.artifacts, Supervisor: h.Supervisor}, nil
-	},
+	manifest.DriverProcess: func(h *host) (driver.Driver, error) { return h.processes(), nil },
 	manifest.DriverDocker: func(h *host) (driver.Driver, error) {
 		return docker.Open(docker.Config{Dir: filepath.Join(h.Dir, "docker"), Host: h.Host, Address: h.Address})
 	},
 }
 
+func (h *host) processes() *process.Driver {
+	return &process.Driver{Dir: filepath.Join(h.Dir, "instances"), Artifacts: h.artifacts, Supervisor: h.Supervisor}
+}
+
 func checkDrivers(names []string) error {
+	known := slices.Concat(slices.Sorted(maps.Keys(openers)), slices.Sorted(maps.Keys(remoteOpeners)))
 	for _, name := range names {
-		if openers[name] == nil {
-			return fmt.Errorf("there is no driver %q: choose from %s", name, strings.Join(slices.Sorted(maps.Keys(openers)), ", "))
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("there is no driver %q: choose from %s", name, strings.Join(known, ", "))
 		}
 	}
 	return nil
@@ -37,11 +40,16 @@ func checkDrivers(names []string) error {
 
 func (h *host) openDrivers() error {
 	for _, name := range h.Drivers {
-		d, err := openers[name](h)
+		var err error
+		if open := openers[name]; open != nil {
+			h.drivers[name], err = open(h)
+		} else {
+			err = h.openRemote(name)
+		}
 		if err != nil {
+			delete(h.drivers, name)
 			return err
 		}
-		h.drivers[name] = d
 	}
 	return nil
 }

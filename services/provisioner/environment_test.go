@@ -125,3 +125,16 @@ func TestExecsDoNotWaitForEachOther(t *testing.T) {
 	must(t, <-errs)
 	must(t, <-errs)
 }
+
+func TestAnOutputStaysText(t *testing.T) {
+	r := newRig(t)
+	a := r.assignment("a", job(`echo "got ${resources.db.outputs.ip} $NOTE"`), wire.WantRun)
+	a.Spec.Env["NOTE"] = "${resources.db.outputs.note}"
+	a.Inputs = map[string]string{"db.ip": "192.0.2.7", "db.note": "$HOME & more"}
+	r.put(a)
+	equal(t, "the line", r.awaitLine("a", "got "), "192.0.2.7 $HOME & more")
+
+	a.Instance, a.Inputs = "b", map[string]string{"db.ip": "$HOME"}
+	r.put(a)
+	mentions(t, r.awaitFailure("b").Error, "${resources.db.outputs.ip}", "pass it in env")
+}

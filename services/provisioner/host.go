@@ -14,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )
 
 // How many retired instances keep their logs, and with them their artifacts,
@@ -27,6 +28,8 @@ const (
 type host struct {
 	Config
 	drivers      map[string]driver.Driver
+	remotes      map[string]remote.Driver
+	things       *remote.Registry
 	artifacts    *cache.Cache
 	ledger       *ledger.Ledger[record]
 	observations *link.Feed[wire.Observation]

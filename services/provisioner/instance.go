@@ -2,6 +2,7 @@ package provisioner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -53,6 +54,8 @@ type instance struct {
 	probing      bool    // the chore under way is a probe, which is safe to call off
 	finding      finding // the last
 	verification errand[wire.Verified]
+	// counted is the last count of a remote thing's work.
+	counted wire.Work
 }
 
 func newInstance(h *host, stored record) *instance {
@@ -95,6 +98,8 @@ func (in *instance) tend(ctx context.Context) {
 			in.adopt(ctx)
 		case in.run != nil:
 			in.watch(ctx)
+		case in.keeps():
+			in.keep(ctx)
 		case state == events.InstanceStopped:
 			if in.dispose(ctx) {
 				return
@@ -201,7 +206,7 @@ func (in *instance) dispose(ctx context.Context) bool {
 	switch {
 	case !in.cleaned:
 		// What stays is tried again when the instance is erased.
-		if err := in.driver.Clean(ctx, in.id); err != nil {
+		if err := errors.Join(in.driver.Clean(ctx, in.id), in.forgetThing()); err != nil {
 			in.log.Warn("could not clean up after the instance", "error", err)
 		}
 		in.cleaned = true

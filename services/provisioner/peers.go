@@ -2,16 +2,23 @@ package provisioner
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// peerVariables returns what each ${resources.NAME.host} of an instance stands for,
-// up to the first that has no usable address.
+// peerVariables returns what each ${resources.…} of an instance stands for, up to
+// the first host that has no usable address.
 func (h *host) peerVariables(a wire.Assignment) (variables, error) {
 	v := variables{}
+	for input, value := range a.Inputs {
+		v[inputVariable(input)] = value
+	}
 	for _, name := range a.Spec.Peers() {
 		address := a.Peers[name]
 		switch ip, _ := netip.ParseAddr(address); {
@@ -27,6 +34,25 @@ func (h *host) peerVariables(a wire.Assignment) (variables, error) {
 		v["resources."+name+".host"] = address
 	}
 	return v, nil
+}
+
+func inputVariable(input string) string {
+	return "resources." + strings.Replace(input, ".", ".outputs.", 1)
+}
+
+// plainWord matches what means the same to a shell, in quotes or out of them.
+var plainWord = regexp.MustCompile(`^[\w./:@%+=,-]*$`)
+
+// checkInputs bars a run whose shell would take an output for more than text.
+// Outputs come from elsewhere, and whoever wrote the command has not seen them.
+func checkInputs(a wire.Assignment) error {
+	for _, input := range slices.Sorted(maps.Keys(a.Inputs)) {
+		reference := "${" + inputVariable(input) + "}"
+		if strings.Contains(a.Spec.Command.Shell+a.Spec.Entrypoint.Shell, reference) && !plainWord.MatchString(a.Inputs[input]) {
+			return fmt.Errorf("%s is %.80q, which a shell would not take as it is; pass it in env, or write the command as a list", reference, a.Inputs[input])
+		}
+	}
+	return nil
 }
 
 // hasNeighbour reports whether a resource is on its app's network here, at the

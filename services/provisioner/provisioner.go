@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,6 +29,7 @@ import (
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 	"github.com/drover-fleet/drover/services/provisioner/internal/session"
 	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"
 )
@@ -53,6 +55,9 @@ type Config struct {
 	Dir string
 	// MinFreeDisk is how many bytes a download must leave free in Dir.
 	MinFreeDisk uint64
+	// RemoteLook is how long an endpoint or a server whose create may have arrived is
+	// looked for, and RemoteInterval how often a healthy one is read back.
+	RemoteLook, RemoteInterval time.Duration
 	// Supervisor is the argv of a program that calls [Supervise] with whatever
 	// arguments follow.
 	Supervisor []string
@@ -129,6 +134,7 @@ func newHost(config Config) (_ *host, err error) {
 		checker:      newChecker(),
 		instances:    map[string]*instance{},
 		drivers:      map[string]driver.Driver{},
+		remotes:      map[string]remote.Driver{},
 	}
 	return h, h.measure()
 }

@@ -29,6 +29,8 @@ type record struct {
 	Backoff time.Duration `json:"backoff,omitempty"`
 	// TimedOut is true for a job that was stopped because of its timeout.
 	TimedOut bool `json:"timed_out,omitempty"`
+	// GaveUp is true for a remote instance whose create or update is not tried again.
+	GaveUp bool `json:"gave_up,omitempty"`
 	// Hush is about the live run, and ends with it.
 	Hush hush `json:"hush,omitempty"`
 	// Verifying is the ID of the last verification that was taken up.
@@ -127,5 +129,6 @@ func (r *record) target() wire.Target {
 	return wire.Target{
 		Instance: a.Instance, App: a.App, Resource: a.Resource, Release: a.Release, TraceParent: a.TraceParent, Spec: a.Spec,
 		State: o.State, Run: o.Run, Addresses: o.Addresses, StartedAt: r.StartedAt, Failures: o.Failures, Error: o.Error,
+		Remote: o.Remote,
 	}
 }

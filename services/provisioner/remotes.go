@@ -1,6 +1,38 @@
 package provisioner
 
-import "github.com/drover-fleet/drover/services/provisioner/internal/remote"
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
+	"github.com/drover-fleet/drover/services/provisioner/internal/script"
+)
+
+// The defaults of [Config.RemoteLook] and [Config.RemoteInterval].
+const (
+	DefaultRemoteLook     = 30 * time.Second
+	DefaultRemoteInterval = 30 * time.Second
+)
 
 // remoteOpeners holds the way to open each driver of things that live elsewhere.
-var remoteOpeners = map[string]func(*host) (remote.Driver, error){}
+var remoteOpeners = map[string]func(*host) (remote.Driver, error){
+	manifest.DriverScript: func(h *host) (remote.Driver, error) {
+		return script.Open(filepath.Join(h.Dir, "scripts"), h.artifacts)
+	},
+}
+
+func (h *host) openRemote(name string) (err error) {
+	if h.things == nil {
+		pace := remote.Pace{Look: cmp.Or(h.RemoteLook, DefaultRemoteLook), Interval: cmp.Or(h.RemoteInterval, DefaultRemoteInterval)}
+		if h.things, err = remote.Open(filepath.Join(h.Dir, "remote"), pace); err != nil {
+			return err
+		}
+	}
+	commands := slices.Contains(h.Drivers, manifest.DriverProcess) || slices.Contains(h.Drivers, manifest.DriverScript)
+	h.drivers[name] = standIn{h.processes(), commands}
+	h.remotes[name], err = remoteOpeners[name](h)
+	return err
+}

@@ -34,6 +34,7 @@ func (h *host) resolve(r record) (driver.Instance, error) {
 	if a.Spec.Driver == manifest.DriverDocker {
 		env["DROVER_ADDRESS"] = "0.0.0.0"
 	}
+	r.addOutputs(env)
 	ports := r.portVariables()
 	maps.Copy(env, ports)
 	// A command beside an instance needs no peer, so it is a start that checks them.
@@ -65,7 +66,7 @@ func (h *host) checkStart(a wire.Assignment) error {
 		return fmt.Errorf("it needs %d GPUs, and was assigned %d", a.Spec.GPUs, len(a.GPUs))
 	}
 	_, err := h.peerVariables(a)
-	return cmp.Or(err, h.checkLeases(a.Spec))
+	return cmp.Or(err, checkInputs(a), h.checkLeases(a.Spec))
 }
 
 // checkLeases bars a run that could take no lease, and so would always look idle.

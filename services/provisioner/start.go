@@ -23,6 +23,10 @@ const (
 // adopt checks the record against what the driver finds. That comes before all
 // else, even for a new record, since an older one may have been lost.
 func (in *instance) adopt(ctx context.Context) {
+	if in.Assignment.Spec.Remote() {
+		in.adoptRemote()
+		return
+	}
 	if in.over() {
 		in.adopted = true
 		return
@@ -58,6 +62,7 @@ func (in *instance) prepare(ctx context.Context) {
 	defer cancel()
 	done := make(chan error)
 	spec, saveErr, portErr := in.Assignment.Spec, in.saveErr, in.ports.Foresee(in.wantedPorts())
+	before := in.record
 	var (
 		image    string
 		progress atomic.Pointer[string]
@@ -67,6 +72,9 @@ func (in *instance) prepare(ctx context.Context) {
 		_, err := secret.Resolve(spec.Secrets)
 		if err = errors.Join(saveErr, portErr, err, in.host.checkLeases(spec)); err == nil {
 			image, err = in.driver.Prepare(attempt, in.id, spec, func(text string) { progress.Store(&text) })
+		}
+		if err == nil {
+			err = in.host.prepareRemote(attempt, before)
 		}
 		if err == nil {
 			err = in.host.awaitTunnels(attempt, spec)

@@ -79,6 +79,9 @@ func (in *instance) work() wire.Work {
 	if !in.adopted {
 		return wire.Work{Round: round, State: wire.WorkUnknown, Reason: "its host has yet to find its process"}
 	}
+	if in.keeps() {
+		return in.remoteWork()
+	}
 	due, state, reason := in.plan()
 	if last := in.finding; last.answers(due, in.Assignment.Spec.Drain) {
 		round, state, reason = last.round, cmp.Or(last.state, state), last.reason

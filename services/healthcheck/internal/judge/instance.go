@@ -106,7 +106,7 @@ func (in *Instance) Observe(target wire.Target, now time.Time) {
 	}
 	if crash {
 		in.move(events.Unhealthy, cmp.Or(target.Error, "it failed"), "")
-	} else if running(last) && !sameProcess {
+	} else if running(last) && !sameProcess && target.State != events.InstanceBlocked {
 		in.move(events.Starting, "it exited cleanly and is started again", "")
 	}
 	in.settle(now)

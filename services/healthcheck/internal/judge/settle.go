@@ -13,6 +13,10 @@ func (in *Instance) settle(now time.Time) {
 	if !running(in.target) {
 		return
 	}
+	if in.target.Spec.Remote() {
+		in.relay(now)
+		return
+	}
 	switch {
 	case in.gateOpen(now):
 		in.adopt(now)
@@ -35,7 +39,7 @@ func (in *Instance) gateOpen(now time.Time) bool {
 
 // startupEnd is when the passing of time alone can end startup, well or badly.
 func (in *Instance) startupEnd() time.Time {
-	if len(in.wanted) == 0 {
+	if len(in.wanted) == 0 && !in.target.Spec.Remote() {
 		return in.target.StartedAt.Add(in.target.Spec.MinUptime.Std())
 	}
 	return in.target.StartedAt.Add(in.target.Spec.StartupTimeout.Std())

@@ -32,7 +32,7 @@ func (d *Driver) command(in driver.Instance, c manifest.Command) (supervisor.Com
 	}
 	command.User = owner.credential
 
-	env := inherited()
+	env := Inherited()
 	if owner.home != "" {
 		env["HOME"] = owner.home
 	}
@@ -49,9 +49,9 @@ func (d *Driver) command(in driver.Instance, c manifest.Command) (supervisor.Com
 	return command, err
 }
 
-// inherited returns the few variables that pass from the provisioner to its
+// Inherited returns the few variables that pass from the provisioner to its
 // instances. Any other could hold a credential.
-func inherited() map[string]string {
+func Inherited() map[string]string {
 	env := map[string]string{"PATH": defaultPath}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")

@@ -80,9 +80,12 @@ func (d *Driver) Find(ctx context.Context, id string) (driver.Run, error) {
 	return supervisor.Find(ctx, d.folder(id))
 }
 
+// LogDir returns the folder that Logs reads.
+func (d *Driver) LogDir(id string) string { return d.folder(id).Logs() }
+
 // Logs reads what the instance's supervisors have kept.
 func (d *Driver) Logs(_ context.Context, id string, query driver.LogQuery) (driver.LogPage, error) {
-	return logfile.Read(d.folder(id).Logs(), query)
+	return logfile.Read(d.LogDir(id), query)
 }
 
 // Clean deletes the instance's work folder.

@@ -1,0 +1,208 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+const (
+	// While something is under way, steps come quickly at first and then back off.
+	firstPause = 100 * time.Millisecond
+	lastPause  = 5 * time.Second
+	// patience is how many failures in a row it takes to give up on a call, or to
+	// call a healthy thing unhealthy.
+	patience = 3
+)
+
+// A Goal is what is wanted of a thing.
+type Goal int
+
+// The goals.
+const (
+	Run    Goal = iota // make it or update it, once, and watch it
+	Watch              // change nothing
+	Delete             // delete it, if it exists and is ours
+)
+
+// Orders are what one step is to work towards.
+type Orders struct {
+	Goal Goal
+	// Request needs no ID.
+	Request Request
+	// Count asks how much work the thing has.
+	Count      bool
+	Resolution wire.Resolution
+}
+
+// A View is what a step has found out. Secrets are masked in it.
+type View struct {
+	wire.Remote
+	// Failure says why the thing will not get this instance's config.
+	Failure string
+	Blocked bool
+	Deleted bool
+	// Work is set if a count was asked for.
+	Work wire.Work
+	// Pause is how long to wait before the next step, unless the orders change.
+	Pause time.Duration
+}
+
+// A Keeper looks after one thing on behalf of one instance. It never makes a thing
+// again by itself: that takes another instance, or an operator's word.
+type Keeper struct {
+	registry *Registry
+	driver   Driver
+	instance string
+
+	mark   string // set once it is held
+	record Record
+	view   View
+	// notBefore is when the other side is willing to be called again.
+	notBefore time.Time
+	// deleteAgain is when a delete that was accepted has had its time.
+	deleteAgain time.Time
+	pause       time.Duration
+	// These count failures in a row: of attempts to create or update, and of reads.
+	refusals, misses int
+}
+
+// Keeper returns a keeper that starts from what its instance last reported. It must be closed.
+func (r *Registry) Keeper(d Driver, instance string, last wire.Remote) *Keeper {
+	last.Health = cmp.Or(last.Health, events.Starting)
+	return &Keeper{registry: r, driver: d, instance: instance, view: View{Remote: last}}
+}
+
+// Close lets the next instance have the thing.
+func (k *Keeper) Close() {
+	if k.mark != "" {
+		k.registry.release(k.mark)
+	}
+}
+
+// A step is one move towards some orders.
+type step struct {
+	*Keeper
+	Orders
+	// word is a resolution that has yet to be acted on, or nil.
+	word *wire.Resolution
+}
+
+// Step makes the next few calls. It is safe to cut short at any point.
+func (k *Keeper) Step(ctx context.Context, orders Orders) View {
+	if k.mark == "" {
+		// The orders may be about to change, if this instance is the one to let go.
+		wait, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		record, err := k.registry.hold(wait, orders.Request.Mark)
+		if err != nil {
+			return k.view
+		}
+		k.mark, k.record = orders.Request.Mark, record
+	}
+	select {
+	case <-time.After(time.Until(k.notBefore)):
+	case <-ctx.Done():
+		return k.view
+	}
+	s := step{Keeper: k, Orders: orders}
+	// A word that was given about an earlier doubt says nothing of a later one.
+	if orders.Resolution.Serial != k.record.Heard && (k.record.Blocked || k.view.Undeleted != "") {
+		s.word = &orders.Resolution
+	}
+	k.view.Failure, k.view.Work = "", wire.Work{}
+	k.pause = min(max(2*k.pause, firstPause), lastPause, k.registry.pace.Interval)
+	k.view.Pause = k.pause
+	if err := s.take(ctx); err != nil {
+		k.view.Reason = err.Error()
+		k.notBefore = time.Now().Add(RetryAfter(err))
+	}
+	if orders.Count {
+		k.view.Work = s.count(ctx)
+	}
+	k.view.Blocked, k.view.Deleted = k.record.Blocked, k.record.Phase == Deleted
+	return k.view.masked(orders.Request.Secrets)
+}
+
+func (s step) take(ctx context.Context) error {
+	switch s.record.Phase {
+	case Submitting:
+		return s.look(ctx)
+	case Submitted, Appeared:
+		if s.Goal == Delete {
+			return s.remove(ctx)
+		}
+		return s.watch(ctx)
+	case Deleted:
+		return nil
+	}
+	switch s.Goal {
+	case Delete:
+		return s.note(Record{Phase: Deleted}, "nothing was made")
+	case Watch:
+		s.rest()
+		return nil
+	}
+	return s.create(ctx)
+}
+
+// note stores a record, tells the log why, and asks for the next step at once.
+func (s step) note(record Record, format string, args ...any) error {
+	record.Heard = s.Resolution.Serial
+	if err := s.registry.save(s.mark, record); err != nil {
+		return err
+	}
+	s.record, s.pause, s.view.Pause = record, 0, 0
+	fmt.Fprintf(s.Request.Log, "drover: %s: %s\n", record.Phase, fmt.Sprintf(format, args...))
+	return nil
+}
+
+// rest puts the next step off, since nothing is under way.
+func (s step) rest() {
+	if !s.Count {
+		s.pause, s.view.Pause = 0, s.registry.pace.Interval
+	}
+}
+
+// about returns the request for the thing with this id.
+func (s step) about(id string) Request {
+	r := s.Request
+	r.ID = id
+	return r
+}
+
+// refused counts an attempt that failed, and gives up if another is no use. One
+// that provably did not arrive is tried for as long as the instance may take.
+func (s step) refused(what string, err error) error {
+	if !IsNotSubmitted(err) {
+		s.refusals++
+	}
+	err = fmt.Errorf("could not %s it: %w", what, err)
+	if IsFinal(err) || s.refusals >= patience {
+		s.view.Failure = err.Error()
+	}
+	return err
+}
+
+func (s step) count(ctx context.Context) wire.Work {
+	switch {
+	case s.record.Phase == Submitting:
+		return wire.Work{State: wire.WorkUnknown, Reason: "nobody knows yet whether it exists"}
+	case s.record.ID == "" || s.view.Missing:
+		return wire.Work{State: wire.WorkIdle}
+	case time.Now().Before(s.notBefore):
+		return wire.Work{State: wire.WorkUnknown, Reason: "its work cannot be counted: " + s.view.Reason}
+	}
+	switch count, err := s.driver.Busy(ctx, s.about(s.record.ID)); {
+	case err != nil:
+		s.notBefore = time.Now().Add(RetryAfter(err))
+		return wire.Work{State: wire.WorkUnknown, Reason: "its work cannot be counted: " + err.Error()}
+	case count > 0:
+		return wire.Work{State: wire.WorkBusy, Reason: fmt.Sprintf("its driver's count of work is %d", count)}
+	}
+	return wire.Work{State: wire.WorkIdle}
+}

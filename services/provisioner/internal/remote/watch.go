@@ -1,0 +1,137 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// onItsWay reports whether a thing that cannot be seen may be too new to show.
+func (s step) onItsWay(err error) bool {
+	return errors.Is(err, ErrAbsent) && s.record.Phase == Submitted && time.Now().Before(s.record.LookUntil)
+}
+
+func lost(err error) bool { return errors.Is(err, ErrAbsent) || errors.Is(err, ErrNotOurs) }
+
+// watch reads the thing back, and gives it this instance's config if that is due.
+func (s step) watch(ctx context.Context) error {
+	record, due := s.record, s.record.Applied != s.instance
+	status, err := s.driver.Observe(ctx, s.about(record.ID))
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case s.onItsWay(err):
+		s.view.Reason = record.ID + " has yet to appear"
+		return nil
+	case lost(err) && due && s.Goal == Run:
+		return s.note(Record{Phase: Prepared}, "%s is made again, since %v", record.ID, err)
+	case lost(err):
+		s.view.Health, s.view.Missing, s.view.Drift = events.Unhealthy, true, nil
+		s.view.Reason = fmt.Sprintf("%s has gone: %v; the next apply makes another", record.ID, err)
+		s.view.Failure = s.view.Reason
+		s.rest()
+		return nil
+	case err != nil:
+		return s.missed(err)
+	}
+
+	record.Phase = Appeared
+	if spec := s.Request.Spec; due && spec.UpdatesTo(spec) {
+		s.view.Outputs = map[string]string{"id": record.ID}
+		return s.update(ctx, record)
+	}
+	s.show(status)
+	if record.Applied = s.instance; record != s.record {
+		pause := s.view.Pause
+		defer func() { s.view.Pause = pause }()
+		return s.note(record, "%s is %s", record.ID, status.Health)
+	}
+	return nil
+}
+
+func (s step) update(ctx context.Context, record Record) error {
+	if s.Goal != Run {
+		s.rest()
+		return nil
+	}
+	if err := s.driver.Update(ctx, s.about(record.ID)); err != nil {
+		return s.refused("update", err)
+	}
+	record.Applied, s.view.Reason = s.instance, "it has been updated"
+	return s.note(record, "updated %s in place", record.ID)
+}
+
+// missed counts a read that failed. Being asked to wait says nothing of the thing.
+func (s step) missed(err error) error {
+	err = fmt.Errorf("it cannot be observed: %w", err)
+	if IsFinal(err) {
+		s.view.Failure = err.Error()
+	}
+	if RetryAfter(err) == 0 {
+		s.misses++
+	}
+	if s.misses >= patience || IsFinal(err) {
+		s.view.Health = events.Unhealthy
+	} else if s.view.Health == events.Healthy {
+		s.notBefore = time.Now().Add(RetryAfter(err))
+		return nil
+	}
+	return err
+}
+
+func (s step) show(status Status) {
+	s.view.Outputs = map[string]string{}
+	maps.Copy(s.view.Outputs, status.Outputs)
+	s.view.Outputs["id"], s.view.Drift, s.view.Missing = s.record.ID, status.Drift, false
+	if s.misses++; status.Health != events.Unhealthy {
+		s.misses = 0
+	} else if s.view.Health == events.Healthy && s.misses < patience {
+		return
+	}
+	if s.view.Health == events.Healthy && status.Health == events.Starting {
+		s.rest()
+		return // It is waking.
+	}
+	s.view.Health, s.view.Reason = status.Health, cmp.Or(status.Reason, "its driver finds it "+string(status.Health))
+	if status.Health == events.Healthy {
+		s.rest()
+	}
+}
+
+// remove deletes the thing if it has just been seen to be ours, and goes on until
+// it has been seen to be gone.
+func (s step) remove(ctx context.Context) error {
+	id := s.record.ID
+	_, err := s.driver.Observe(ctx, s.about(id))
+	switch {
+	case s.onItsWay(err) && s.deleteAgain.IsZero():
+		return nil
+	case lost(err):
+		s.view.Undeleted = ""
+		return s.note(Record{Phase: Deleted}, "%s: %v", id, err)
+	case s.word != nil && s.word.ID == "":
+		s.view.Undeleted = ""
+		return s.note(Record{Phase: Deleted}, "an operator said that %s is gone", id)
+	case err != nil:
+		err = fmt.Errorf("it cannot be observed: %w", err)
+	case time.Now().Before(s.deleteAgain):
+		return nil
+	default:
+		if !s.deleteAgain.IsZero() {
+			s.view.Undeleted = "it is still there after a delete that succeeded"
+		}
+		if err = s.driver.Delete(ctx, s.about(id)); err == nil {
+			s.deleteAgain, s.pause, s.view.Pause = s.lookUntil(), 0, 0
+			fmt.Fprintf(s.Request.Log, "drover: deleting %s\n", id)
+		}
+	}
+	if err != nil && ctx.Err() == nil && RetryAfter(err) == 0 {
+		s.view.Undeleted = err.Error()
+	}
+	return err
+}
