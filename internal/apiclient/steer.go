@@ -92,7 +92,7 @@ func pathOf(command wire.Command) string {
 func (c *Client) Command(ctx context.Context, command wire.Command) error {
 	switch path := pathOf(command); command.Verb {
 	case wire.VerbResolve:
-		return c.tell(ctx, post(path, rest.ResolveRequest{As: command.Outcome}))
+		return c.tell(ctx, post(path, rest.ResolveRequest{As: command.Outcome, ID: command.ID}))
 	case wire.VerbCordon, wire.VerbRenew:
 		return c.tell(ctx, post(path, rest.CordonRequest{Owner: command.Owner, Reason: command.Reason, TTL: command.TTL.String(), InTurn: command.InTurn}))
 	case wire.VerbUncordon:

@@ -39,6 +39,7 @@ passes on TRACEPARENT, and adds the report to GITHUB_STEP_SUMMARY.`,
 			}
 		},
 		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c remote, b *bundle) error {
+			flags.scope.Only = byPosition(b.Manifest, flags.scope.Only)
 			return p.apply(ctx, c, b, &flags)
 		}),
 	}

@@ -59,7 +59,9 @@ func stillRunning(state *fleet.State, hosts []string) (waiting []string) {
 	const shown = 10
 	for _, host := range hosts {
 		for i := range fleet.Sorted(state.Hosts[host].Instances) {
-			if !i.Staged() && !i.Ended() && !state.Blocked(i) {
+			// A remote thing stays, but a create that is cut short has no known outcome.
+			stays := state.SpecOf(i).Remote() && (i.Seen() || i.Observed.Failures > 0)
+			if !i.Staged() && !i.Ended() && !state.Blocked(i) && !stays {
 				waiting = append(waiting, planning.Awaited(state, i))
 			}
 		}

@@ -82,7 +82,7 @@ type bundle struct {
 	packed map[string]*artifact.Packed
 }
 
-// load reads the manifest and packs its local artifacts, whose paths are
+// load reads the manifest and packs its local artifacts and scripts, whose paths are
 // relative to the first file.
 func (p *program) load(f *manifestFlags) (*bundle, error) {
 	m, err := f.read(p.stdin)
@@ -92,6 +92,9 @@ func (p *program) load(f *manifestFlags) (*bundle, error) {
 	b := &bundle{Manifest: m, packed: map[string]*artifact.Packed{}}
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(m.Resources)) {
+		if err := b.freeze(name, filepath.Dir(f.files[0]), p.dataDir()); err != nil {
+			faults = append(faults, err)
+		}
 		resource := m.Resources[name]
 		path := resource.Artifact.Path
 		if path == "" {

@@ -23,7 +23,7 @@ type releaseFlags struct {
 
 func (f *releaseFlags) register(command *cobra.Command) {
 	f.manifestFlags.register(command)
-	command.Flags().StringSliceVar(&f.scope.Only, "only", nil, "release only this `RESOURCE`; may be repeated")
+	command.Flags().StringSliceVar(&f.scope.Only, "only", nil, "release only this `RESOURCE`, or the script resource at this position; may be repeated")
 	command.Flags().StringSliceVar(&f.scope.Hosts, "host", nil, "release only on this `HOST`; may be repeated")
 }
 
@@ -48,6 +48,7 @@ func (p *program) planCommand() *cobra.Command {
 	command := p.withJSON(&cobra.Command{
 		Use: "plan", Short: "Show what applying a manifest would do, and change nothing", Args: cobra.NoArgs,
 		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c remote, b *bundle) error {
+			flags.scope.Only = byPosition(b.Manifest, flags.scope.Only)
 			plan, err := c.Plan(ctx, b.Manifest, flags.scope)
 			switch {
 			case err != nil:

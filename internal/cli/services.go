@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -30,10 +31,11 @@ const superviseVerb = "supervise"
 // serviceFlags are the settings that `up` and `serve` share.
 type serviceFlags struct {
 	telemetryFlags
-	capacity                  capacityFlags
-	silentAfter, replaceAfter time.Duration
-	minFreeDisk               string
-	redis                     string
+	capacity                   capacityFlags
+	silentAfter, replaceAfter  time.Duration
+	remoteLook, remoteInterval time.Duration
+	minFreeDisk                string
+	redis                      string
 
 	// These are worked out by check.
 	dir, executable string
@@ -46,6 +48,8 @@ func (f *serviceFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.DurationVar(&f.silentAfter, "silent-after", planner.DefaultSilentAfter, "how long a host may go unheard before releases go on without it")
 	set.DurationVar(&f.replaceAfter, "replace-after", 5*time.Minute, "how long a host may stay silent before its stateless instances are replaced elsewhere; 0 is never")
+	set.DurationVar(&f.remoteLook, "remote-look", provisioner.DefaultRemoteLook, "how long an endpoint or a server whose create has no known outcome is looked for, before it is blocked")
+	set.DurationVar(&f.remoteInterval, "remote-interval", provisioner.DefaultRemoteInterval, "how often a healthy endpoint or server is read back")
 	set.StringVar(&f.minFreeDisk, "min-free-disk", "100MiB", "free space below which a host fetches nothing")
 	set.StringVar(&f.redis, "redis", "", "the `URL` of a Redis for cordon keys and leases (default $DROVER_REDIS)")
 	f.capacity.register(command)
@@ -61,6 +65,9 @@ func (f *serviceFlags) check(p *program) (err error) {
 	}
 	if f.replaceAfter < 0 {
 		return badUsage(fmt.Errorf("--replace-after %s: it cannot be negative", f.replaceAfter))
+	}
+	if f.remoteLook <= 0 || f.remoteInterval <= 0 {
+		return badUsage(errors.New("--remote-look and --remote-interval must be longer than 0s"))
 	}
 	if f.silentAfter < time.Second {
 		return badUsage(fmt.Errorf("--silent-after %s: it must be at least 1s", f.silentAfter))
@@ -157,6 +164,7 @@ func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
 			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address, TunnelDir: f.tunnelDir(host),
 			CPUs: f.capacity.cpus, Memory: int64(f.capacity.bytes), GPUs: f.capacity.gpusOf(host),
 			Dir: f.hostDir(host, "provisioner"), MinFreeDisk: f.freeBytes, Supervisor: []string{f.executable, superviseVerb},
+			RemoteLook: f.remoteLook, RemoteInterval: f.remoteInterval,
 			Redis: f.redis, Executable: f.executable, RedisCA: f.files[redisCA], Identity: host.identity, Admitted: func() {
 				if host.admitted != nil {
 					close(host.admitted)

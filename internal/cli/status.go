@@ -50,7 +50,11 @@ func (p *program) printStatus(status client.Status) {
 		hosts.add(host.Name, state, host.Address, strings.Join(labels, ","))
 	}
 	instances := newTable("APP", "INSTANCE", "HOST", "STATE", "HEALTH", "VERSION", "PID", "ADDRESS")
+	outputs := newTable("INSTANCE", "OUTPUT", "VALUE")
 	for _, i := range status.Instances {
+		for _, key := range slices.Sorted(maps.Keys(i.Outputs)) {
+			outputs.add(i.ID, key, i.Outputs[key])
+		}
 		pid := ""
 		if i.PID != 0 {
 			pid = strconv.Itoa(i.PID)
@@ -61,7 +65,7 @@ func (p *program) printStatus(status client.Status) {
 		}
 		instances.add(i.App, i.ID, i.Host, state, string(i.Health), i.Version, pid, i.Address)
 	}
-	for _, t := range []table{hosts, gatewayTable(status.Gateways), instances} {
+	for _, t := range []table{hosts, gatewayTable(status.Gateways), instances, outputs} {
 		if len(t) > 1 {
 			p.print("")
 			p.printTable(t)

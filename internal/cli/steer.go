@@ -99,23 +99,34 @@ func (p *program) forceCommand() *cobra.Command {
 }
 
 func (p *program) resolveCommand() *cobra.Command {
-	var outcome string
+	var outcome, id string
 	command := &cobra.Command{
-		Use: "resolve INSTANCE --as succeeded|failed|retry", Short: "Settle a blocked job, whose outcome nobody knows",
+		Use: "resolve INSTANCE --as OUTCOME", Short: "Settle a blocked job, endpoint or server, whose outcome nobody knows",
+		Long: `Say how a blocked job ended with --as succeeded or --as failed, or run it again
+with --as retry.
+
+Say that an endpoint or a server was made with --as exists --id ID. Drover adopts
+it if it bears the mark that status names. After --as absent, Drover makes it if
+it is still wanted.`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(instanceNames),
 		PreRunE: func(*cobra.Command, []string) error {
 			switch wire.Outcome(outcome) {
-			case wire.OutcomeSucceeded, wire.OutcomeFailed, wire.OutcomeRetry:
+			case wire.OutcomeSucceeded, wire.OutcomeFailed, wire.OutcomeRetry, wire.OutcomeExists, wire.OutcomeAbsent:
+				if (wire.Outcome(outcome) == wire.OutcomeExists) != (id != "") {
+					return errors.New("--as exists needs --id, and nothing else takes it")
+				}
 				return nil
 			}
-			return errors.New("say how the job ended with --as succeeded or --as failed, or run it again with --as retry")
+			return errors.New("say how the job ended with --as succeeded or --as failed, or run it again with --as retry; " +
+				"of an endpoint or a server, say --as exists --id ID or --as absent")
 		},
 		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
-			request := wire.Command{Verb: wire.VerbResolve, Instance: args[0], Outcome: wire.Outcome(outcome)}
+			request := wire.Command{Verb: wire.VerbResolve, Instance: args[0], Outcome: wire.Outcome(outcome), ID: id}
 			return p.command(ctx, c, request, fmt.Sprintf("resolved %s as %s", args[0], outcome))
 		}),
 	}
-	command.Flags().StringVar(&outcome, "as", "", "succeeded, failed or retry")
+	command.Flags().StringVar(&outcome, "as", "", "succeeded, failed or retry for a job; exists or absent for an endpoint or a server")
+	command.Flags().StringVar(&id, "id", "", "the id of the endpoint or server that exists")
 	return command
 }
 

@@ -154,7 +154,7 @@ func (f *upFlags) services() (services []daemon.Service, hosts []string) {
 	for n := range f.hosts {
 		host := hostIdentity{
 			name: fmt.Sprintf("local-%d", n+1), identity: "up", address: "127.0.0.1", lodger: n > 0,
-			drivers: []string{manifest.DriverProcess, manifest.DriverDocker},
+			drivers: []string{manifest.DriverProcess, manifest.DriverDocker, manifest.DriverScript},
 		}
 		services, hosts = append(services, f.provisioner(host), f.healthcheck(host)), append(hosts, host.name)
 	}

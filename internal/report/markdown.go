@@ -10,7 +10,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// The bytes that each part may take. They add up to 53,000, which leaves room
+// The bytes that each part may take. They add up to 56,000, which leaves room
 // for the headings and the verdict within a pull-request comment's 60,000.
 const (
 	reasonBudget    = 4_000 // or what the release waits for
@@ -21,6 +21,7 @@ const (
 	leftOutBudget   = 2_500
 	drainingBudget  = 2_500
 	inventoryBudget = 6_000
+	outputsBudget   = 3_000
 )
 
 // Markdown returns the report for people to read. It is under 60,000 bytes, and
@@ -32,6 +33,7 @@ func (r *Report) Markdown() string {
 	r.writeActions(&p)
 	r.writeFailures(&p)
 	r.writeLeftOut(&p)
+	r.writeOutputs(&p)
 	r.writeCleanup(&p)
 	r.writeInventory(&p)
 	return p.String()

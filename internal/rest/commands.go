@@ -32,9 +32,11 @@ type BeginRequest struct {
 	Only []string `json:"only,omitempty"`
 }
 
-// A ResolveRequest settles a blocked job.
+// A ResolveRequest settles a blocked instance.
 type ResolveRequest struct {
-	As wire.Outcome `json:"as" jsonschema:"enum=succeeded,enum=failed,enum=retry"`
+	As wire.Outcome `json:"as" jsonschema:"enum=succeeded,enum=failed,enum=retry,enum=exists,enum=absent"`
+	// ID is that of the endpoint or server, if it exists.
+	ID string `json:"id,omitempty"`
 }
 
 // A CordonRequest makes or renews a cordon on a host.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/rest"
 )
 
 var checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -39,6 +40,17 @@ func (s *server) uploadArtifact(c *call) error {
 		return err
 	}
 	return c.done()
+}
+
+// bundle needs the right to release, since a bundle holds the values of env.
+func (s *server) bundle(c *call) error {
+	archive, err := s.fleet.Bundle(c.Context(), c.PathValue("release"), c.PathValue("sha256"))
+	if err != nil {
+		return err
+	}
+	c.w.Header().Set("Content-Type", rest.Bytes)
+	_, _ = c.w.Write(archive) // The caller checks what arrives against its digest.
+	return nil
 }
 
 // A patientBody may take any time, as long as it keeps coming.

@@ -124,7 +124,7 @@ func checkReleasable(m *manifest.Manifest, data events.ManifestChanged) error {
 		faults = append(faults, manifest.Fault{Field: "app", Problem: fmt.Sprintf("it is %s, and the event's data says %.80q", m.App, data.App)})
 	}
 	for _, name := range manifest.DependencyOrder(m.Resources) {
-		if m.Resources[name].Artifact.Path != "" {
+		if r := m.Resources[name]; r.Artifact.Path != "" || r.Script != nil && r.Artifact.SHA256 == "" {
 			faults = append(faults, manifest.Fault{
 				Field:   "resources." + name + ".artifact",
 				Problem: "only `drover apply` can upload a local path; give {url, sha256}, or PUT it to /v1/artifacts and give {sha256}",

@@ -67,6 +67,10 @@ func releaseRoutes() []route {
 		summary: "Show what releasing a manifest would do", query: []parameter{byFormat},
 		body: jsonOf[rest.PlanRequest](), reply: jsonOf[planning.Plan](rest.Markdown), status: http.StatusOK,
 	}, {
+		method: "GET", path: "/v1/releases/{release}/bundles/{sha256}", name: "bundle", needs: release, handle: (*server).bundle,
+		summary: "Download a tar.gz of scripts and variables that a release's report refers to",
+		reply:   content{media: []string{rest.Bytes}}, status: http.StatusOK,
+	}, {
 		method: "HEAD", path: "/v1/artifacts/{sha256}", name: "keepArtifact", needs: release, handle: (*server).keepArtifact,
 		summary: "Ask whether an artifact is stored, and keep it for another day", status: http.StatusNoContent,
 	}, {
@@ -114,7 +118,7 @@ func steerRoutes() []route {
 		order(wire.VerbPromote, release, "Let a release go on past its healthy canaries"),
 		order(wire.VerbCancel, release, "End a release and revert its canaries"),
 		order(wire.VerbForce, release, "Stop a draining instance now, cutting its work"),
-		orderWith(wire.VerbResolve, release, "Settle a blocked job", readResolve),
+		orderWith(wire.VerbResolve, release, "Settle a blocked job, endpoint or server", readResolve),
 		order(wire.VerbPause, administer, "Send a host no new work and no release"),
 		order(wire.VerbUnpause, administer, "End a host's pause"),
 		orderWith(wire.VerbCordon, administer, "Send a host no new work for a time", readCordon),

@@ -34,6 +34,13 @@ func example(r route) (line, body string) {
 	return r.method + " " + path + query[r.name], bodies[r.name]
 }
 
+// runExample gives the release of [example] a report.
+func (r *rig) runExample() {
+	details := events.Details{Bundle: fmt.Sprintf("%x", sha256.Sum256([]byte("content")))}
+	r.emit("r-shop", events.ReleaseChanged{Release: "r-shop", App: "shop", Status: events.Running})
+	r.emit("r-shop", events.ActionFinished{App: "shop", Action: events.Action{Name: "a", Details: details}})
+}
+
 // TestEveryRouteRefusesWhomItShould does not ask the table what a route needs. A
 // new route is for administrators until it is listed here.
 func TestEveryRouteRefusesWhomItShould(t *testing.T) {
@@ -42,7 +49,7 @@ func TestEveryRouteRefusesWhomItShould(t *testing.T) {
 		aboutNoApp = []string{"whoami", "services", "openapi", "asyncapi"}
 		artifacts  = []string{"keepArtifact", "uploadArtifact"}
 		looks      = []string{"status", "releases", "report", "trail", "subscribe", "logs", "plan"}
-		steers     = []string{"publish", "rollback", "restart", "destroy", "promote", "cancel", "force", "resolve"}
+		steers     = []string{"publish", "rollback", "restart", "destroy", "promote", "cancel", "force", "resolve", "bundle"}
 	)
 	allowed := map[string][]string{
 		"reader": slices.Concat(aboutNoApp, looks),
@@ -70,6 +77,7 @@ func TestEveryRouteRefusesWhomItShould(t *testing.T) {
 		t.Errorf("refused requests sent %d commands and these events: %s", len(r.commands), stored)
 	}
 
+	r.runExample()
 	for _, route := range slices.Backward(routes()) { // An artifact has to be put before it is there.
 		line, body := example(route)
 		for who, names := range allowed {
@@ -84,8 +92,7 @@ func TestEveryRouteRefusesWhomItShould(t *testing.T) {
 // served document says of them.
 func TestOpenAPIDescribesEveryRoute(t *testing.T) {
 	r := start(t)
-	r.emit("r-shop", events.ReleaseChanged{Release: "r-shop", App: "shop", Status: events.Running})
-	r.emit("r-shop", events.ActionFinished{App: "shop", Action: events.Action{Name: "a"}})
+	r.runExample()
 	served := r.want(200, "reader", "GET /v1/openapi.json", "")
 	paths := parse[struct{ Paths map[string]map[string]any }](t, served).Paths
 	compiler := jsonschema.NewCompiler()

@@ -69,11 +69,11 @@ func orderWith[Body any](verb wire.Verb, needs need, summary string, read func(B
 }
 
 func readResolve(body rest.ResolveRequest, command *wire.Command) error {
-	switch command.Outcome = body.As; body.As {
-	case wire.OutcomeSucceeded, wire.OutcomeFailed, wire.OutcomeRetry:
+	switch command.Outcome, command.ID = body.As, body.ID; body.As {
+	case wire.OutcomeSucceeded, wire.OutcomeFailed, wire.OutcomeRetry, wire.OutcomeExists, wire.OutcomeAbsent:
 		return nil
 	}
-	return errors.New("as must be succeeded, failed or retry")
+	return errors.New("as must be succeeded, failed or retry for a job, and exists or absent for an endpoint or a server")
 }
 
 func readCordon(body rest.CordonRequest, command *wire.Command) error {

@@ -9,6 +9,9 @@ import { alerts } from "./fleet.js";
 
 export const hostView = (name) => ({ title: name, draw: (page) => draw(name, page) });
 
+const outputs = (instance) =>
+  Object.entries(instance.outputs ?? {}).map(([key, value]) => h("div", h("span.muted", `${key} `), h("code", value)));
+
 function draw(name, { token, fleet, query }) {
   const host = fleet.hosts.find((host) => host.name === name);
   if (!host) return [h("h1", name), h("p.empty", "The fleet has no such host.")];
@@ -23,7 +26,7 @@ function draw(name, { token, fleet, query }) {
       table(["Instance", "Resource", "Version", "State", "Address", "PID", "Actions"], instances.map((i) =>
         h("tr", { key: i.id },
           h("td", h("code", i.id)), h("td", `${i.app}/${i.resource}`), h("td", version(i.label, i.incoming)),
-          h("td", badge(i.condition), waits(i.waiting_for)), h("td", i.address), h("td", i.pid || ""),
+          h("td", badge(i.condition), waits(i.waiting_for)), h("td", i.address, outputs(i)), h("td", i.pid || ""),
           h("td", h("div.line", h("a", { href: logsLink(i), "aria-label": `Logs of ${i.id}` }, "Logs"), force(token, i))))))),
   ];
 }
