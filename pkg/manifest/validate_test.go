@@ -12,7 +12,7 @@ func TestResourceFaults(t *testing.T) {
 		{"dependsOn: []", `dependsOn: unknown key; did you mean "depends_on"?`},
 		{"colour: red", "colour: unknown key"},
 		{"driver: process, runpod: {}", "runpod: only for the runpod driver"},
-		{"driver: vm", `driver: want process, docker or runpod, got "vm"`},
+		{"driver: vm", `driver: want process, docker, runpod or script, got "vm"`},
 		{"protected: 1", `protected: want true or false, got "1"`},
 		{"workdir: a/../..", "workdir: leads out of the instance's folder; use an absolute path"},
 		{"depends_on: db", `depends_on: want a list, got "db"`},

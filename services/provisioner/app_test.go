@@ -42,7 +42,7 @@ func request(method, path string) *manifest.PortRequest {
 	return &manifest.PortRequest{Port: "http", HTTPCheck: manifest.HTTPCheck{Method: method, Path: path}}
 }
 
-func script(text string) *manifest.ExecCheck {
+func shellLine(text string) *manifest.ExecCheck {
 	return &manifest.ExecCheck{Command: manifest.Command{Shell: prelude + text}}
 }
 

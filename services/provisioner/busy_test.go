@@ -31,7 +31,7 @@ func TestBusyProbesFollowTheWork(t *testing.T) {
 			{"running{gpu=\"0\"} 1\nrunning{gpu=\"1\"} 2\nwaiting 4\n", wire.WorkBusy, "its busy probe counts 7"},
 			{"running 0\nwaiting 0\n", wire.WorkIdle, ""},
 		}},
-		"exec": {manifest.Busy{Exec: script(`. "$SHARED/busy"`)}, []step{
+		"exec": {manifest.Busy{Exec: shellLine(`. "$SHARED/busy"`)}, []step{
 			{`echo "job $TOKEN"; exit 1`, wire.WorkBusy, `exit code 1 and "job ***"`},
 			{"exit 0", wire.WorkIdle, ""},
 		}},
@@ -58,7 +58,7 @@ func TestBusyProbesFollowTheWork(t *testing.T) {
 func TestAProbeThatHangsIsUnreadable(t *testing.T) {
 	r := newRig(t)
 	spec := service("echo ready; sleep 600")
-	spec.Drain.Busy = &manifest.Busy{Exec: script("cue never"), Interval: ample, Timeout: often}
+	spec.Drain.Busy = &manifest.Busy{Exec: shellLine("cue never"), Interval: ample, Timeout: often}
 	r.launch("a", spec)
 	r.ask(wire.WantDrain, true)
 	r.awaitWork(wire.WorkUnknown, "did not finish within 20ms")
@@ -67,7 +67,7 @@ func TestAProbeThatHangsIsUnreadable(t *testing.T) {
 func TestANewRoundNeedsANewProbe(t *testing.T) {
 	r := newRig(t)
 	spec := service("echo ready; sleep 600")
-	spec.Drain.Busy = &manifest.Busy{Exec: script(`note begin; cue answer; rm "$SHARED/answer"; note end`), Interval: ample, Timeout: ample}
+	spec.Drain.Busy = &manifest.Busy{Exec: shellLine(`note begin; cue answer; rm "$SHARED/answer"; note end`), Interval: ample, Timeout: ample}
 	r.launch("a", spec)
 	r.ask(wire.WantDrain, true)
 	r.awaitNotes("begin")
@@ -91,7 +91,7 @@ func TestAProbeHoldsUpNothing(t *testing.T) {
 	spec := service("echo ready; sleep 600")
 	spec.Drain = manifest.Drain{
 		Quiet: noting("quiet"), Resume: noting("resume"),
-		Busy: &manifest.Busy{Exec: script("note probe; cue never"), Interval: ample, Timeout: ample},
+		Busy: &manifest.Busy{Exec: shellLine("note probe; cue never"), Interval: ample, Timeout: ample},
 	}
 	r.launch("a", spec)
 	r.ask(wire.WantDrain, true)

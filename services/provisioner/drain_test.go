@@ -12,7 +12,7 @@ import (
 )
 
 func noting(word string) *manifest.Hook {
-	return &manifest.Hook{Exec: script("note " + word), Timeout: ample}
+	return &manifest.Hook{Exec: shellLine("note " + word), Timeout: ample}
 }
 
 func TestADrainedInstanceIsNotStarted(t *testing.T) {
@@ -75,7 +75,7 @@ func TestHooksAreTriedUntilTheySucceed(t *testing.T) {
 	spec.Drain = manifest.Drain{
 		Quiet:  &manifest.Hook{HTTP: request("POST", "/quiet"), Timeout: ample},
 		Resume: &manifest.Hook{HTTP: request("POST", "/resume"), Timeout: ample},
-		Busy:   &manifest.Busy{Exec: script("note probe"), Interval: ample, Timeout: ample},
+		Busy:   &manifest.Busy{Exec: shellLine("note probe"), Interval: ample, Timeout: ample},
 	}
 	r.launch("a", spec)
 	r.ask(wire.WantDrain, true)

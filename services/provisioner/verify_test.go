@@ -20,7 +20,7 @@ func (r *rig) awaitVerified(number int64) string {
 }
 
 func scripted(text string) manifest.Verify {
-	return manifest.Verify{Exec: &manifest.VerifyExec{Command: script(text).Command}}
+	return manifest.Verify{Exec: &manifest.VerifyExec{Command: shellLine(text).Command}}
 }
 
 func TestEachVerificationIsTriedOnce(t *testing.T) {
