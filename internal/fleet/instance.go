@@ -117,6 +117,7 @@ func (s *State) Assignment(i *Instance) wire.Assignment {
 		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify, GPUs: i.GPUs, Peers: i.Peers,
 		Inputs: i.Inputs, Claim: i.Claim,
 	}
+	assignment.Temporary = s.Apps[i.App].Copy != nil
 	if i.Drain != nil {
 		assignment.Quiet, assignment.Patient = i.Drain.Quiet, i.Drain.Patient
 	}

@@ -13,6 +13,8 @@ import (
 
 // Meta is the one record about the fleet as a whole.
 type Meta struct {
+	// Fleet is the fleet's id, which its first planner makes.
+	Fleet string `json:"fleet,omitempty"`
 	// Term rises each time a planner takes over.
 	Term int64 `json:"term"`
 	// Serial is the last number given to an instance, a release or an event.
@@ -68,6 +70,8 @@ type App struct {
 	Homes map[string][]string `json:"homes,omitempty"`
 	// CordonTTL is that of the last manifest to be released.
 	CordonTTL time.Duration `json:"cordon_ttl,omitempty"`
+	// Copy is set for the temporary app of a rehearsal.
+	Copy *Copy `json:"copy,omitempty"`
 
 	Specs     map[string]*Spec     `json:"-"`
 	Revisions map[string]*Revision `json:"-"`
@@ -184,6 +188,10 @@ type Release struct {
 	Digests map[string]string `json:"digests,omitempty"`
 	// Undoes is true if the release takes the last good revision off the stack.
 	Undoes bool `json:"undoes,omitempty"`
+	// Rehearsal is set for a rehearsal, and Rehearses names the real app in the
+	// release that deploys a rehearsal's copy. The two have one id, and users see one.
+	Rehearsal *Rehearsal `json:"rehearsal,omitempty"`
+	Rehearses string     `json:"rehearses,omitempty"`
 
 	Status     events.ReleaseStatus `json:"status"`
 	Phase      Phase                `json:"phase,omitempty"`

@@ -85,7 +85,7 @@ func (s *State) TakeChanges() []Change {
 // Release returns the release with this id, or nil.
 func (s *State) Release(id string) *Release {
 	for _, app := range s.Apps {
-		if release, ok := app.Releases[id]; ok {
+		if release, ok := app.Releases[id]; ok && release.Rehearses == "" {
 			return release
 		}
 	}

@@ -45,6 +45,9 @@ func (d *decider) advance(app *fleet.App) {
 		d.tend(app)
 		return
 	}
+	if d.rehearse(app) {
+		return
+	}
 	if queued := app.Releases[app.Queued]; queued != nil {
 		d.launch(app, queued)
 	}

@@ -46,6 +46,7 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 			}
 		}
 	}
+	alerts = append(alerts, leftoverAlerts(s)...)
 	for _, refused := range s.Meta.Refused {
 		if now.Sub(refused.At) < refusalShown {
 			alerts = append(alerts, Alert{Kind: "set-aside", Message: fmt.Sprintf(

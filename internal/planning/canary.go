@@ -146,7 +146,7 @@ func (in Promote) apply(d *decider) error {
 	}
 	app, promoted := d.Apps[release.App], false
 	for res := range fleet.Sorted(app.Resources) {
-		if res.Gate != nil && !res.Gate.BakingSince.IsZero() {
+		if app.Running == release.ID && res.Gate != nil && !res.Gate.BakingSince.IsZero() {
 			d.promote(res, release, "an operator ordered it")
 			promoted = true
 		}

@@ -94,6 +94,8 @@ func (in Cancel) apply(d *decider) error {
 		return nil
 	case release.Status.Ended():
 		return fmt.Errorf("release %s has ended already: %s", release.ID, release.Status)
+	case release.Rehearsal != nil:
+		return d.cancelRehearsal(release)
 	case release.Phase == fleet.Settling:
 		return fmt.Errorf("release %s has done its work, and is only waiting for old instances to stop", release.ID)
 	}

@@ -97,7 +97,7 @@ func (d *decider) prune(app *fleet.App) {
 	for n, release := range history {
 		if !release.Status.Ended() {
 			revisions = append(revisions, release.Goal)
-		} else if n < len(history)-maxReleases {
+		} else if n < len(history)-maxReleases && release.Rehearses == "" {
 			d.Delete(release)
 		}
 	}

@@ -27,6 +27,10 @@ func (d *decider) register(app *fleet.App, release *fleet.Release) {
 // launch plans a pending release and makes it the running one, or rejects it.
 // Until there is a host, and its images have been looked up, it is queued.
 func (d *decider) launch(app *fleet.App, release *fleet.Release) {
+	if c := app.Copy; c != nil && release.Rehearses == "" {
+		d.reject(app, release, app.Name+" belongs to rehearsal "+c.Run+", which removes it; `drover cancel "+c.Run+"` does so now")
+		return
+	}
 	if waits := d.prerequisites(app, release); len(waits) > 0 {
 		d.queue(app, release)
 		if !slices.Equal(waits, release.WaitingFor) {

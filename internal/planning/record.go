@@ -21,6 +21,7 @@ func (d *decider) announce(release *fleet.Release, waits ...string) {
 	d.emit(release, events.ReleaseChanged{
 		Release: release.ID, App: release.App, Kind: release.Kind, Version: release.Version, Source: release.Source,
 		Status: release.Status, WaitingFor: append([]string{}, waits...), StartedAt: release.StartedAt,
+		Rehearsal: release.Rehearsal.Public(),
 	})
 }
 
@@ -33,7 +34,7 @@ func (d *decider) takeInventory(app *fleet.App, release *fleet.Release, moment e
 		}
 	}
 	for part := range slices.Chunk(all, inventoryPart) {
-		d.emit(release, events.InventoryTaken{App: app.Name, Moment: moment, Instances: part})
+		d.emit(release, events.InventoryTaken{App: release.App, Moment: moment, Instances: part})
 	}
 }
 

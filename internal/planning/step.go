@@ -46,6 +46,7 @@ var _ = []Input{
 	RedisReport{},
 	Lapsed{},
 	LookedUp{},
+	Surveyed{},
 	Revoke{},
 }
 
@@ -76,6 +77,7 @@ func Step(s *fleet.State, now time.Time, inputs ...Input) Decision {
 	}
 	d.reconcile()
 	d.admitHolds()
+	d.bury()
 	for _, app := range s.Apps {
 		decision.Next = earlier(decision.Next, app.Due)
 	}
@@ -145,6 +147,11 @@ func (d *decider) serial() int64 {
 
 // emit adds an event, which belongs to release unless that is nil.
 func (d *decider) emit(release *fleet.Release, data events.Payload) {
+	if release != nil && release.Rehearses != "" {
+		if data = d.relay(release, data); data == nil {
+			return
+		}
+	}
 	e := events.New(Source, strconv.FormatInt(d.serial(), 36), d.now, data)
 	if release != nil {
 		e.Release, e.TraceParent = release.ID, release.TraceParent
@@ -164,6 +171,9 @@ type Takeover struct {
 
 func (in Takeover) apply(d *decider) error {
 	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.serial(), nil, fleet.Redis{Used: in.Redis}
+	if d.Meta.Fleet == "" {
+		d.Meta.Fleet = "f-" + strconv.FormatInt(d.Meta.Term, 36)
+	}
 	// Silence while no planner listened proves nothing.
 	d.Meta.ReplaceAfter, d.Meta.QuorumSince = in.ReplaceAfter, never
 	d.countQuorum()

@@ -72,6 +72,9 @@ func (r *round) awaitVerify() {
 		result.Error = progress.On + " stopped before it answered"
 	case i.Observed.Verified.ID == i.Verify.ID:
 		result.Error, result.Details.Probe = i.Observed.Verified.Error, i.Observed.Verified.Error
+		if result.Error != "" {
+			result.Details.Logs = i.Observed.Logs
+		}
 	case r.past(r.app, progress.Since.Add(action.Timeout.Std()+verifySlack)):
 		result.Error = fmt.Sprintf("host %s never said how it went", i.Host)
 	default:

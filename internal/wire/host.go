@@ -81,6 +81,8 @@ type Assignment struct {
 	// told to run a known job, and has no record of it, cannot rule out that it
 	// ran.
 	Known bool `json:"known,omitempty"`
+	// Temporary is true for an instance of a rehearsal. Its volumes may be deleted.
+	Temporary bool `json:"temporary,omitempty"`
 
 	// Quiet asks that each run be sent its quiet hook, and then have its busy
 	// probe read. When it turns false, a run that was quieted is sent resume.
@@ -111,7 +113,8 @@ type Observation struct {
 	// failed, an exit that was not clean and expected, a job's timeout.
 	Failures int `json:"failures,omitempty"`
 	// Error, ExitCode and Logs describe the last failure. Logs are also taken
-	// when the instance turns unhealthy, and ExitCode when it exits well.
+	// when the instance turns unhealthy or fails a verification, and ExitCode when it
+	// exits well.
 	Error    string   `json:"error,omitempty"`
 	ExitCode *int     `json:"exit_code,omitempty"`
 	Logs     []string `json:"logs,omitempty"`
@@ -140,6 +143,7 @@ type Target struct {
 	Release     string            `json:"release,omitempty"`
 	TraceParent string            `json:"traceparent,omitempty"`
 	Spec        manifest.Resource `json:"spec"`
+	Temporary   bool              `json:"temporary,omitempty"`
 
 	State     events.InstanceState `json:"state"`
 	Run       int                  `json:"run"`

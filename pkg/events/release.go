@@ -68,6 +68,7 @@ const (
 	Rollback ReleaseKind = "rollback"
 	Restart  ReleaseKind = "restart"
 	Destroy  ReleaseKind = "destroy"
+	Rehearse ReleaseKind = "rehearsal"
 )
 
 // ReleaseChanged is the first event of every release, and is sent again
@@ -81,6 +82,7 @@ type ReleaseChanged struct {
 	Status     ReleaseStatus `json:"status"`
 	WaitingFor []string      `json:"waiting_for"`
 	StartedAt  time.Time     `json:"started_at"`
+	Rehearsal  *Rehearsal    `json:"rehearsal,omitempty"`
 }
 
 // A Diff sorts an app's resources by how a manifest differs from what is
@@ -188,6 +190,15 @@ const (
 	StepRoll    Step = "roll"
 )
 
+// The steps that only a rehearsal has.
+const (
+	StepPreflight      Step = "preflight"
+	StepBaseline       Step = "baseline"
+	StepDeploy         Step = "deploy"
+	StepDestroy        Step = "destroy"
+	StepFinalInventory Step = "final-inventory"
+)
+
 // An Action is one recorded step of a release.
 type Action struct {
 	// Name is unique within the release.
@@ -215,6 +226,8 @@ type Details struct {
 	// Outputs and Bundle are as in an [Instance].
 	Outputs map[string]string `json:"outputs,omitempty"`
 	Bundle  string            `json:"bundle,omitempty"`
+	// Left is what a rehearsal's final inventory found of its temporary app.
+	Left []Leftover `json:"left,omitempty"`
 }
 
 // ActionFinished records an action. The stop of an old instance may come after

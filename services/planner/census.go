@@ -92,8 +92,8 @@ func (m *meters) surveyApps(state *fleet.State, now time.Time) (c census) {
 	overdue := c.gauge("drover_drains_overdue", "Those of them that are past their deadline.", "app")
 	var longest time.Duration
 	for app := range fleet.Sorted(state.Apps) {
-		name := m.apps.Of(app.Name)
-		m.expect(app.Name)
+		name := m.apps.Of(app.Owner())
+		m.expect(app.Owner())
 		releasing, draining, late := running(name), drains(name), overdue(name)
 		if app.Running != "" {
 			releasing.Inc()

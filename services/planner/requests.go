@@ -33,7 +33,9 @@ func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
 	pings, pingsErr := bus.Handle(nc, wire.SubjectPlannerPing, func(in bus.Incoming[struct{}, wire.Pong]) {
 		in.Reply(wire.Pong{Version: version.String(), Rivals: t.rivals.recent()})
 	})
-	return []*nats.Subscription{hosts, gateways, tunnels, commands, pings}, errors.Join(hostsErr, gatewaysErr, tunnelsErr, commandsErr, pingsErr, nc.Flush())
+	rehearsals, rehearsalsErr := t.listenForRehearsals(ctx)
+	return []*nats.Subscription{hosts, gateways, tunnels, commands, pings, rehearsals},
+		errors.Join(hostsErr, gatewaysErr, tunnelsErr, commandsErr, pingsErr, rehearsalsErr, nc.Flush())
 }
 
 func command(b *batch, in bus.Incoming[wire.Command, struct{}]) {
@@ -42,13 +44,18 @@ func command(b *batch, in bus.Incoming[wire.Command, struct{}]) {
 		in.Refuse(err)
 		return
 	}
-	b.add(input, func(refusal error) {
+	b.add(input, acknowledge(in))
+}
+
+// acknowledge returns the answer to a request that has no result.
+func acknowledge[Request any](in bus.Incoming[Request, struct{}]) func(refusal error) {
+	return func(refusal error) {
 		if refusal != nil {
 			in.Refuse(refusal)
 		} else {
 			in.Reply(struct{}{})
 		}
-	})
+	}
 }
 
 func inputFor(c wire.Command) (planning.Input, error) {

@@ -40,6 +40,8 @@ type term struct {
 	// asking holds the questions about images that errands are out with.
 	asking  map[planning.LookedUp]bool
 	errands sync.WaitGroup
+	// surveying holds the temporary apps that errands are out asking hosts about.
+	surveying map[string]bool
 	// keeper is nil without Redis.
 	keeper *keeper.Keeper
 	// arrivals carries work from the goroutines that listen.
@@ -116,7 +118,7 @@ func takeOver(ctx context.Context, config Config, meters *meters) (*term, error)
 	}
 	t := &term{
 		Config: config, meters: meters, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
-		asking: map[planning.LookedUp]bool{}, arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
+		asking: map[planning.LookedUp]bool{}, surveying: map[string]bool{}, arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
 	}
 	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
 		return nil, err
@@ -138,6 +140,7 @@ func (t *term) run(ctx context.Context) error {
 	defer upkeep.Stop()
 	for {
 		t.lookUp(ctx)
+		t.survey(ctx)
 		var due <-chan time.Time
 		if !t.next.IsZero() {
 			due = time.After(time.Until(t.next))

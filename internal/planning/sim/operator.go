@@ -26,6 +26,8 @@ func (w *World) operate(c command) bool {
 		id := fmt.Sprintf("asked-%06d", w.releaseNumber(c))
 		w.story.name(id, "r")
 		w.step(planning.Begin{Release: id, Kind: events.ReleaseKind(c.verb), App: c.app(), Only: c.list("only")})
+	case "rehearse":
+		w.rehearse(c)
 	case "cancel":
 		w.step(planning.Cancel{Release: w.story.id(c.arg(0))})
 	case "promote":

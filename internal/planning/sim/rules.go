@@ -51,9 +51,10 @@ type order struct {
 // A release is what was asked for, and how that is said to have ended.
 type release struct {
 	// manifest is nil unless it is an apply.
-	manifest *manifest.Manifest
-	only     []string
-	status   events.ReleaseStatus
+	manifest  *manifest.Manifest
+	only      []string
+	rehearsal bool
+	status    events.ReleaseStatus
 }
 
 func newRules(w *World) *rules {
@@ -81,7 +82,10 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 	for _, change := range decision.Changes {
 		switch record := change.Record.(type) {
 		case *fleet.App:
-			if at, known := slices.BinarySearch(r.apps, record.Name); !known {
+			switch at, known := slices.BinarySearch(r.apps, record.Name); {
+			case known && change.Deleted:
+				r.apps = slices.Delete(r.apps, at, at+1)
+			case !known && !change.Deleted:
 				r.apps = slices.Insert(r.apps, at, record.Name)
 			}
 		case *fleet.Resource:
@@ -111,6 +115,8 @@ func (r *rules) noteInput(in planning.Input) {
 		r.accept(events.ReleaseID(in.Event.Source, in.Event.ID), &release{manifest: in.Manifest, only: in.Data.Only})
 	case planning.Begin:
 		r.accept(in.Release, &release{only: in.Only})
+	case planning.Rehearse:
+		r.accept(in.Release, &release{rehearsal: true})
 	case planning.Force:
 		r.mayForce[in.Instance] = true
 	case planning.Resolve:
@@ -144,7 +150,7 @@ func (r *rules) noteEvent(e events.Event) {
 		if release.status != "" {
 			violate("release %s ended twice", e.Release)
 		}
-		if release.status = end.Status; end.Status != events.Rejected {
+		if release.status = end.Status; end.Status != events.Rejected && !release.rehearsal {
 			r.latest[end.App] = release
 		}
 	}

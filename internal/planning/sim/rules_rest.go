@@ -14,6 +14,7 @@ import (
 // checkRest checks a fleet that has been left in peace.
 func (w *World) checkRest() {
 	w.checkReleases()
+	w.checkNoCopies()
 	s := w.state()
 	// An old config cannot always come back, where a new one has taken its port or its room.
 	displaced := map[string]bool{}

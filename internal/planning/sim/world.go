@@ -83,7 +83,7 @@ func (w *World) moving() bool { return !w.manual && (w.term == nil || !w.term.ga
 // settle lets everything that can happen at this time happen.
 func (w *World) settle() {
 	for range maxExchanges {
-		moved := false
+		moved := w.survey()
 		for _, l := range w.lines {
 			moved = l.exchange() || moved
 		}

@@ -1,0 +1,213 @@
+package planning
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// The pause between sweeps doubles from the first of these to the last.
+const (
+	firstSweepPause = 250 * time.Millisecond
+	lastSweepPause  = 5 * time.Minute
+)
+
+// destroy has the rehearsal's copies removed, and waits for that until its time is
+// up. The verdict then rests on a sweep that is no older than the deadline.
+func (r *rehearsal) destroy() {
+	if r.release.Reason == "" && r.trial.Status == events.Running {
+		r.await(r.trial.WaitingFor...)
+		return
+	}
+	r.doom(r.temporary)
+	deadline := r.Since.Add(r.CleanupTimeout)
+	late, settled := r.past(r.temporary, deadline), true
+	for _, app := range r.remains() {
+		due := r.Since
+		if late {
+			due = deadline
+		}
+		if app.Copy.Survey == 0 && app.Copy.SweptAt.Before(due) {
+			r.survey(app)
+		}
+		settled = settled && late && app.Copy.Survey == 0 && !app.Copy.SweptAt.Before(deadline)
+	}
+	description := "destroy " + strings.Join(r.Copies, ", ")
+	switch left := r.leftovers(); {
+	case !settled:
+		waits := describe(left[:min(len(left), maxWaits)], "the removal of ")
+		if len(waits) == 0 {
+			waits = []string{"the hosts to say that nothing is left"}
+		}
+		r.await(waits...)
+	case r.littered():
+		r.finishAction(description, fmt.Sprintf("it was not done within %s, and the fleet keeps trying", r.CleanupTimeout))
+	default:
+		r.finishAction(description, "")
+	}
+}
+
+// takeFinal compares what is there now with the baseline. The real app may have
+// had releases of its own meanwhile, so only what is left of a copy is a failure.
+func (r *rehearsal) takeFinal() {
+	if left := r.leftovers(); r.littered() {
+		for _, app := range r.remains() {
+			r.takeInventory(app, r.release, events.Final)
+		}
+		r.finishAction(r.title(), "left behind: "+bounded(describe(left, "")), left...)
+		return
+	}
+	now := r.app.Instances()
+	kept := len(slices.DeleteFunc(slices.Clone(now), func(i *fleet.Instance) bool { return i.Serial > r.Baseline.Serial }))
+	description := r.title() + ": nothing is left"
+	switch gone, added := r.Baseline.Instances-kept, len(now)-kept; {
+	case r.Baseline == fleet.Tally{}:
+	case gone+added == 0:
+		description += ", and " + r.app.Name + " is as it was"
+	default:
+		description += fmt.Sprintf("; apart from the rehearsal, %s has lost %s and gained %d", r.app.Name, plain.Count(gone, "instance"), added)
+	}
+	r.finishAction(description, "")
+}
+
+// gone reports whether nothing is left of the named copy.
+func (d *decider) gone(name string) bool {
+	app := d.Apps[name]
+	return app == nil || app.Copy == nil || app.Copy.Stage == fleet.Gone
+}
+
+// remains returns those of the rehearsal's copies that are not known to be gone.
+func (r *rehearsal) remains() (apps []*fleet.App) {
+	for _, name := range r.Copies {
+		if !r.gone(name) {
+			apps = append(apps, r.Apps[name])
+		}
+	}
+	return apps
+}
+
+func (r *rehearsal) littered() bool { return len(r.remains()) > 0 }
+
+func (r *rehearsal) leftovers() (left []events.Leftover) {
+	for _, app := range r.remains() {
+		left = append(left, leftoversOf(r.State, app)...)
+	}
+	return left[:min(len(left), maxLeft)]
+}
+
+// leftoversOf returns a copy's instances, and what else its hosts last found.
+func leftoversOf(s *fleet.State, app *fleet.App) (left []events.Leftover) {
+	for _, i := range app.Instances() {
+		reason := "waiting for " + Awaited(s, i)
+		if s.Silent(i.Host) {
+			reason = "its host is silent"
+		} else if i.Observed.Error != "" {
+			reason += "; its last failure: " + i.Observed.Error
+		}
+		thing := events.Leftover{Kind: "instance", Name: i.ID, Host: i.Host, Reason: plain.Clip(reason, maxLeftReason)}
+		if i.Claim.Mark != "" {
+			// This is what an operator can look for in the provider's own tools.
+			thing.Kind, thing.Name = "remote", cmp.Or(i.Observed.Remote.Outputs["id"], i.Claim.Mark)
+		}
+		left = append(left, thing)
+	}
+	for _, thing := range app.Copy.Left {
+		// Until the last instance has gone, what hosts said of instances is behind.
+		if thing.Kind != "instance" || app.Copy.Stage != fleet.Stopping {
+			left = append(left, thing)
+		}
+	}
+	return left
+}
+
+func describe(left []events.Leftover, prefix string) (lines []string) {
+	for _, thing := range left {
+		lines = append(lines, prefix+thing.String())
+	}
+	return lines
+}
+
+// noteHosts remembers where a copy has started instances, whose records will go.
+func (d *decider) noteHosts(app *fleet.App) {
+	for _, i := range app.Instances() {
+		if _, noted := slices.BinarySearch(app.Copy.Hosts, i.Host); !noted && !i.Staged() {
+			app.Copy.Hosts = include(app.Copy.Hosts, i.Host)
+			d.Put(app)
+		}
+	}
+}
+
+// doom removes a copy's resources. Its instances then drain and stop in the order
+// of their dependencies, as in any destroy.
+func (d *decider) doom(app *fleet.App) {
+	c := app.Copy
+	if c.Stage != "" {
+		return
+	}
+	c.Stage, c.Survey, c.SweptAt = fleet.Stopping, 0, d.now
+	d.Put(app)
+	if trial := app.Releases[c.Run]; !trial.Status.Ended() {
+		d.interrupt(app, trial, "its rehearsal is over", nil)
+	}
+	for res := range fleet.Sorted(app.Resources) {
+		res.Spec = ""
+		d.Put(res)
+		for _, i := range res.Instances {
+			i.RetiredBy = c.Run
+			d.Put(i)
+		}
+	}
+}
+
+// dismantle has a doomed copy's hosts swept until they say that nothing is left,
+// whether or not its rehearsal is still waiting for that.
+func (d *decider) dismantle(app *fleet.App) {
+	c := app.Copy
+	switch {
+	case c.Stage == "", c.Stage == fleet.Gone:
+	case c.Stage == fleet.Stopping && len(app.Resources) == 0:
+		c.Stage, c.Sweeps, c.Left = fleet.Sweeping, 0, nil
+		d.survey(app)
+	case c.Survey == 0 && d.past(app, c.SweptAt.Add(min(firstSweepPause<<min(c.Sweeps, 16), lastSweepPause))):
+		d.survey(app)
+	}
+}
+
+// bury deletes the records of the copies that are gone and have no rehearsal.
+func (d *decider) bury() {
+	for _, app := range d.Apps {
+		if app.Copy == nil || app.Copy.Stage != fleet.Gone || d.RehearsalOf(app.Copy) != nil {
+			continue
+		}
+		deleteAll(d.State, app.Releases)
+		deleteAll(d.State, app.Revisions)
+		deleteAll(d.State, app.Specs)
+		d.Delete(app)
+	}
+}
+
+func deleteAll[R fleet.Removable](s *fleet.State, records map[string]R) {
+	for _, record := range records {
+		s.Delete(record)
+	}
+}
+
+// leftoverAlerts names the copies that have outlived their rehearsals.
+func leftoverAlerts(s *fleet.State) (alerts []Alert) {
+	for app := range fleet.Sorted(s.Apps) {
+		if app.Copy == nil || s.RehearsalOf(app.Copy) != nil {
+			continue
+		}
+		if left := leftoversOf(s, app); len(left) > 0 {
+			alerts = append(alerts, Alert{Kind: "leftover", App: app.Copy.Of, Message: fmt.Sprintf(
+				"the fleet is still trying to remove what rehearsal %s left: %s", app.Copy.Run, bounded(describe(left, "")))})
+		}
+	}
+	return alerts
+}

@@ -1,0 +1,107 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// maxSurveyed is how many hosts one survey asks at once.
+const maxSurveyed = 64
+
+// listenForRehearsals has a subscription of its own, so that no command waits while
+// a manifest is read.
+func (t *term) listenForRehearsals(ctx context.Context) (*nats.Subscription, error) {
+	return bus.Handle(t.Conn.NATS, wire.SubjectRehearse, func(in bus.Incoming[wire.Rehearse, struct{}]) {
+		input, err := t.readRehearsal(ctx, in.Request)
+		if err != nil {
+			in.Refuse(err)
+			return
+		}
+		t.arrive(ctx, func(b *batch) { b.add(input, acknowledge(in)) })
+	})
+}
+
+func (t *term) readRehearsal(ctx context.Context, request wire.Rehearse) (planning.Rehearse, error) {
+	in := planning.Rehearse{Release: request.Release, TraceParent: request.TraceParent, RehearsalOptions: request.RehearsalOptions}
+	if err := names.Check("release", request.Release); err != nil {
+		return in, err
+	}
+	text, err := t.manifestText(ctx, events.ManifestChanged{ManifestRef: "sha256:" + request.Manifest})
+	if err == nil {
+		in.Manifest, err = manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
+	}
+	return in, err
+}
+
+// survey puts the questions that rehearsals have to the hosts. One that a term
+// leaves unanswered is still in the state, and is put again by the next.
+func (t *term) survey(ctx context.Context) {
+	for _, app := range t.state.Apps {
+		if app.Copy == nil || app.Copy.Survey == 0 || t.surveying[app.Name] {
+			continue
+		}
+		t.surveying[app.Name] = true
+		questions, outcome := planning.Survey(t.state, app)
+		preflight := app.Copy.Stage == ""
+		t.errands.Go(func() {
+			t.canvass(ctx, questions, outcome.Answers)
+			outcome.NoReporter = preflight && !t.reporterAnswers(ctx)
+			t.arrive(ctx, func(b *batch) {
+				// A question that the end of the term cut short has no answer.
+				if delete(t.surveying, outcome.App); ctx.Err() == nil {
+					b.add(outcome, nil)
+				}
+			})
+		})
+	}
+}
+
+// canvass adds an answer for each question.
+func (t *term) canvass(ctx context.Context, questions map[string]wire.SurveyRequest, answers map[string]planning.Answer) {
+	var (
+		calls errgroup.Group
+		mu    sync.Mutex
+	)
+	calls.SetLimit(maxSurveyed)
+	for host, question := range questions {
+		calls.Go(func() error {
+			answer := t.consult(ctx, host, question)
+			mu.Lock()
+			defer mu.Unlock()
+			answers[host] = answer
+			return nil
+		})
+	}
+	_ = calls.Wait() // A failure is an answer too.
+}
+
+func (t *term) consult(ctx context.Context, host string, question wire.SurveyRequest) planning.Answer {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	reply, err := bus.Call[wire.SurveyReply](ctx, t.Conn.NATS, wire.SubjectSurvey(host), question)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, context.DeadlineExceeded):
+		return planning.Answer{Error: "its provisioner does not answer, or is too old for rehearsals"}
+	case err != nil:
+		return planning.Answer{Error: err.Error()}
+	}
+	return planning.Answer{SurveyReply: reply}
+}
+
+func (t *term) reporterAnswers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	_, err := bus.Call[wire.Pong](ctx, t.Conn.NATS, wire.SubjectReporterPing, struct{}{})
+	return err == nil
+}
