@@ -29,7 +29,11 @@ func newMeters(sink telemetry.Sink) *meters {
 	}
 }
 
-func (m *meters) count(app string, outcome judge.Outcome, began time.Time) {
+func (m *meters) count(target wire.Target, outcome judge.Outcome, began time.Time) {
+	app := target.App
+	if target.Temporary {
+		app = "_rehearsal" // Each has a new name, and they would use up the label's values.
+	}
 	m.probes.WithLabelValues(m.apps.Of(app), outcomeNames[outcome]).Inc()
 	m.seconds.Observe(time.Since(began).Seconds())
 }

@@ -148,7 +148,7 @@ func (w *watcher) beginProbe(ctx context.Context, check *judge.Check) {
 		if ctx.Err() != nil {
 			return // It failed for being called off, which is not the instance's fault.
 		}
-		w.checker.meters.count(prober.target.App, result.Outcome, began)
+		w.checker.meters.count(prober.target, result.Outcome, began)
 		select {
 		case w.results <- probed{check, result}:
 		case <-ctx.Done():

@@ -128,14 +128,14 @@ func (h *host) retire(ctx context.Context, in *instance) bool {
 	h.checker.targets.Delete(in.id)
 	for _, old := range h.surplus() {
 		old.erasing = true
-		h.tending.Go(func() { h.erase(ctx, old) })
+		h.tending.Go(func() { _ = h.erase(ctx, old) }) // It has logged the failure.
 	}
 	return true
 }
 
 // erase deletes a retired instance without the host's lock, which an engine that
 // is removing an image would hold for long enough to make the host look silent.
-func (h *host) erase(ctx context.Context, old *instance) {
+func (h *host) erase(ctx context.Context, old *instance) error {
 	err := old.erase(ctx)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -147,6 +147,7 @@ func (h *host) erase(ctx context.Context, old *instance) {
 	case ctx.Err() == nil:
 		old.log.Warn("could not delete a retired instance; trying again after the next", "error", err)
 	}
+	return err
 }
 
 // surplus returns the retired instances that are not worth keeping.

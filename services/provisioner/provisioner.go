@@ -185,6 +185,7 @@ func (h *host) serve(ctx context.Context) error {
 			answer(ctx, requests, wire.SubjectExec(h.Host), h.answerExec),
 			answer(ctx, requests, wire.SubjectLogs(h.Host), h.answerLogs),
 			answer(ctx, requests, wire.SubjectResolve(h.Host), h.answerResolve),
+			answer(ctx, requests, wire.SubjectSurvey(h.Host), h.answerSurvey),
 			answer(ctx, requests, wire.SubjectSession(h.Host), sessions.Answer),
 		)
 		if err != nil {

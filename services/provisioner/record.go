@@ -127,7 +127,7 @@ func (r *record) listensOn(name string) int {
 func (r *record) target() wire.Target {
 	a, o := r.Assignment, r.Observed
 	return wire.Target{
-		Instance: a.Instance, App: a.App, Resource: a.Resource, Release: a.Release, TraceParent: a.TraceParent, Spec: a.Spec,
+		Instance: a.Instance, App: a.App, Resource: a.Resource, Release: a.Release, TraceParent: a.TraceParent, Spec: a.Spec, Temporary: a.Temporary,
 		State: o.State, Run: o.Run, Addresses: o.Addresses, StartedAt: r.StartedAt, Failures: o.Failures, Error: o.Error,
 		Remote: o.Remote,
 	}

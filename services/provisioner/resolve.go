@@ -57,6 +57,7 @@ func (h *host) resolve(r record) (driver.Instance, error) {
 	a.Spec.Command, a.Spec.Entrypoint = known.expandCommand(a.Spec.Command), known.expandCommand(a.Spec.Entrypoint)
 	return driver.Instance{
 		ID: a.Instance, App: a.App, Resource: a.Resource, Spec: a.Spec, Env: env, Secrets: secrets, Ports: r.Ports, GPUs: a.GPUs,
+		Temporary: a.Temporary,
 	}, nil
 }
 

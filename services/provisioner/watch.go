@@ -35,7 +35,9 @@ func (in *instance) watch(ctx context.Context) {
 		case f := <-in.chores.done:
 			in.takeFinding(f)
 		case outcome := <-in.verification.done:
-			in.takeVerified(outcome)
+			if in.takeVerified(outcome); outcome.Error != "" {
+				in.Observed.Logs = in.lastLines(ctx)
+			}
 		case <-done:
 			if err != nil {
 				in.recall(provisionerStopped)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -37,6 +38,14 @@ func (c *Cache) fetch(ctx context.Context, a manifest.Artifact, path string) err
 
 func transient(err error) bool {
 	return err != nil && !errors.Is(err, errNoRoom) && !errors.Is(err, artifact.ErrMissing) && !errors.Is(err, artifact.ErrTooLarge)
+}
+
+// CheckRoom returns an error if the disk is too full for any download.
+func (c *Cache) CheckRoom() error {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return err
+	}
+	return c.room(-1)
 }
 
 // room refuses a download that would take the disk below the floor. A size that

@@ -144,8 +144,10 @@ func (in *instance) discard(ctx context.Context) error {
 	}
 	if found != nil {
 		_ = in.copyLogs(ctx, found) // A full disk must not keep a container.
+		// Nothing else could find the unnamed volumes that a rehearsal's image asked for.
+		options := client.ContainerRemoveOptions{Force: true, RemoveVolumes: found.Config.Labels[labelTemporary] != ""}
 		// With force, the only conflict is a removal that is under way.
-		if _, err := in.engine.ContainerRemove(ctx, found.ID, client.ContainerRemoveOptions{Force: true}); unlessEnded(err) != nil {
+		if _, err := in.engine.ContainerRemove(ctx, found.ID, options); unlessEnded(err) != nil {
 			return err
 		}
 	}

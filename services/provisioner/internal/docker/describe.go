@@ -24,7 +24,7 @@ var engineLog = container.LogConfig{Type: "json-file", Config: map[string]string
 // describe returns the container for one run of an instance.
 func (d *Driver) describe(in driver.Instance, image string) (client.ContainerCreateOptions, error) {
 	spec, home := in.Spec, d.name(in.App)
-	labels := d.labels(in.App)
+	labels := d.labelsFor(in)
 	labels[labelInstance], labels[labelResource] = in.ID, in.Resource
 	labels[labelSecrets] = strings.Join(slices.Sorted(maps.Keys(in.Secrets)), ",")
 
@@ -99,7 +99,7 @@ func (d *Driver) mounts(in driver.Instance) (mounts []mount.Mount) {
 		m := mount.Mount{Type: mount.TypeBind, Source: volume.Source, Target: volume.Target, ReadOnly: volume.ReadOnly}
 		if volume.Named() {
 			m.Type, m.Source = mount.TypeVolume, d.name(in.App, volume.Source)
-			m.VolumeOptions = &mount.VolumeOptions{Labels: d.labels(in.App)}
+			m.VolumeOptions = &mount.VolumeOptions{Labels: d.labelsFor(in)}
 		}
 		mounts = append(mounts, m)
 	}

@@ -63,6 +63,8 @@ type Instance struct {
 	Ports map[string]int
 	// GPUs are the indices of its devices.
 	GPUs []int
+	// Temporary is true if all that it leaves is to go: see [Sweeper].
+	Temporary bool
 }
 
 // Devices returns the indices of the instance's GPUs as text.
