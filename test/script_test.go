@@ -45,7 +45,7 @@ observe)
 	echo "{\"id\": \"$id\", \"mark\": \"$mark\", \"state\": \"$state\", \"busy\": $busy,
 		\"outputs\": {\"url\": \"http://$id.test/\", \"size\": \"$size\", \"echo\": \"$TOKEN\"}}" ;;
 update) echo "$DROVER_MARK $SIZE" >"$DROVER_ID"; [ "$SIZE" != broken ] ;;
-destroy) rm "$DROVER_ID" ;;
+destroy) if cued locked; then echo "it is locked" >&2; exit 1; fi; rm "$DROVER_ID" ;;
 esac
 `
 

@@ -26,12 +26,17 @@ type followFlags struct {
 }
 
 func (f *followFlags) register(command *cobra.Command, begins bool) {
+	f.registerOutcome(command, begins)
+	command.Flags().BoolVar(&f.drained, "wait-drained", false, "also wait until the old instances have stopped")
+	f.registerTimeout(command, 2*time.Hour, "how long to wait; the release goes on regardless")
+}
+
+// registerOutcome adds the flags that say what becomes of the release's result.
+func (f *followFlags) registerOutcome(command *cobra.Command, begins bool) {
 	set := command.Flags()
 	if begins {
 		set.BoolVar(&f.detach, "detach", false, "print the release's id and do not wait")
 	}
-	set.BoolVar(&f.drained, "wait-drained", false, "also wait until the old instances have stopped")
-	f.registerTimeout(command, 2*time.Hour, "how long to wait; the release goes on regardless")
 	set.StringVar(&f.reportDir, "report-dir", "", "also write report.json and report.md into this `DIR`")
 }
 
@@ -131,7 +136,11 @@ func describeMissing(s client.Service) string {
 }
 
 func (p *program) printVerdict(r *report.Report) {
-	verdict := fmt.Sprintf("%s: release %s %s", strings.TrimSpace(r.App+" "+r.Version), r.Release, describeStatus(r.Status, r.RolledBack))
+	what := "release"
+	if r.Kind == events.Rehearse {
+		what = string(r.Kind)
+	}
+	verdict := fmt.Sprintf("%s: %s %s %s", strings.TrimSpace(r.App+" "+r.Version), what, r.Release, describeStatus(r.Status, r.RolledBack))
 	if r.Reason != "" {
 		verdict += ": " + r.Reason
 	}

@@ -27,6 +27,7 @@ type remote interface {
 	Upload(context.Context, *artifact.Packed) error
 	Submit(context.Context, events.Event) (client.Trail, error)
 	Begin(context.Context, wire.Command) (client.Trail, error)
+	Rehearse(context.Context, *manifest.Manifest, wire.Rehearse) (client.Trail, error)
 	Command(context.Context, wire.Command) error
 
 	Find(ctx context.Context, release string) (client.Trail, error)

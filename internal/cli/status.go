@@ -34,6 +34,9 @@ func (p *program) statusCommand() *cobra.Command {
 
 func (p *program) printStatus(status client.Status) {
 	p.printServices(status.Services)
+	if status.Fleet != "" {
+		p.print("\nFleet " + status.Fleet)
+	}
 	hosts := newTable("HOST", "STATE", "ADDRESS", "LABELS")
 	for _, host := range status.Hosts {
 		var labels []string

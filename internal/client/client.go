@@ -84,14 +84,18 @@ var errNoPlanner = errors.New("the planner is not running; " + plannerHint)
 // Command returns once the planner has stored its answer to a command. A refusal
 // is a [bus.RemoteError].
 func (c Client) Command(ctx context.Context, command wire.Command) error {
+	return askPlanner(ctx, c, wire.SubjectCommand, string(command.Verb), command)
+}
+
+func askPlanner[Request any](ctx context.Context, c Client, subject, what string, request Request) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := bus.Call[struct{}](ctx, c.NATS, wire.SubjectCommand, command)
+	_, err := bus.Call[struct{}](ctx, c.NATS, subject, request)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return errNoPlanner
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the planner did not answer; `drover releases` shows whether it took the %s", command.Verb)
+		return fmt.Errorf("the planner did not answer; `drover releases` shows whether it took the %s", what)
 	}
 	return err
 }

@@ -57,6 +57,7 @@ func (c Client) Releases(ctx context.Context, app string) ([]Release, error) {
 	for _, app := range chosen {
 		all = slices.AppendSeq(all, maps.Values(app.Releases))
 	}
+	all = slices.DeleteFunc(all, func(r *fleet.Release) bool { return r.Rehearses != "" })
 	slices.SortFunc(all, func(a, b *fleet.Release) int { return cmp.Compare(b.Serial, a.Serial) })
 	releases := make([]Release, len(all))
 	for n, release := range all {

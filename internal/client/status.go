@@ -18,6 +18,8 @@ import (
 
 // Status is the fleet at one moment.
 type Status struct {
+	// Fleet is the fleet's id, which is empty until a planner has run.
+	Fleet     string            `json:"fleet"`
 	Services  []Service         `json:"services"`
 	Hosts     []Host            `json:"hosts"`
 	Gateways  []Gateway         `json:"gateways"`
@@ -51,7 +53,7 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{
-		Services: c.services(ctx, state), Gateways: gateways(state),
+		Fleet: state.Meta.Fleet, Services: c.services(ctx, state), Gateways: gateways(state),
 		Hosts: []Host{}, Releases: []Release{}, Instances: []events.Instance{}, Alerts: []planning.Alert{},
 	}
 	for host := range fleet.Sorted(state.Hosts) {
@@ -63,8 +65,8 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 		status.Hosts = append(status.Hosts, view)
 	}
 	for app := range fleet.Sorted(shown) {
-		for _, id := range []string{app.Running, app.Queued} {
-			if release := app.Releases[id]; release != nil {
+		for _, release := range app.History() {
+			if !release.Status.Ended() && release.Rehearses == "" {
 				status.Releases = append(status.Releases, brief(release))
 			}
 		}

@@ -53,9 +53,13 @@ func fold[T events.Payload](r *Report, e events.Event, step func(events.Event, T
 		return fmt.Errorf("%s: %w", e.Type, err)
 	}
 	r.SchemaVersion, r.Release = schemaVersion, e.Release
-	r.Cleanup.Status = CleanupPending
-	if r.Status.Ended() && len(r.Cleanup.Draining) == 0 {
+	switch {
+	case len(r.Cleanup.Left) > 0:
+		r.Cleanup.Status = CleanupFailed
+	case r.Status.Ended() && len(r.Cleanup.Draining) == 0:
 		r.Cleanup.Status = CleanupPassed
+	default:
+		r.Cleanup.Status = CleanupPending
 	}
 	return nil
 }
@@ -69,6 +73,9 @@ func (r *Report) change(e events.Event, d events.ReleaseChanged) error {
 	}
 	r.index.changedAt = e.Time
 	r.Kind, r.Version, r.Source, r.WaitingFor = d.Kind, d.Version, d.Source, d.WaitingFor
+	if h := d.Rehearsal; h != nil {
+		r.Identity, r.SelectedActions, r.TemporaryApp, r.Resumes = &h.Identity, h.Identity.Actions, h.TemporaryApp, h.Resumes
+	}
 	// Only release.finished ends a report, since only it has the reason.
 	if d.Status == events.Running {
 		r.Status = events.Running
@@ -111,6 +118,8 @@ func (r *Report) act(_ events.Event, d events.ActionFinished) error {
 		r.endDrain(id)
 	case d.Details.Step == events.StepReopen:
 		r.endDrain(id)
+	case d.Details.Step == events.StepFinalInventory:
+		r.Cleanup.Left = d.Details.Left
 	}
 	return nil
 }

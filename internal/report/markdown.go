@@ -29,6 +29,7 @@ const (
 func (r *Report) Markdown() string {
 	var p page
 	r.writeVerdict(&p)
+	r.writeIdentity(&p)
 	r.writeChanges(&p)
 	r.writeActions(&p)
 	r.writeFailures(&p)
@@ -53,7 +54,7 @@ func (r *Report) writeVerdict(p *page) {
 		verdict += " and was rolled back"
 	}
 	what := "release"
-	if slices.Contains([]events.ReleaseKind{events.Rollback, events.Restart, events.Destroy}, r.Kind) {
+	if slices.Contains([]events.ReleaseKind{events.Rollback, events.Restart, events.Destroy, events.Rehearse}, r.Kind) {
 		what = string(r.Kind)
 	}
 	fmt.Fprintf(p, "## %s %s: %s %s\n", cmp.Or(marks[r.Status], "⏳"), subject, what, verdict)
@@ -123,6 +124,10 @@ func (r *Report) writeLeftOut(p *page) {
 }
 
 func (r *Report) writeCleanup(p *page) {
+	if r.Kind == events.Rehearse {
+		r.writeRemoval(p)
+		return
+	}
 	c := r.Cleanup
 	if len(c.Draining) > 0 {
 		p.heading("Still draining")

@@ -33,6 +33,12 @@ type Report struct {
 	FinalInventory []events.Instance    `json:"final_inventory"`
 	Cleanup        Cleanup              `json:"cleanup"`
 
+	// Only a rehearsal has these.
+	Identity        *events.Identity `json:"identity,omitempty"`
+	SelectedActions []string         `json:"selected_actions,omitempty"`
+	TemporaryApp    string           `json:"temporary_app,omitempty"`
+	Resumes         string           `json:"resumes,omitempty"`
+
 	index *index
 }
 
@@ -43,6 +49,8 @@ type Cleanup struct {
 	// Stopped holds instance ids, in the order in which they stopped.
 	Stopped  []string          `json:"stopped"`
 	Draining []events.Instance `json:"draining"`
+	// Left is what a rehearsal had not removed when it ended.
+	Left []events.Leftover `json:"left,omitempty"`
 }
 
 // CleanupStatus says whether anything is left to stop.
@@ -52,6 +60,7 @@ type CleanupStatus string
 const (
 	CleanupPending CleanupStatus = "pending"
 	CleanupPassed  CleanupStatus = "passed" // the release has ended and nothing drains
+	CleanupFailed  CleanupStatus = "failed" // a rehearsal left something
 )
 
 // document is a Report without its MarshalJSON.

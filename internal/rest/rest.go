@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -21,8 +22,8 @@ const (
 	Bytes       = "application/octet-stream"
 )
 
-// IdempotencyKey is the header that makes a rollback, restart or destroy safe to
-// ask for twice.
+// IdempotencyKey is the header that makes a rollback, restart, destroy or
+// rehearsal safe to ask for twice.
 const IdempotencyKey = "Idempotency-Key"
 
 // LastEventID is the header with which a reader of events resumes.
@@ -62,6 +63,12 @@ type PlanRequest struct {
 	Manifest json.RawMessage `json:"manifest"`
 	Only     []string        `json:"only,omitempty"`
 	Hosts    []string        `json:"hosts,omitempty"`
+}
+
+// A RehearseRequest asks for a rehearsal.
+type RehearseRequest struct {
+	Manifest json.RawMessage `json:"manifest"`
+	wire.RehearsalOptions
 }
 
 // Accepted names the release that a request has begun.

@@ -99,7 +99,7 @@ func (s *server) appsNamed(c *call) ([]string, error) {
 		if state.Instances[id] == nil {
 			return nil, bus.RemoteError(fmt.Sprintf("there is no instance %.80q; `drover status` lists them", id))
 		}
-		apps = append(apps, state.Instances[id].App)
+		apps = append(apps, state.Apps[state.Instances[id].App].Owner())
 	}
 	return apps, nil
 }

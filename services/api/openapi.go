@@ -102,7 +102,7 @@ func (r route) headers() []string {
 	switch {
 	case r.body.of == reflect.TypeFor[events.ManifestChanged]():
 		return []string{"ce-specversion", "ce-type", "ce-source", "ce-id", rest.TraceParent}
-	case r.body.of == reflect.TypeFor[rest.BeginRequest]():
+	case r.body.of == reflect.TypeFor[rest.BeginRequest](), r.body.of == reflect.TypeFor[rest.RehearseRequest]():
 		return []string{rest.IdempotencyKey, rest.TraceParent}
 	case r.reply.media != nil && r.reply.media[0] == rest.EventStream:
 		return []string{rest.LastEventID}

@@ -73,6 +73,11 @@ func start(t *testing.T, adjust ...func(*Config)) *rig {
 		in.Reply(struct{}{})
 	})
 	must(t, err)
+	_, err = bus.Handle(r.conn.NATS, wire.SubjectRehearse, func(in bus.Incoming[wire.Rehearse, struct{}]) {
+		r.commands <- wire.Command{Release: in.Request.Release}
+		in.Reply(struct{}{})
+	})
+	must(t, err)
 	r.seed()
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -71,6 +71,10 @@ func releaseRoutes() []route {
 		summary: "Download a tar.gz of scripts and variables that a release's report refers to",
 		reply:   content{media: []string{rest.Bytes}}, status: http.StatusOK,
 	}, {
+		method: "POST", path: "/v1/rehearsals", name: "rehearse", needs: release, handle: (*server).rehearse,
+		summary: "Deploy a temporary copy of a manifest, verify it and remove it",
+		body:    jsonOf[rest.RehearseRequest](), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
+	}, {
 		method: "HEAD", path: "/v1/artifacts/{sha256}", name: "keepArtifact", needs: release, handle: (*server).keepArtifact,
 		summary: "Ask whether an artifact is stored, and keep it for another day", status: http.StatusNoContent,
 	}, {

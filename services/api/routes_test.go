@@ -28,6 +28,7 @@ func example(r route) (line, body string) {
 	query := map[string]string{"status": "?app=shop", "releases": "?app=shop", "subscribe": "?app=shop&follow=false", "drainage": "?owner=me"}
 	bodies := map[string]string{
 		"publish": event("1", `"manifest": `+manifestOf("shop", "new")), "plan": `{"manifest": ` + manifestOf("shop", "new") + `}`,
+		"rehearse":       `{"manifest": ` + manifestOf("shop", "new") + `, "actions": ["deploy"], "cleanup_timeout": "1m"}`,
 		"uploadArtifact": "content", "resolve": `{"as": "retry"}`, "createToken": `{"name": "made", "kind": "read-only"}`,
 		"cordon": `{"owner": "me"}`, "renew": `{"owner": "me"}`, "uncordon": `{"owner": "me"}`,
 	}
@@ -49,7 +50,7 @@ func TestEveryRouteRefusesWhomItShould(t *testing.T) {
 		aboutNoApp = []string{"whoami", "services", "openapi", "asyncapi"}
 		artifacts  = []string{"keepArtifact", "uploadArtifact"}
 		looks      = []string{"status", "releases", "report", "trail", "subscribe", "logs", "plan"}
-		steers     = []string{"publish", "rollback", "restart", "destroy", "promote", "cancel", "force", "resolve", "bundle"}
+		steers     = []string{"publish", "rehearse", "rollback", "restart", "destroy", "promote", "cancel", "force", "resolve", "bundle"}
 	)
 	allowed := map[string][]string{
 		"reader": slices.Concat(aboutNoApp, looks),

@@ -37,7 +37,7 @@ function missingServices({ services, hosts }) {
 }
 
 export function digest(status) {
-  const running = new Map(status.releases.map((release) => [release.app, release]));
+  const running = new Map(status.releases.filter(({ kind }) => kind !== "rehearsal").map((release) => [release.app, release]));
   const instances = status.instances.map((i) => ({
     ...i,
     condition: conditionOf(i),

@@ -9,16 +9,19 @@ const mayRelease = (token, app) => token.kind === "admin" || Boolean(token.apps?
 
 export const underWay = (release) => release.status === "pending" || release.status === "running";
 
-export function promote(token, fleet, { release, app, version, status }) {
-  const ready = status === "running" && fleet.instances.some((i) => i.app === app && i.condition.word === "canary");
+export function promote(token, fleet, { release, app, kind, version, status }) {
+  const ready = status === "running" && kind !== "rehearsal" && fleet.instances.some((i) => i.app === app && i.condition.word === "canary");
   return ready && mayRelease(token, app) && offer({
     verb: "Promote", style: "primary", question: `Promote ${app} ${version}?`, url: path`releases/${release}/promote`,
     effect: "The release goes on past its canaries, to the rest of the fleet.", done: `Promoted ${app}.`,
   });
 }
 
-export function cancel(token, { release, app, version, status }) {
-  return status === "running" && mayRelease(token, app) && offer({
+export function cancel(token, { release, app, kind, version, status }) {
+  return status === "running" && mayRelease(token, app) && offer(kind === "rehearsal" ? {
+    verb: "Cancel rehearsal", style: "danger", question: `Cancel the rehearsal of ${app} ${version}?`, url: path`releases/${release}/cancel`,
+    effect: "It goes straight to its cleanup.", done: `Cancelled the rehearsal of ${app}.`,
+  } : {
     verb: "Cancel release", style: "danger", question: `Cancel the release of ${app} ${version}?`, url: path`releases/${release}/cancel`,
     effect: "Canaries that were not promoted are reverted. The rest of the fleet stays where it is.", done: `Cancelled the release of ${app}.`,
   });

@@ -41,19 +41,19 @@ function presentStep(report, i, marks, steps) {
 const versionIn = ({ description }) => /^\S+ \S+ on \S+ \((.*)\)$/.exec(description)?.[1];
 
 export function timelineOf(report, fleet, allMarks) {
-  const start = Date.parse(report.started_at);
+  const [start, app] = [Date.parse(report.started_at), report.temporary_app ?? report.app];
   const known = new Map([...report.baseline, ...report.final_inventory].map((i) => [i.id, i]));
   const lanes = new Map();
   const laneOf = (id, host, resource, described) => {
     const label = fleet.byID.get(id)?.label ?? known.get(id)?.version ?? described;
-    if (!lanes.has(id)) lanes.set(id, { id, host, resource, app: report.app, label, steps: [] });
+    if (!lanes.has(id)) lanes.set(id, { id, host, resource, app, label, steps: [] });
     return lanes.get(id);
   };
   for (const action of report.actions) {
     const { instance, host, resource } = action.details;
     if (instance) laneOf(instance, host, resource, versionIn(action)).steps.push(...finishedSteps(action, allMarks.get(instance) ?? {}));
   }
-  for (const i of fleet.instances.filter((i) => i.app === report.app)) {
+  for (const i of fleet.instances.filter((i) => i.app === app)) {
     const steps = lanes.get(i.id)?.steps ?? [];
     const step = presentStep(report, i, allMarks.get(i.id) ?? {}, steps);
     const from = step?.from ?? steps.at(-1)?.to ?? start;

@@ -17,7 +17,7 @@ export function releaseView(id) {
     async load() {
       const [report, releases] = await Promise.all([get(path`releases/${id}`), get("releases"), feed.read({ onEvent: (e) => marks.note(e) })]);
       // A rollback undoes the latest release that has left its mark, so only that one offers it.
-      const latest = releases.find((r) => r.app === report.app && r.status !== "rejected" && !r.rolled_back);
+      const latest = releases.find((r) => r.app === report.app && r.kind !== "rehearsal" && r.status !== "rejected" && !r.rolled_back);
       return { report, marks, isLatest: latest?.release === id };
     },
     draw,
@@ -31,7 +31,7 @@ function draw({ token, fleet, query, report, marks, isLatest }) {
     h("div.heading", h("h1", report.app), version(report.version, underWay(report)), verdict(report),
       h("div.buttons", promote(token, fleet, report), cancel(token, report), isLatest && rollBack(token, report.app))),
     facts({
-      Release: h("code", report.release), Kind: report.kind, Source: origin(report.source),
+      Release: h("code", report.release), Kind: report.kind, "Temporary app": report.temporary_app, Source: origin(report.source),
       Began: begun && when(report.started_at), [underWay(report) ? "So far" : "Took"]: begun && took(report),
     }),
     report.reason && h("p.callout", { class: ["failed", "rejected"].includes(report.status) ? "bad" : "warn" }, prose(report.reason)),
@@ -43,12 +43,12 @@ function draw({ token, fleet, query, report, marks, isLatest }) {
   ];
 }
 
-function failures({ app, actions }) {
+function failures({ app, kind, actions }) {
   const failed = actions.filter((action) => action.status === "failed");
   return failed.length > 0 && section("Failures", h("ul.stack", few(failed, 10, ({ name, description, error, details }) =>
     h("li.failure", { key: name },
       h("div.line", badge({ word: "failed", tone: "bad" }), h("strong.grow", description),
-        details.instance && h("a", { href: logsLink({ ...details, app, id: details.instance }) }, "Logs")),
+        details.instance && kind !== "rehearsal" && h("a", { href: logsLink({ ...details, app, id: details.instance }) }, "Logs")),
       h("p", prose(error)),
       facts({ "Exit code": details.exit_code?.toString(), "Last probe": details.probe }),
       details.logs && output(details.logs, `Last output of ${details.instance}`)))));

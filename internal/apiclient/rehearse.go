@@ -1,0 +1,29 @@
+package apiclient
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// Rehearse is [client.Client.Rehearse].
+func (c *Client) Rehearse(ctx context.Context, m *manifest.Manifest, asked wire.Rehearse) (client.Trail, error) {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return client.Trail{}, err
+	}
+	key := rand.Text()
+	return c.begin(ctx, m.App, func() request {
+		r := post("/v1/rehearsals", rest.RehearseRequest{Manifest: text, RehearsalOptions: asked.RehearsalOptions})
+		r.header.Set(rest.IdempotencyKey, key)
+		if asked.TraceParent != "" {
+			r.header.Set(rest.TraceParent, asked.TraceParent)
+		}
+		return r
+	})
+}
