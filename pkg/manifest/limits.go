@@ -1,17 +1,12 @@
 package manifest
 
-import (
-	"encoding/json"
-
-	"go.yaml.in/yaml/v4"
-)
+import "encoding/json"
 
 // MaxSize is the most bytes that a manifest may take: as files, with its aliases
 // and variables written out, and as JSON.
 const MaxSize = 4 << 20
 
 const (
-	maxDepth     = 64
 	maxResources = 2000
 	maxReplicas  = 10000
 	// maxResourceSize leaves room for several configs in one NATS message.
@@ -20,52 +15,7 @@ const (
 	maxVerifySize   = 256 << 10
 
 	tooLarge = "the manifest is over the limit of 4 MiB"
-	tooDeep  = "nested deeper than the limit of 64 levels"
 )
-
-// An extent is how large a syntax tree is once its aliases are written out.
-type extent struct{ size, depth int }
-
-// A ruler measures a syntax tree without writing its aliases out, so that a
-// small file which stands for a vast one costs no more than its own size.
-type ruler struct {
-	room    int
-	anchors map[*yaml.Node]extent
-}
-
-func (r ruler) measure(y *yaml.Node) (extent, *fileError) {
-	if y.Kind == yaml.AliasNode {
-		// An anchor comes before its aliases, so it is unmeasured only from inside.
-		e, measured := r.anchors[y.Alias]
-		if !measured {
-			return e, &fileError{y.Line, "an anchor holds an alias to itself"}
-		}
-		return e, nil
-	}
-
-	// Punctuation is counted low, so that JSON within the limit stays within it.
-	e := extent{size: len(y.Value) + 2}
-	if y.Kind != yaml.ScalarNode {
-		e.depth = 1
-	}
-	for _, child := range y.Content {
-		inner, err := r.measure(child)
-		if err != nil {
-			return e, err
-		}
-		e = extent{e.size + inner.size, max(e.depth, inner.depth+1)}
-		switch {
-		case e.depth > maxDepth:
-			return e, &fileError{child.Line, tooDeep}
-		case e.size > r.room:
-			return e, &fileError{child.Line, tooLarge + " once its aliases are written out"}
-		}
-	}
-	if y.Anchor != "" {
-		r.anchors[y] = e
-	}
-	return e, nil
-}
 
 // checkCount reports whether there are few enough resources to go on.
 func (p *parser) checkCount(resources *node) bool {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/drover-fleet/drover/internal/syntax"
 )
 
 // chain returns a manifest of count resources, each depending on the last.
@@ -28,7 +30,7 @@ func nested(levels int) string { return strings.Repeat("[", levels) + strings.Re
 
 func TestUpToTheLimits(t *testing.T) {
 	checkRoundTrip(t, mustParse(t, chain(maxResources)))
-	mustParse(t, api("replicas: 10000")+"x-deep: "+nested(maxDepth-1))
+	mustParse(t, api("replicas: 10000")+"x-deep: "+nested(syntax.MaxDepth-1))
 	mustParse(t, api()+strings.Repeat("#", MaxSize-len(api())))
 }
 
@@ -45,7 +47,7 @@ func TestPastTheLimits(t *testing.T) {
 	tests := map[string]struct{ text, want string }{
 		"size":        {strings.Repeat("#", MaxSize+1), ": the manifest is over the limit of 4 MiB"},
 		"resources":   {chain(maxResources + 1), ":2: resources: 2001 resources are over the limit of 2,000"},
-		"depth":       {"x-a: " + nested(maxDepth), ":1: nested deeper than the limit of 64 levels"},
+		"depth":       {"x-a: " + nested(syntax.MaxDepth), ":1: nested deeper than the limit of 64 levels"},
 		"flow depth":  {strings.Repeat("[", MaxSize), ":1: nested deeper than the limit of 64 levels"},
 		"list depth":  {strings.Repeat("- ", MaxSize/2), ":1: nested deeper than the limit of 64 levels"},
 		"JSON depth":  {`{"a":` + nested(5000) + "}", ":1: nested deeper than the limit of 64 levels"},

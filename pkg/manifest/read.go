@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-fleet/drover/internal/syntax"
 )
 
 // readAll merges files into one tree. It returns nil if any is unreadable.
@@ -21,7 +23,7 @@ func (p *parser) readAll(files []File) *node {
 		tree, err := p.read(f)
 		switch {
 		case err != nil:
-			p.faults = append(p.faults, Fault{File: f.Name, Line: err.line, Problem: err.problem})
+			p.faults = append(p.faults, Fault{File: f.Name, Line: err.Line, Problem: err.Problem})
 			readable = false
 		case i == 0:
 			root = tree
@@ -39,19 +41,19 @@ func (p *parser) readAll(files []File) *node {
 	return root
 }
 
-func (p *parser) read(f File) (*node, *fileError) {
-	tree, err := syntaxTree(f.Data)
+func (p *parser) read(f File) (*node, *syntax.Error) {
+	tree, err := syntax.Parse(f.Data)
 	if err != nil {
 		return nil, err
 	}
 	if tree.Kind != yaml.MappingNode {
-		return nil, &fileError{tree.Line, "a manifest is a mapping with the keys app and resources"}
+		return nil, &syntax.Error{Line: tree.Line, Problem: "a manifest is a mapping with the keys app and resources"}
 	}
-	extent, err := ruler{room: p.room, anchors: map[*yaml.Node]extent{}}.measure(tree)
+	size, err := syntax.Measure(tree, p.room, tooLarge)
 	if err != nil {
 		return nil, err
 	}
-	p.room -= extent.size
+	p.room -= size
 	return p.build(tree, place{file: f.Name, line: tree.Line}), nil
 }
 

@@ -1,4 +1,6 @@
-package manifest
+// Package syntax reads a file of YAML or JSON into a tree that keeps its lines and
+// its spelling, and measures that tree.
+package syntax
 
 import (
 	"bytes"
@@ -15,19 +17,20 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// A fileError is a reason why a file cannot be read at all.
-type fileError struct {
-	line    int
-	problem string
+// An Error is a reason why a file cannot be read at all.
+type Error struct {
+	// Line is 0 when no one line is at fault.
+	Line    int
+	Problem string
 }
 
 var newline = []byte("\n")
 
-// syntaxTree parses a file. An empty one gives an empty mapping.
-func syntaxTree(data []byte) (*yaml.Node, *fileError) {
+// Parse reads a file. An empty one gives an empty mapping.
+func Parse(data []byte) (*yaml.Node, *Error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, &fileError{problem: err.Error()}
+		return nil, &Error{Problem: err.Error()}
 	}
 	// JSON is not quite YAML, which refuses an escaped surrogate pair and folds
 	// U+0085 into a space.
@@ -39,9 +42,9 @@ func syntaxTree(data []byte) (*yaml.Node, *fileError) {
 	return yamlTree(text)
 }
 
-func yamlTree(text []byte) (*yaml.Node, *fileError) {
+func yamlTree(text []byte) (*yaml.Node, *Error) {
 	limit := loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
-		if depth > maxDepth {
+		if depth > MaxDepth {
 			return errors.New(tooDeep)
 		}
 		return nil
@@ -63,7 +66,7 @@ func yamlTree(text []byte) (*yaml.Node, *fileError) {
 		case doc.Content[0].Tag == "!!null":
 			// A stray "---" starts a document that says nothing.
 		case root != nil:
-			return nil, &fileError{doc.Line, "a second YAML document starts here; give each its own file"}
+			return nil, &Error{doc.Line, "a second YAML document starts here; give each its own file"}
 		default:
 			root = doc.Content[0]
 		}
@@ -71,23 +74,23 @@ func yamlTree(text []byte) (*yaml.Node, *fileError) {
 }
 
 // explain puts the YAML library's error in terms of what to fix.
-func explain(err error, text []byte) *fileError {
+func explain(err error, text []byte) *Error {
 	syntax, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		return &fileError{problem: err.Error()}
+		return &Error{Problem: err.Error()}
 	}
 	line, problem := syntax.Mark.Line, syntax.Message
 	if syntax.Stage == yaml.ReaderStage {
 		line = 1 + bytes.Count(text[:min(syntax.Mark.Index, len(text))], newline)
-		return &fileError{line, "not UTF-8 text: " + problem}
+		return &Error{line, "not UTF-8 text: " + problem}
 	}
 	if problem == tooDeep {
-		return &fileError{line, problem}
+		return &Error{line, problem}
 	}
 	if start := syntax.ContextMark.Line; start > 0 && start != line {
 		problem += fmt.Sprintf(" (%s from line %d)", syntax.ContextMsg, start)
 	}
-	return &fileError{line, "not valid YAML: " + problem + hint(problem, text, line)}
+	return &Error{line, "not valid YAML: " + problem + hint(problem, text, line)}
 }
 
 // hint names a likely cause of a problem that was found on this line. The
