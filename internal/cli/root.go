@@ -80,7 +80,7 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
 		}
 	}
 	group("Run a fleet:", p.upCommand(), p.serveCommand(), p.initCommand())
-	group("Release:", p.validateCommand(), p.planCommand(), p.rehearseCommand(), p.applyCommand())
+	group("Release:", p.importCommand(), p.validateCommand(), p.planCommand(), p.rehearseCommand(), p.applyCommand())
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.bundleCommand(), p.logsCommand(), p.eventsCommand())
 	group("Steer:", p.rollbackCommand(), p.promoteCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand(), p.execCommand())
 	group("Hold and override:", p.pauseCommand(), p.unpauseCommand(), p.cordonCommand(), p.uncordonCommand(), p.forceCommand())

@@ -1,0 +1,115 @@
+package credential
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Span is where a text holds a credential.
+type Span struct {
+	Start, End int
+	// Name is what the credential goes by.
+	Name string
+}
+
+// shapes are the credentials that can be told without a name. Each is the first
+// group of its pattern.
+var shapes = []struct {
+	name    string
+	pattern *regexp.Regexp
+}{
+	{"SECRET", regexp.MustCompile(`(\x00\w+\x00)`)},
+	{"PASSWORD", regexp.MustCompile(`://[^\s:/@"']*:([^\s/"']+)@`)},
+	{"PASSWORD", regexp.MustCompile(`://[^\s:/@"']*:([^\s@"'0-9][^\s@"']*)@`)}, // with a slash that should have been escaped
+	{"PASSWORD", regexp.MustCompile(`\w:([^\s"']+)@(?:tcp|unix)\(`)},
+	{"TOKEN", regexp.MustCompile(`://([^\s:/@"']{16,})@`)},
+	{"TOKEN", regexp.MustCompile(`\b(?:[Bb]earer|Basic) +([\w.~+/-]*[0-9=_][\w.~+/=-]*|[A-Za-z]{16,})`)},
+	{"TOKEN", regexp.MustCompile(`(?i)\bauthorization["']?: *["']?(?:bearer|basic|token) +([^\s"']+)`)},
+	{"TOKEN", regexp.MustCompile(`\b((?:hf_|rpa_|gh[pousr]_|[sr]k_live_|[sr]k_test_|npm_|gsk_|AKIA|ASIA)[A-Za-z0-9]{16,})`)},
+	{"TOKEN", regexp.MustCompile(`\b((?:sk-|github_pat_|glpat-|xox[abprs]-|nvapi-|tskey-|AIza)[\w-]{16,})`)},
+	{"TOKEN", regexp.MustCompile(`\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`)},
+	{"TOKEN", regexp.MustCompile(`(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)`)},
+	{"PRIVATE_KEY", regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$))`)},
+	{"PASSWORD", regexp.MustCompile(`\bcurl\b[^;&|\n]*?\s(?:-u|--user)[ =]?["']?[^\s:"']*:([^\s"']+)`)},
+	{"PASSWORD", regexp.MustCompile(`\b(?:redis|valkey)-cli\b[^;&|\n]*?\s-a +["']?([^\s"';&|]+)`)},
+	{"PASSWORD", regexp.MustCompile(`\b(?:mysql|mariadb)[\w-]*\b[^;&|\n]*?\s-p["']?([^\s"';&|]+)`)},
+	{"PASSWORD", regexp.MustCompile(`\b(?:login|sshpass|mongo(?:sh)?)\b[^;&|\n]*?\s-p +["']?([^\s"';&|]+)`)},
+}
+
+var (
+	// label is a name and what leads from it to its value: --name value, name=value,
+	// name: value or "name":value.
+	label = regexp.MustCompile(`(?:^|[\s"'])--?([A-Za-z][\w.-]*)[ \t]+|([A-Za-z][\w.-]*)(?:=|: +|\\?["'] *: *)|\b([Xx]-[\w-]+):`)
+	// labelled is the value at the start of a text, in one of the groups.
+	labelled = regexp.MustCompile(`^(?:'([^']*)'|"((?:[^"\\]|\\.)*)"|\\"([^"]*)\\"|([^-\s"'&;|)\x60][^\s"'&;|)\x60]*))`)
+	// reference is a shell's way to use a value that is kept elsewhere.
+	reference = regexp.MustCompile(`^\$+(?:[A-Z_][A-Z0-9_]*$|\{\w+(?::?[-?])?\}$|\()`)
+	scheme    = regexp.MustCompile(`^(?i:bearer|basic|token)(?: |$)`)
+)
+
+// Find returns where text holds credentials, in order and without overlaps. Known
+// lists credentials to look for wherever they stand.
+func Find(text string, known ...string) []Span {
+	var spans []Span
+	add := func(start, end int, name string) {
+		if value := text[start:end]; !reference.MatchString(value) && !harmless.MatchString(value) {
+			spans = append(spans, Span{start, end, name})
+		}
+	}
+	covered := 0
+	for _, at := range label.FindAllStringSubmatchIndex(text, -1) {
+		start, end := group(at)
+		if rest := text[at[1]:]; start >= covered && Name(text[start:end]) && !scheme.MatchString(strings.TrimLeft(rest, `"'`)) && !strings.HasPrefix(rest, "{{") {
+			if value := labelled.FindStringSubmatchIndex(rest); value != nil {
+				from, to := group(value)
+				add(at[1]+from, at[1]+to, text[start:end])
+				covered = at[1] + to
+			}
+		}
+	}
+	for _, shape := range shapes {
+		for _, at := range shape.pattern.FindAllStringSubmatchIndex(text, -1) {
+			add(at[2], at[3], shape.name)
+		}
+	}
+	for _, value := range known {
+		for from := 0; strings.Contains(text[from:], value); {
+			start := from + strings.Index(text[from:], value)
+			from = start + len(value)
+			add(start, from, "SECRET")
+		}
+	}
+	return merge(spans)
+}
+
+// group returns the bounds of the first group that took part in a match.
+func group(match []int) (start, end int) {
+	i := 2 + slices.IndexFunc(match[2:], func(at int) bool { return at >= 0 })
+	return match[i], match[i+1]
+}
+
+func merge(spans []Span) []Span {
+	slices.SortStableFunc(spans, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
+	var merged []Span
+	for _, s := range spans {
+		if last := len(merged) - 1; last >= 0 && s.Start < merged[last].End {
+			merged[last].End = max(merged[last].End, s.End)
+		} else {
+			merged = append(merged, s)
+		}
+	}
+	return merged
+}
+
+// Mask returns text with *** for each credential.
+func Mask(text string) string {
+	var b strings.Builder
+	from := 0
+	for _, s := range Find(text) {
+		b.WriteString(text[from:s.Start] + "***")
+		from = s.End
+	}
+	return b.String() + text[from:]
+}

@@ -1,0 +1,65 @@
+// Package credential tells passwords, tokens and keys from other text, by the names
+// that they go by and the shapes that they have.
+package credential
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	word = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
+	// telling is a word that names a credential.
+	telling = regexp.MustCompile(`^(?:.*(?:password|passwd|passphrase|secret|token|apikey|accesskey|secretkey|privatekey|authkey|credentials?)` +
+		`|passwords|secrets|pass|pwd|pw|keys?|auth|authorization|cookie|pat|salt|sig|signature|mnemonic|requirepass|masterauth)$`)
+	// aboutWords end the name of a setting about a credential, such as PASSWORD_FILE.
+	aboutWords = strings.Fields(`algorithm audience backend choice count days dir domain driver enabled endpoint expiration expires
+		expiry file format header host hours issuer length level lifetime limit mechanism method minutes mode name path plugin policy
+		port prefix provider required scheme seconds size source stdin strategy timeout ttl type uri url user username`)
+	// harmlessWords make any name harmless, as in MAX_TOKEN and --no-auth.
+	harmlessWords = strings.Fields(`allow bos cache disable enable eos max no pad partition primary public publishable routing skip sort use`)
+
+	// harmless is a value that holds no credential whatever its name: a switch, a file,
+	// or a reference that RunPod resolves.
+	harmless = regexp.MustCompile(`^(?:(?i:|true|false|yes|no|on|off|none|null|0|1|""|'')|\.?(?:/[a-z0-9._-]+){2,}|\{\{ *RUNPOD_SECRET_[\w.-]+ *\}\})$`)
+	opaque   = regexp.MustCompile(`[A-Za-z0-9+=]{16,}`)
+)
+
+// Name reports whether a variable, flag or header of this name holds a credential.
+func Name(name string) bool {
+	words := word.FindAllString(name, -1)
+	for i := range words {
+		words[i] = strings.ToLower(words[i])
+	}
+	if !slices.ContainsFunc(words, telling.MatchString) || slices.Contains(aboutWords, words[len(words)-1]) {
+		return false
+	}
+	// CACHE_KEY is harmless, and CACHE_PASSWORD is not.
+	return slices.ContainsFunc(words, certain.MatchString) ||
+		!slices.ContainsFunc(words, func(w string) bool { return slices.Contains(harmlessWords, w) })
+}
+
+var certain = regexp.MustCompile(`pass|secret|^api|^auth.`)
+
+// Named reports whether value is a credential, going by its name.
+func Named(name, value string) bool { return Name(name) && !harmless.MatchString(value) }
+
+// Held reports whether a variable with this name and value holds a credential.
+func Held(name, value string) bool { return Named(name, value) || len(Find(value)) > 0 }
+
+// Random reports whether part of value looks made by a generator. So do checksums,
+// which makes this a test for files that exist to hold secrets, and no others.
+func Random(value string) bool {
+	return slices.ContainsFunc(opaque.FindAllString(value, -1), func(run string) bool { return strings.ContainsAny(run, "0123456789") })
+}
+
+// Withheld returns what stands in a text for a variable whose value only hosts know.
+// No file can spell it, since none may hold a NUL.
+func Withheld(variable string) string { return "\x00" + variable + "\x00" }
+
+// Variable returns the variable that text stands for, if it is one that was [Withheld].
+func Variable(text string) (name string, ok bool) {
+	name = strings.Trim(text, "\x00")
+	return name, text == Withheld(name) && !strings.ContainsRune(name, 0)
+}
