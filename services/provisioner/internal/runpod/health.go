@@ -3,7 +3,6 @@ package runpod
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -16,28 +15,22 @@ import (
 // no worker would hold it for minutes.
 const probeTimeout = 15 * time.Second
 
-// health judges an endpoint by its workers, and then by its own health route. It
-// fails only over the rate limit, which says nothing about the endpoint.
+// health judges an endpoint by its workers, and then by its own health route.
 func (d *Driver) health(ctx context.Context, e endpoint, r remote.Request) (health events.Health, reason string, err error) {
 	if e.Workers.Max == 0 && r.Spec.RunPod.Workers.Max > 0 {
 		return events.Unhealthy, "workers.max is 0 at RunPod, so no worker can start", nil
 	}
 	crew, err := d.client.crew(ctx, r.ID)
-	if err == nil {
-		if health, reason = crew.judge(e.Workers.Min > 0); health != events.Healthy {
-			return health, reason, nil
-		}
-		health, err = d.probe(ctx, e, r)
+	if err != nil {
+		return "", "", err
 	}
-	switch {
-	case errors.Is(err, errLimited) || ctx.Err() != nil:
-		return "", "", cmp.Or(ctx.Err(), err)
-	case err != nil:
-		return events.Unhealthy, err.Error(), nil
-	case health == events.Starting:
-		return health, "its health route answers 204", nil
+	if health, reason = crew.judge(e.Workers.Min > 0); health != events.Healthy {
+		return health, reason, nil
 	}
-	return health, reason, nil
+	if health, err = d.probe(ctx, e, r); health == events.Starting {
+		reason = "its health route answers 204"
+	}
+	return health, reason, err
 }
 
 // judge goes by the workers that have the present config, so that old ones do not

@@ -5,12 +5,14 @@
 package runpod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
+	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )
 
@@ -105,8 +107,14 @@ func (d *Driver) Observe(ctx context.Context, r remote.Request) (remote.Status, 
 		Outputs: map[string]string{"url": d.client.urlOf(r.ID, types[r.Spec.RunPod.Type])},
 		Drift:   compare(e, r).fields,
 	}
-	status.Health, status.Reason, err = d.health(ctx, e, r)
-	return status, err
+	switch status.Health, status.Reason, err = d.health(ctx, e, r); {
+	case errors.Is(err, errLimited) || ctx.Err() != nil:
+		// Neither says anything about the endpoint.
+		return remote.Status{}, cmp.Or(err, ctx.Err())
+	case err != nil:
+		status.Health, status.Reason = events.Unhealthy, err.Error()
+	}
+	return status, nil
 }
 
 // Busy counts a queue's jobs, waiting or running, and a load balancer's workers that
