@@ -42,6 +42,7 @@ type serviceFlags struct {
 	files           map[string]string
 	natsOptions     []nats.Option
 	freeBytes       uint64
+	runPod          provisioner.RunPod
 }
 
 func (f *serviceFlags) register(command *cobra.Command) {
@@ -76,6 +77,9 @@ func (f *serviceFlags) check(p *program) (err error) {
 		return failure(err)
 	}
 	if f.files, err = p.fileSettings(); err != nil {
+		return err
+	}
+	if f.runPod, err = p.runPodSettings(); err != nil {
 		return err
 	}
 	if f.natsOptions, err = p.natsOptions(); err != nil {
@@ -164,7 +168,7 @@ func (f *serviceFlags) provisioner(host hostIdentity) daemon.Service {
 			Conn: conn, Host: host.name, Labels: host.labels, Drivers: host.drivers, Address: host.address, TunnelDir: f.tunnelDir(host),
 			CPUs: f.capacity.cpus, Memory: int64(f.capacity.bytes), GPUs: f.capacity.gpusOf(host),
 			Dir: f.hostDir(host, "provisioner"), MinFreeDisk: f.freeBytes, Supervisor: []string{f.executable, superviseVerb},
-			RemoteLook: f.remoteLook, RemoteInterval: f.remoteInterval,
+			RemoteLook: f.remoteLook, RemoteInterval: f.remoteInterval, RunPod: f.runPod,
 			Redis: f.redis, Executable: f.executable, RedisCA: f.files[redisCA], Identity: host.identity, Admitted: func() {
 				if host.admitted != nil {
 					close(host.admitted)

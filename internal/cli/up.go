@@ -156,6 +156,10 @@ func (f *upFlags) services() (services []daemon.Service, hosts []string) {
 			name: fmt.Sprintf("local-%d", n+1), identity: "up", address: "127.0.0.1", lodger: n > 0,
 			drivers: []string{manifest.DriverProcess, manifest.DriverDocker, manifest.DriverScript},
 		}
+		// One host makes all the calls, so that one rate limit holds them all back.
+		if n == 0 && f.runPod.Key != "" {
+			host.drivers = append(host.drivers, manifest.DriverRunPod)
+		}
 		services, hosts = append(services, f.provisioner(host), f.healthcheck(host)), append(hosts, host.name)
 	}
 	return services, hosts

@@ -58,6 +58,8 @@ type Config struct {
 	// RemoteLook is how long an endpoint or a server whose create may have arrived is
 	// looked for, and RemoteInterval how often a healthy one is read back.
 	RemoteLook, RemoteInterval time.Duration
+	// RunPod is needed only if Drivers has that driver.
+	RunPod RunPod
 	// Supervisor is the argv of a program that calls [Supervise] with whatever
 	// arguments follow.
 	Supervisor []string

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
+	"github.com/drover-fleet/drover/services/provisioner/internal/runpod"
 	"github.com/drover-fleet/drover/services/provisioner/internal/script"
 )
 
@@ -17,8 +18,12 @@ const (
 	DefaultRemoteInterval = 30 * time.Second
 )
 
+// RunPod says how the runpod driver reaches its account.
+type RunPod = runpod.Settings
+
 // remoteOpeners holds the way to open each driver of things that live elsewhere.
 var remoteOpeners = map[string]func(*host) (remote.Driver, error){
+	manifest.DriverRunPod: func(h *host) (remote.Driver, error) { return runpod.Open(h.RunPod) },
 	manifest.DriverScript: func(h *host) (remote.Driver, error) {
 		return script.Open(filepath.Join(h.Dir, "scripts"), h.artifacts)
 	},
