@@ -119,7 +119,7 @@ func (d *decider) revertCanaries(res *fleet.Resource, release *fleet.Release) {
 	for _, i := range slices.Clone(res.Instances) {
 		switch old := d.Instances[i.Replaces]; {
 		case !i.Canary || good == nil || d.SpecOf(i).Hash == good.Hash:
-		case successor(d.State, i) != nil:
+		case successor(d.State, i) != nil, irreversible(d.State, i):
 		case !i.Ready || i.Replaces == "":
 			d.withdraw(res, i, release)
 		case old != nil && d.SpecOf(old).Hash == good.Hash && reusable(d.State, old):

@@ -50,6 +50,9 @@ func (r *round) blame(reason string) {
 // withdraw retires a new instance. If the one that it replaced has gone, the
 // last good spec is staged in its place.
 func (d *decider) withdraw(res *fleet.Resource, i *fleet.Instance, release *fleet.Release) {
+	if irreversible(d.State, i) {
+		return
+	}
 	if good := lastGoodService(d.State, res); good != nil && i.Replaces != "" && vacant(d.State, i) {
 		after := i.ID
 		if i.Staged() {
@@ -82,6 +85,9 @@ func (r *round) rollBack() {
 		case back.ignores(wanted, back.specs[res.Name]), r.shielded(res, wanted, back.specs[res.Name]):
 			r.halt(res, r.release)
 			res.Course = ""
+		case slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return irreversible(r.State, i) }):
+			r.blame(res.Name + " is left as it is, since its last good config has no update script")
+			r.halt(res, r.release)
 		default:
 			r.retreat(res)
 			back.scope.Only = append(back.scope.Only, res.Name)

@@ -96,6 +96,16 @@ func (d *decider) unsettled(i *fleet.Instance) *fleet.Instance {
 	return nil
 }
 
+// irreversible reports whether an instance has updated a thing whose last good config
+// has no way to be sent again. Going back would delete the thing, which no plan showed.
+func irreversible(s *fleet.State, i *fleet.Instance) bool {
+	if !i.Claim.Inherited || i.Retired() {
+		return false
+	}
+	good := lastGoodService(s, s.Apps[i.App].Resources[i.Resource])
+	return good != nil && good.Hash != s.SpecOf(i).Hash && !good.UpdatesTo(good.Resource)
+}
+
 // remoteHomes returns the hosts that look after a resource's things, the latest first.
 func (p *placer) remoteHomes(resource string, spec *fleet.Spec) (hosts []string) {
 	if app := p.Apps[spec.App]; app != nil && app.Resources[resource] != nil {

@@ -28,6 +28,18 @@ func TestAServerIsUpdatedInPlace(t *testing.T) {
 	c.expect(c.begin(events.Rollback), events.Passed, "update db1")
 }
 
+func TestAFailedFirstUpdateDeletesNothing(t *testing.T) {
+	for _, onFailure := range []string{"rollback", "keep"} {
+		c := newCloud(t)
+		c.expect(c.apply("", "resources: {db: {script: {update: null}}}"), events.Passed, "create db1", "create front2")
+		bad := c.apply("size=bad", "rollout: {on_failure: "+onFailure+"}")
+		if c.expect(bad, events.Failed, "update db1"); c.state.Release(bad).RolledBack {
+			t.Error("it claims to have been rolled back")
+		}
+		c.expect(c.apply("size=large"), events.Passed, "update db1")
+	}
+}
+
 func TestAReplacedServerOutlivesItsUsersAndItsWork(t *testing.T) {
 	c := deployedCloud(t)
 	old := c.of("db")[0]
