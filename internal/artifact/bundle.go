@@ -127,6 +127,9 @@ func (b *bundler) addScript(key, name string) error {
 		return wrap(key, err)
 	}
 	content := bytes.TrimPrefix([]byte(b.files[name].Content), []byte("\ufeff"))
+	if len(bytes.TrimSpace(content)) == 0 {
+		return fmt.Errorf("%s: %s is empty", key, filepath.Join(b.dir, name))
+	}
 	if first, _, _ := bytes.Cut(content, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) && !bytes.ContainsRune(first, 0) {
 		content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	}

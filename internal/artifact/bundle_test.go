@@ -76,4 +76,6 @@ func TestFreezeNamesAllThatIsWrong(t *testing.T) {
 	for _, want := range []string{"files: stat", "create is not a file", "observe: too large", "destroy: stat"} {
 		wantError(t, err, want)
 	}
+	_, _, err = Freeze(folder(t, map[string]string{"create": "\r\n"}), server())
+	wantError(t, err, "create is empty")
 }

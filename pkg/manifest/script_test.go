@@ -87,3 +87,13 @@ func TestOutputsComeFromARemoteDependency(t *testing.T) {
 		}
 	}
 }
+
+func TestABundlesChecksumShowsOnlyWhenNothingElseDoes(t *testing.T) {
+	frozen := func(size, sum string) Resource {
+		r := mustParse(t, server("env: {SIZE: "+size+"}", "")).Resources["api"]
+		r.Script.Digest, r.Artifact.SHA256 = "same", sum
+		return r
+	}
+	wantSame(t, Compare(frozen("s", "a"), frozen("l", "b")), []Change{{"env.SIZE", `"s"`, `"l"`, true}})
+	wantSame(t, Compare(frozen("s", "a"), frozen("s", "b")), []Change{{"artifact", `{"sha256":"a"}`, `{"sha256":"b"}`, false}})
+}
