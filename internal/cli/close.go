@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/client"
@@ -49,8 +50,15 @@ func emptyHosts(ctx context.Context, c client.Client, hosts []string, view *prog
 	}
 	return c.Await(ctx, func(state *fleet.State) (bool, error) {
 		waiting := stillRunning(state, hosts)
-		view.wait(waiting)
-		return len(waiting) == 0, nil
+		if view.wait(waiting); len(waiting) > 0 {
+			return false, nil
+		}
+		for app := range fleet.Sorted(state.Apps) {
+			if slices.ContainsFunc(app.Instances(), (*fleet.Instance).Seen) {
+				view.line(yellow, "!", fmt.Sprintf("the endpoints and servers of %[1]s keep running elsewhere; only `drover destroy %[1]s` deletes them", app.Name))
+			}
+		}
+		return true, nil
 	})
 }
 
