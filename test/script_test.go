@@ -36,7 +36,7 @@ create)
 	if cued lose-answer; then exit 1; fi
 	echo "{\"id\": \"$DROVER_RESOURCE-$$\"}" ;;
 observe)
-	if [ -n "$DROVER_ID" ]; then stall observe; elif cued unlisted; then DROVER_ID=none; fi
+	if [ -n "$DROVER_ID" ]; then stall observe; elif cued unlisted; then DROVER_ID=none; else stall search; fi
 	id=${DROVER_ID:-$(grep -ls "$DROVER_MARK" *)}
 	if [ ! -e "$id" ]; then echo '{"state": "absent"}'; exit; fi
 	read -r mark size <"$id"
@@ -137,7 +137,7 @@ verify: [{name: sized, exec: {resource: db, command: 'test "$DROVER_OUTPUT_SIZE"
 
 	infra.Apply(passed, "large")
 	c.wantCalls("update db large", "update cache large")
-	wantList(t, "what web was started with", strings.Split(c.Read("seen"), "\n"), url+" small", url+" large", "")
+	rig.Await(t, "web to be started with the new outputs", func() bool { return c.Read("seen") == url+" small\n"+url+" large\n" })
 
 	// The first release's bundle is as it was frozen, whatever has become of the file.
 	c.Write("cloud.sh", "edited")
@@ -186,22 +186,25 @@ func TestNoCrashOrLostAnswerMakesASecondServer(t *testing.T) {
 	host := join("ops")
 	c.Write("cloud/theirs-1", "another-mark small\n")
 	for _, cue := range []string{
-		"early.before", "late.after", "later.observe", "mute.lose-answer", "hidden.lose-answer", "hidden.unlisted", "costly.refuse",
+		"first.search", "early.before", "late.after", "later.observe",
+		"mute.lose-answer", "hidden.lose-answer", "hidden.unlisted", "costly.refuse",
 	} {
 		c.Write(cue, "")
 	}
-	release := c.App(cloudServers("early", "late", "later", "mute", "hidden", "costly"), "rollout: {on_failure: keep}").Begin("small")
-	rig.Await(t, "three scripts to be under way", func() bool { return len(c.glob("*.stalled")) == 3 })
+	release := c.App(cloudServers("first", "early", "late", "later", "mute", "hidden", "costly"), "rollout: {on_failure: keep}").Begin("small")
+	rig.Await(t, "four scripts to be under way", func() bool { return len(c.glob("*.stalled")) == 4 })
+	rig.Await(t, "an answer to be lost", func() bool { return len(c.glob("cloud/mute-*")) > 0 })
 	hidden := c.awaitAlert("blocked", "hidden", "exit status 1")
 	c.AwaitStatus("the refusal to be cleared away", func(client.Status) bool { return len(instancesOf(c.Fleet, "costly")) == 0 })
 	host.Kill()
 	host = join("ops")
 	// The scripts that outlived the provisioner would now go on, if they were still there.
-	c.lift("early.before", "late.after", "later.observe")
+	c.lift("first.search", "early.before", "late.after", "later.observe")
 
 	early := c.awaitAlert("blocked", "early", "the provisioner stopped", "drover resolve")
 	wantList(t, "early's servers", c.glob("cloud/early-*"))
-	c.wantCalls("create early small", "create late small", "create later small", "create mute small", "create hidden small", "create costly small")
+	rig.Await(t, "the one that was never begun", func() bool { return len(c.glob("cloud/first-*")) > 0 })
+	c.wantCalls("create first small", "create early small", "create late small", "create later small", "create mute small", "create hidden small", "create costly small")
 
 	c.Run(passed, "resolve", hidden.Instance, "--as", "exists", "--id", "theirs-1")
 	c.awaitAlert("blocked", "hidden", "theirs-1", "does not bear")
@@ -215,8 +218,8 @@ func TestNoCrashOrLostAnswerMakesASecondServer(t *testing.T) {
 	for _, i := range end.FinalInventory {
 		ids = append(ids, i.Outputs["id"])
 	}
-	if wantSet(t, "servers", c.glob("cloud/*-*"), ids...); len(ids) != 6 {
-		t.Errorf("the servers are %v, want five and another's", ids)
+	if wantSet(t, "servers", c.glob("cloud/*-*"), ids...); len(ids) != 7 {
+		t.Errorf("the servers are %v, want six and another's", ids)
 	}
 
 	// A host that has lost its records finds what it made, and so does another host.
