@@ -198,6 +198,9 @@ func (d *decider) fill(res *fleet.Resource, spec *fleet.Spec, place slot, releas
 	replaces := ""
 	if place.replaces != nil {
 		replaces = place.replaces.ID
+	} else if old := holder(d.State, res.Name, spec, place.host, nil); old != nil {
+		// The place is not empty, and giving this instance up would delete the thing in it.
+		replaces = old.ID
 	}
 	if d.Silent(place.host) {
 		d.noteSilent(res.App, d.Hosts[place.host])

@@ -93,7 +93,7 @@ func TestAnAttemptInDoubtHoldsUpTheNext(t *testing.T) {
 // ask only for what can be done in place, and so must make and delete nothing.
 func TestAnyRunOfReleasesEndsWithOneServerEach(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(40) {
+	for seed := range uint64(60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			c, dice, inPlace := deployedCloud(t), rand.New(rand.NewPCG(seed, 0)), seed%2 == 0
 			pick := func(from ...string) string { return from[dice.IntN(len(from))] }
