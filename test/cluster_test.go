@@ -1,6 +1,7 @@
 package test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -71,4 +72,21 @@ func TestClusterWithItsOwnAccounts(t *testing.T) {
 	f.Write("dist/readme", "hello")
 	f.App(rig.Web, "resources: {web: {artifact: ./dist}}").Apply(passed, "v1")
 	wantText(t, f.Run(failed, "host", "add", "near").Stderr(), "its own accounts", "drover host permissions")
+}
+
+func TestInitRefusesAClusterThatCannotWork(t *testing.T) {
+	t.Parallel()
+	f := rig.New(t)
+	const three = "127.0.0.1:4001,127.0.0.1:4002,127.0.0.1:4003"
+	for cause, flags := range map[string][]string{
+		"at least 3":           {"--nats-addr", "127.0.0.1:4001,127.0.0.2:4001"},
+		"give each its own":    {"--nats-addr", three},
+		"one address for each": {"--nats-addr", three, "--route-addr", "127.0.0.1:6001"},
+		`"x": write HOST:PORT`: {"--nats-addr", three, "--route-addr", "127.0.0.1:6001,127.0.0.1:6002,x"},
+	} {
+		wantText(t, f.Run(badUsage, append([]string{"init", "conf"}, flags...)...).Stderr(), cause)
+	}
+	if _, err := os.Stat(filepath.Join(f.Dir, "conf")); err == nil {
+		t.Error("init wrote something")
+	}
 }

@@ -116,7 +116,9 @@ func readRelayed(ctx context.Context, nc *nats.Conn, digest string, open destina
 func nextPiece(ctx context.Context, nc *nats.Conn, request PieceRequest) (Piece, error) {
 	for deadline := time.Now().Add(stallTimeout); ; {
 		attempt, cancel := context.WithTimeout(ctx, stallTimeout/2)
-		piece, err := bus.Call[Piece](attempt, nc, RelaySubject(bus.ConfinedTo(nc)), request)
+		piece, err := bus.Retry(attempt, nc, func(ctx context.Context) (Piece, error) {
+			return bus.Call[Piece](ctx, nc, RelaySubject(bus.ConfinedTo(nc)), request)
+		})
 		cancel()
 		switch {
 		case piece.Missing:

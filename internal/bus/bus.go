@@ -31,7 +31,8 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 		nats.IgnoreAuthErrorAbort(),
 		// Longer than NATS waits for the access service, so that its refusal is heard.
 		nats.Timeout(10 * time.Second),
-		nats.PingInterval(10 * time.Second),
+		// A server that hangs is left within three of these, before a host counts as silent.
+		nats.PingInterval(3 * time.Second),
 		// A message kept through an outage would arrive long out of date.
 		nats.ReconnectBufSize(-1),
 		// Each request to a host makes such a queue, which by default takes 512 KiB.
@@ -41,14 +42,13 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A server that syncs every write can be slow to answer on a busy disk.
-	js, jsErr := jetstream.New(nc, jetstream.WithDefaultTimeout(30*time.Second))
+	js, jsErr := jetstream.New(nc, jetstream.WithDefaultTimeout(storageTimeout))
 	client, clientErr := events.NewClient(nc)
 	if err := errors.Join(jsErr, clientErr); err != nil {
 		nc.Close()
 		return nil, err
 	}
-	return &Conn{NATS: nc, JetStream: js, Events: client}, nil
+	return &Conn{NATS: nc, JetStream: steady{js}, Events: client}, nil
 }
 
 // Close closes the connection.
@@ -132,10 +132,8 @@ func (c *Conn) AwaitProvision(ctx context.Context, log *slog.Logger) error {
 		if tries == 10 {
 			log.Warn("the fleet's streams cannot be made; still trying", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !pause(ctx, 250*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

@@ -45,7 +45,8 @@ func SubjectHostEvents(host string) string { return HostSubject(host, "events") 
 func (c *Conn) Publish(ctx context.Context, e events.Event) error {
 	host := ConfinedTo(c.NATS)
 	if host == "" {
-		return c.Events.Publish(ctx, e)
+		_, err := Retry(ctx, c.NATS, func(ctx context.Context) (struct{}, error) { return struct{}{}, c.Events.Publish(ctx, e) })
+		return err
 	}
 	_, err := Call[struct{}](ctx, c.NATS, SubjectHostEvents(host), e)
 	return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -112,6 +113,7 @@ func (p *program) connect() (client.Client, error) {
 		conn.Close()
 		return client.Client{}, failure(fmt.Errorf("the credentials of %s do not reach this command", user))
 	}
+	go conn.Roam(context.Background(), slog.New(slog.DiscardHandler))
 	return client.Client{Conn: conn}, nil
 }
 

@@ -159,7 +159,9 @@ func (m *member) run(ctx context.Context, log *slog.Logger) error {
 			return err
 		}
 	}
-	err := m.Run(ctx, m.conn, log.With("service", m.String()), sync.OnceFunc(func() { close(m.ready) }))
+	log = log.With("service", m.String())
+	go m.conn.Roam(ctx, log)
+	err := m.Run(ctx, m.conn, log, sync.OnceFunc(func() { close(m.ready) }))
 	if ctx.Err() == nil {
 		// A process must not go on looking healthy without one of its services.
 		return fmt.Errorf("%s: %w", m, cmp.Or(err, errors.New("it ended by itself")))

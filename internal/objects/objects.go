@@ -18,6 +18,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/bus"
 )
 
 // The failures that callers tell apart.
@@ -67,9 +69,7 @@ func (b *Bucket) Stat(ctx context.Context, name string) (Object, error) {
 }
 
 func (b *Bucket) record(ctx context.Context, subject string) (Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, b.js.Options().DefaultTimeout)
-	defer cancel()
-	msg, err := b.leader.GetLastMsg("OBJ_"+b.name, subject, nats.Context(ctx))
+	msg, err := b.last(ctx, subject)
 	if errors.Is(err, nats.ErrMsgNotFound) {
 		return Object{}, ErrNotFound
 	}
@@ -85,6 +85,15 @@ func (b *Bucket) record(ctx context.Context, subject string) (Object, error) {
 	}
 	o.ModTime = msg.Time
 	return o, nil
+}
+
+// last returns a subject's last message, as the leader has it.
+func (b *Bucket) last(ctx context.Context, subject string) (*nats.RawStreamMsg, error) {
+	ctx, cancel := context.WithTimeout(ctx, b.js.Options().DefaultTimeout)
+	defer cancel()
+	return bus.Retry(ctx, b.js.Conn(), func(ctx context.Context) (*nats.RawStreamMsg, error) {
+		return b.leader.GetLastMsg("OBJ_"+b.name, subject, nats.Context(ctx))
+	})
 }
 
 // List describes every object, in no order.

@@ -122,3 +122,22 @@ func TestCopyGivesUpOnLostChunks(t *testing.T) {
 	b.patience = time.Second
 	want(t, b.Copy(t.Context(), io.Discard, o), ErrDamaged)
 }
+
+func TestAWriteWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
+	t.Parallel()
+	for name, receipt := range map[string]string{"chunk": `"seq":1}`, "record": `"seq":2}`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			lossy, lost := bustest.Start(t).ConnectLossy(), make(chan struct{})
+			b, err := Open(t.Context(), lossy.JetStream, bus.ArtifactBucket)
+			want(t, err, nil)
+			lossy.Lose(receipt, func() { close(lost) })
+			written := put(t, b, "once")
+			<-lost
+			if o, got, err := b.Read(t.Context(), "a"); string(got) != "once" || o.Revision != written.Revision {
+				t.Errorf("got %q at revision %d (%v), and wrote revision %d", got, o.Revision, err, written.Revision)
+			}
+			wantMessages(t, b, 2)
+		})
+	}
+}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/bus"
 )
 
 // Read returns an object's present content, and the Object as [Bucket.Stat] does.
@@ -49,7 +51,9 @@ func (b *Bucket) NextChunk(ctx context.Context, o Object, after uint64) (*jetstr
 	for {
 		// A request that an outage swallowed must leave time for another.
 		attempt, cancel := context.WithTimeout(ctx, b.patience/2)
-		chunk, err := b.stream.GetMsg(attempt, after+1, jetstream.WithGetMsgSubject(b.chunkSubject(o.NUID)))
+		chunk, err := bus.Retry(attempt, b.js.Conn(), func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return b.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(b.chunkSubject(o.NUID)))
+		})
 		cancel()
 		if err == nil || errors.Is(err, nats.ErrConnectionClosed) {
 			return chunk, err

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/bus"
 )
 
 // chunkSize is half of NATS's default payload limit.
@@ -62,7 +65,8 @@ func (b *Bucket) writeChunks(ctx context.Context, o *Object, content io.Reader) 
 func (b *Bucket) writeChunk(ctx context.Context, id string, chunk []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, b.patience)
 	defer cancel()
-	_, err := b.js.Publish(ctx, b.chunkSubject(id), chunk)
+	// With an id it can be sent again after a cluster's leader has changed.
+	_, err := b.js.PublishMsg(ctx, &nats.Msg{Subject: b.chunkSubject(id), Header: nats.Header{jetstream.MsgIDHeader: {rand.Text()}}, Data: chunk})
 	return err
 }
 
@@ -74,19 +78,41 @@ func (b *Bucket) Touch(ctx context.Context, o Object) (Object, error) {
 	if err != nil {
 		return Object{}, err
 	}
-	ack, err := b.js.PublishMsg(ctx, &nats.Msg{
-		Subject: b.recordSubject(o.Name),
-		Header:  nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
-		Data:    record,
-	}, jetstream.WithExpectLastSequencePerSubject(o.Revision))
-	if wrongRevision(err) {
-		err = ErrChanged
-	}
+	subject, attempts := b.recordSubject(o.Name), 0
+	o.Revision, err = bus.Retry(ctx, b.js.Conn(), func(ctx context.Context) (uint64, error) {
+		attempts++
+		msg := &nats.Msg{Subject: subject, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}, Data: record}
+		switch ack, err := b.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(o.Revision)); {
+		case err == nil:
+			return ack.Sequence, nil
+		case !wrongRevision(err):
+			return 0, err
+		case attempts == 1:
+			return 0, ErrChanged
+		}
+		return b.find(ctx, msg, o.Revision)
+	})
 	if err != nil {
 		return Object{}, err
 	}
-	o.Revision = ack.Sequence
 	return o, nil
+}
+
+// find returns the revision of a record whose repeat was refused, if what stood in
+// its way was an earlier attempt and not another writer.
+func (b *Bucket) find(ctx context.Context, record *nats.Msg, expected uint64) (uint64, error) {
+	switch last, err := b.last(ctx, record.Subject); {
+	case errors.Is(err, nats.ErrMsgNotFound) && expected != 0:
+		return 0, ErrChanged
+	case errors.Is(err, nats.ErrMsgNotFound), err == nil && last.Sequence == expected:
+		return 0, bus.ErrUnsettled // Whichever it was is still being replicated.
+	case err != nil:
+		return 0, err
+	case !bytes.Equal(last.Data, record.Data):
+		return 0, ErrChanged
+	default:
+		return last.Sequence, nil
+	}
 }
 
 func wrongRevision(err error) bool {

@@ -11,8 +11,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// publishTimeout bounds the wait for one event to be stored.
-const publishTimeout = 10 * time.Second
+// publishTimeout bounds the wait for one event to be stored, and outlasts an election.
+const publishTimeout = 30 * time.Second
 
 // A letter is an outbox record: events that are committed, in order.
 type letter struct {
@@ -91,7 +91,7 @@ func (w *Writer) publish(ctx context.Context, e events.Event) error {
 	defer cancel()
 	_, err := e.Message()
 	if err == nil {
-		if err = w.conn.Events.Publish(ctx, e); !errors.Is(err, nats.ErrMaxPayload) {
+		if err = w.conn.Publish(ctx, e); !errors.Is(err, nats.ErrMaxPayload) {
 			return err
 		}
 	}

@@ -36,8 +36,15 @@ const (
 	journalPrefix = "journal."
 )
 
-// readerLinger is how long the server keeps the consumer of a reader that died.
-const readerLinger = 30 * time.Second
+const (
+	// readerLinger is how long the server keeps the consumer of a reader that died.
+	readerLinger = 30 * time.Second
+	// readerPatience is how long a reader of a cluster waits for the next record.
+	readerPatience = 3 * time.Second
+)
+
+// errInterrupted says that records went astray, as when a server of a cluster fails.
+var errInterrupted = errors.New("a record was lost on the way")
 
 // ErrNewerFormat says that the state was written by a later Drover.
 var ErrNewerFormat = errors.New("the fleet's state was written by a newer Drover; upgrade this one")
@@ -48,6 +55,8 @@ type head struct {
 	// Journal is the number of journal parts that are committed and not yet
 	// known to be in place.
 	Journal int `json:"journal,omitempty"`
+	// Batch lets a writer that got no answer find out whether the batch was stored.
+	Batch string `json:"batch,omitempty"`
 }
 
 // A write sets a key, or deletes it if there is no value.
@@ -75,8 +84,12 @@ func Load(ctx context.Context, conn *bus.Conn) (*fleet.State, error) {
 }
 
 func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
-	snap := &snapshot{values: map[string][]byte{}}
-	if err := snap.fill(ctx, conn); err != nil {
+	snap := &snapshot{}
+	err := snap.fill(ctx, conn)
+	for errors.Is(err, errInterrupted) {
+		err = snap.fill(ctx, conn)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading the fleet's state: %w", err)
 	}
 	if snap.head.Format > Format {
@@ -100,6 +113,7 @@ func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
 func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
 	ctx, cancel := conn.WhileConnected(ctx)
 	defer cancel()
+	s.values = map[string][]byte{}
 	stream, err := conn.JetStream.Stream(ctx, bus.StateStream)
 	if err != nil {
 		return err
@@ -108,21 +122,25 @@ func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
 		s.sequence = state.LastSeq
 		return nil
 	}
-	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+	consumer, err := conn.JetStream.CreateConsumer(ctx, bus.StateStream, jetstream.ConsumerConfig{
 		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: readerLinger, MemoryStorage: true, Replicas: 1,
 	})
 	if err != nil {
 		return err
 	}
-	// A stream has room for 1,000 consumers, which a busy fleet's readers would fill.
-	defer stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) //nolint:errcheck // It expires anyway.
+	defer func() {
+		// A stream has room for 1,000 consumers, which a busy fleet's readers would fill.
+		ctx, cancel := context.WithTimeout(ctx, readerPatience)
+		defer cancel()
+		_ = stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) // It expires anyway.
+	}()
 	messages, err := consumer.Messages()
 	if err != nil {
 		return err
 	}
 	defer messages.Stop()
 	for delivery := uint64(1); ; delivery++ {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
+		msg, err := next(ctx, conn, messages)
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
@@ -131,7 +149,7 @@ func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
 			return err
 		}
 		if meta.Sequence.Consumer != delivery {
-			return errors.New("a record was lost on the way")
+			return errInterrupted
 		}
 		key := strings.TrimPrefix(msg.Subject(), bus.StatePrefix)
 		s.set(key, msg.Data())
@@ -141,15 +159,37 @@ func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
 		// A batch that is landing may have replaced records before they were read,
 		// and ends in a head of its own. Only the stream can rule that out: a
 		// consumer's count of pending messages lags behind it.
-		info, err := stream.Info(ctx)
+		end, err := lastSequence(ctx, conn)
 		if err != nil {
 			return err
 		}
-		if info.State.LastSeq == meta.Sequence.Stream {
+		if end == meta.Sequence.Stream {
 			s.sequence = meta.Sequence.Stream
 			return json.Unmarshal(msg.Data(), &s.head)
 		}
 	}
+}
+
+// next returns a record that is due, since the stream has not been read to its end.
+func next(ctx context.Context, conn *bus.Conn, messages jetstream.MessagesContext) (jetstream.Msg, error) {
+	if !bus.Clustered(conn.NATS) {
+		return messages.Next(jetstream.NextContext(ctx))
+	}
+	ctx, cancel := context.WithTimeout(ctx, readerPatience)
+	defer cancel()
+	msg, err := messages.Next(jetstream.NextContext(ctx))
+	if err != nil {
+		return nil, errInterrupted
+	}
+	return msg, nil
+}
+
+func lastSequence(ctx context.Context, conn *bus.Conn) (uint64, error) {
+	stream, err := conn.JetStream.Stream(ctx, bus.StateStream)
+	if err != nil {
+		return 0, err
+	}
+	return stream.CachedInfo().State.LastSeq, nil
 }
 
 func (s *snapshot) set(key string, value []byte) {

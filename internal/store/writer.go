@@ -1,18 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -107,12 +101,16 @@ func (w *Writer) Commit(ctx context.Context, changes []fleet.Change, news []even
 
 // Check returns [ErrFenced] if another writer has committed.
 func (w *Writer) Check(ctx context.Context) error {
-	stream, err := w.conn.JetStream.Stream(ctx, bus.StateStream)
-	if err == nil && stream.CachedInfo().State.LastSeq != w.sequence {
+	end, err := lastSequence(ctx, w.conn)
+	if err == nil && end != w.sequence {
 		return ErrFenced
 	}
 	return err
 }
+
+// Confirm is a [Writer.Check] that cannot be out of date, at the cost of a write.
+// A server that is cut off from its cluster answers checks for some seconds more.
+func (w *Writer) Confirm(ctx context.Context) error { return w.batch(ctx, nil, 0) }
 
 // journal commits more writes than one batch can hold.
 func (w *Writer) journal(ctx context.Context, writes []write) error {
@@ -146,46 +144,6 @@ func (w *Writer) replay(ctx context.Context, writes []write, committed int, part
 		deletes = append(deletes, write{Key: key})
 	}
 	return w.batch(ctx, deletes, 0)
-}
-
-// batch writes one atomic batch, and closes it with a head.
-func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
-	closing, err := json.Marshal(head{Format: Format, Journal: journal})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := w.conn.WhileConnected(ctx)
-	defer cancel()
-	id := rand.Text()
-	message := func(n int, w write) *nats.Msg {
-		msg := &nats.Msg{Subject: bus.StatePrefix + w.Key, Data: w.Value, Header: nats.Header{
-			"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(n + 1)},
-		}}
-		if len(w.Value) == 0 {
-			msg.Header.Set(jetstream.MsgTTLHeader, tombstoneTTL)
-		}
-		return msg
-	}
-	for n, next := range writes {
-		msg := message(n, next)
-		if n == 0 {
-			msg.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(w.sequence, 10))
-		}
-		if err := w.conn.NATS.PublishMsg(msg); err != nil {
-			return fmt.Errorf("storing %s: %w", next.Key, err)
-		}
-	}
-	last := message(len(writes), write{headKey, closing})
-	last.Header.Set("Nats-Batch-Commit", "1")
-	ack, err := w.conn.JetStream.PublishMsg(ctx, last, jetstream.WithRetryAttempts(0))
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
-		return ErrFenced
-	}
-	if err != nil {
-		return fmt.Errorf("storing the fleet's state: %w", cmp.Or(context.Cause(ctx), err))
-	}
-	w.sequence = ack.Sequence
-	return nil
 }
 
 // A part is a run of items, and the same as a JSON list.

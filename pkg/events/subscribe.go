@@ -34,6 +34,13 @@ func (c *Client) Subscribe(ctx context.Context, sub Subscription, handle func(Ev
 	}
 }
 
+const (
+	// heartbeat bounds how long the loss of a consumer's server goes unnoticed.
+	heartbeat = 2 * time.Second
+	// quiet is how long a subscriber waits before it checks that it has missed nothing.
+	quiet = 10 * time.Second
+)
+
 // errInterrupted means that delivery broke off, and can be taken up again.
 var errInterrupted = errors.New("delivery was interrupted")
 
@@ -54,7 +61,7 @@ func (s *subscriber) receive(ctx context.Context, consumer jetstream.Consumer) e
 	if info := consumer.CachedInfo(); s.StopAtEnd && info.NumPending == 0 && info.NumAckPending == 0 {
 		return nil
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(64))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(64), jetstream.PullHeartbeat(heartbeat))
 	if err != nil {
 		return err
 	}
@@ -68,7 +75,7 @@ func (s *subscriber) receive(ctx context.Context, consumer jetstream.Consumer) e
 		messages.Stop()
 	}()
 	for delivery := uint64(1); ctx.Err() == nil; delivery++ {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
+		msg, err := s.next(ctx, consumer, messages, delivery)
 		if s.Durable != "" && errors.Is(err, jetstream.ErrConsumerDeleted) {
 			return err
 		}
@@ -84,6 +91,24 @@ func (s *subscriber) receive(ctx context.Context, consumer jetstream.Consumer) e
 		}
 	}
 	return ctx.Err()
+}
+
+// next waits for a delivery. One that is lost between two servers of a cluster
+// would otherwise show only as a gap before the one after it, which may never come.
+func (s *subscriber) next(ctx context.Context, consumer jetstream.Consumer, messages jetstream.MessagesContext, delivery uint64) (jetstream.Msg, error) {
+	for {
+		wait, cancel := context.WithTimeout(ctx, quiet)
+		msg, err := messages.Next(jetstream.NextContext(wait))
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return msg, err
+		}
+		if s.Durable != "" {
+			continue // What it does not acknowledge is sent again.
+		}
+		if info, err := consumer.Info(ctx); err != nil || info.Delivered.Consumer >= delivery {
+			return nil, errInterrupted
+		}
+	}
 }
 
 func (s *subscriber) deliver(ctx context.Context, msg jetstream.Msg, sequence uint64) error {

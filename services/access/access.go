@@ -51,6 +51,7 @@ func Run(ctx context.Context, config Config) error {
 	s := &service{Config: config, artifacts: &artifact.Relay{JetStream: config.Conn.JetStream}}
 	handlers := map[string]func(context.Context, *nats.Msg){
 		bus.SubjectHostEvents("*"): s.relayEvent,
+		bus.SubjectHostReach("*"):  showReach,
 		artifact.RelaySubject("*"): s.relayPiece,
 	}
 	if s.Password != "" {

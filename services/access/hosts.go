@@ -14,6 +14,12 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
+func showReach(_ context.Context, msg *nats.Msg) {
+	if in, ok := bus.Receive[struct{}, struct{}](msg); ok {
+		in.Reply(struct{}{})
+	}
+}
+
 // relayEvent stores a host's event. A refusal is final, so a failure that may
 // pass gets no answer, and the host asks again.
 func (s *service) relayEvent(ctx context.Context, msg *nats.Msg) {
@@ -26,7 +32,7 @@ func (s *service) relayEvent(ctx context.Context, msg *nats.Msg) {
 		in.Refuse(err)
 		return
 	}
-	switch err := s.Conn.Events.Publish(ctx, e); {
+	switch err := s.Conn.Publish(ctx, e); {
 	case err == nil:
 		in.Reply(struct{}{})
 	case errors.Is(err, nats.ErrMaxPayload):

@@ -44,7 +44,7 @@ func (t *term) exchangeWithGateway(b *batch, in gatewayExchange) {
 		return
 	}
 	peer, known := t.gateway(name), t.state.Gateways[name]
-	news := peer.hear(in.Request)
+	news := peer.hear(b, in.Request)
 	if known != nil && known.State == events.Online && known.Info == info && len(news.Put) == 0 {
 		b.answers = append(b.answers, func(planning.Decision) { t.answerGateway(name, peer, in) })
 		return

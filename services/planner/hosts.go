@@ -48,7 +48,7 @@ func (t *term) exchangeWithHost(b *batch, in hostExchange) {
 		return
 	}
 	peer, host := t.host(name), t.state.Hosts[name]
-	news := peer.hear(in.Request)
+	news := peer.hear(b, in.Request)
 	if host == nil || host.State != events.Online || len(news.Put)+len(news.Delete) > 0 || !reflect.DeepEqual(host.Info, in.Request.Hello) {
 		b.add(planning.HostReport{Host: name, Info: in.Request.Hello, Observed: news.Put, Forgotten: news.Delete}, nil)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/internal/planning"
@@ -82,7 +83,7 @@ func (t *term) manifestText(ctx context.Context, data events.ManifestChanged) ([
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	text, err := artifact.GetBytes(ctx, t.Conn.JetStream, digest, manifest.MaxSize)
-	if err != nil && ctx.Err() == nil && t.Conn.NATS.IsConnected() {
+	if err != nil && ctx.Err() == nil && t.Conn.NATS.IsConnected() && !bus.Passing(err) {
 		return nil, fault{fmt.Errorf("manifest_ref: %w", err)}
 	}
 	return text, err

@@ -26,8 +26,10 @@ func newPeer[Hello, Up, Down any](l link.Link[Hello, Up, Down]) *peer[Hello, Up,
 	return &peer[Hello, Up, Down]{link: l, feed: link.NewFeed[Down](), heard: time.Now()}
 }
 
-func (p *peer[Hello, Up, Down]) hear(request link.Request[Hello, Up]) link.Changes[Up] {
+func (p *peer[Hello, Up, Down]) hear(b *batch, request link.Request[Hello, Up]) link.Changes[Up] {
 	p.heard = time.Now()
+	// One that has just started knows of no term, and would believe any planner.
+	b.confirm = b.confirm || request.Seen == link.Cursor{}
 	return p.mirror.Apply(request.Page)
 }
 

@@ -44,6 +44,7 @@ func command(b *batch, in bus.Incoming[wire.Command, struct{}]) {
 		in.Refuse(err)
 		return
 	}
+	b.confirm = true
 	b.add(input, acknowledge(in))
 }
 

@@ -59,6 +59,9 @@ type arrival func(*batch)
 type batch struct {
 	inputs  []planning.Input
 	answers []func(planning.Decision)
+	// confirm is true if an answer would do harm coming from a planner that has been
+	// succeeded, and its receiver could not tell.
+	confirm bool
 }
 
 // add adds an input. Answer, if not nil, is called with its refusal, or with
@@ -183,6 +186,11 @@ func (t *term) decide(ctx context.Context, b *batch) error {
 		t.trace(decision.Events)
 		t.meters.count(t.state, decision.Events)
 	}
+	if b.confirm && len(decision.Changes) == 0 {
+		if err := t.confirm(ctx); err != nil {
+			return err
+		}
+	}
 	for _, answer := range b.answers {
 		answer(decision)
 	}
@@ -193,6 +201,12 @@ func (t *term) commit(ctx context.Context, decision planning.Decision) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	return t.writer.Commit(ctx, decision.Changes, decision.Events)
+}
+
+func (t *term) confirm(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return t.writer.Confirm(ctx)
 }
 
 // upkeep does the chores that no event prompts.

@@ -40,7 +40,7 @@ func (t *term) exchangeWithTunnel(b *batch, in tunnelExchange) {
 			return
 		}
 		peer, _ := t.tunnel(host)
-		peer.hear(in.Request)
+		peer.hear(b, in.Request)
 		in.Reply(peer.reply(t, in.Request))
 	})
 }

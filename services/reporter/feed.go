@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -29,6 +31,7 @@ var errGap = errors.New("some events were delivered elsewhere")
 
 // A feed hands out the events of reports in order and with no gaps.
 type feed struct {
+	nc       *nats.Conn
 	consumer jetstream.Consumer
 }
 
@@ -62,7 +65,7 @@ func openFeed(ctx context.Context, js jetstream.JetStream) (*feed, error) {
 	if err != nil {
 		return nil, fmt.Errorf("consumer %s: %w", consumerName, err)
 	}
-	return &feed{consumer}, nil
+	return &feed{js.Conn(), consumer}, nil
 }
 
 // next waits for an event, and then gathers more for as long as linger, unless
@@ -141,7 +144,7 @@ func collect(ctx context.Context, fetched jetstream.MessageBatch) (batch, error)
 // are distinct, all within that range, and as many. So every earlier event is in
 // the stored reports, whoever else has been pulling.
 func (f *feed) verify(ctx context.Context, b batch) error {
-	info, err := f.consumer.Info(ctx)
+	info, err := bus.Retry(ctx, f.nc, f.consumer.Info)
 	if err != nil {
 		return err
 	}

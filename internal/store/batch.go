@@ -1,0 +1,99 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/bus"
+)
+
+// batch writes one atomic batch, and closes it with a head. Its expected sequence
+// makes it safe to send again while a cluster changes its leader.
+func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
+	id := rand.Text()
+	closing, err := json.Marshal(head{Format: Format, Journal: journal, Batch: id})
+	if err != nil {
+		return err
+	}
+	writes = append(writes[:len(writes):len(writes)], write{headKey, closing})
+	ctx, cancel := w.conn.WhileConnected(ctx)
+	defer cancel()
+	attempts := 0
+	sequence, err := bus.Retry(ctx, w.conn.NATS, func(ctx context.Context) (uint64, error) {
+		attempts++
+		sequence, err := w.send(ctx, writes)
+		if errors.Is(err, ErrFenced) && attempts > 1 {
+			return w.find(ctx, id)
+		}
+		return sequence, err
+	})
+	switch {
+	case errors.Is(err, ErrFenced):
+		return err
+	case err != nil:
+		return fmt.Errorf("storing the fleet's state: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	w.sequence = sequence
+	return nil
+}
+
+// send makes one attempt at a batch, and returns the sequence of its last message.
+func (w *Writer) send(ctx context.Context, writes []write) (uint64, error) {
+	id := rand.Text()
+	message := func(n int) *nats.Msg {
+		msg := &nats.Msg{Subject: bus.StatePrefix + writes[n].Key, Data: writes[n].Value, Header: nats.Header{
+			"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(n + 1)},
+		}}
+		if n == 0 {
+			msg.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(w.sequence, 10))
+		}
+		if len(msg.Data) == 0 {
+			msg.Header.Set(jetstream.MsgTTLHeader, tombstoneTTL)
+		}
+		return msg
+	}
+	for n := range len(writes) - 1 {
+		if err := w.conn.NATS.PublishMsg(message(n)); err != nil {
+			return 0, fmt.Errorf("record %s: %w", writes[n].Key, err)
+		}
+	}
+	last := message(len(writes) - 1)
+	last.Header.Set("Nats-Batch-Commit", "1")
+	ack, err := w.conn.JetStream.PublishMsg(ctx, last, jetstream.WithRetryAttempts(0))
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+		return 0, ErrFenced
+	}
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
+}
+
+// find returns the sequence of a batch whose repeat was refused, if what stood in
+// its way was an earlier attempt and not another writer.
+func (w *Writer) find(ctx context.Context, id string) (uint64, error) {
+	stream, err := w.conn.JetStream.Stream(ctx, bus.StateStream)
+	if err != nil {
+		return 0, err
+	}
+	msg, err := stream.GetLastMsgForSubject(ctx, bus.StatePrefix+headKey)
+	if err != nil {
+		return 0, err
+	}
+	var last head
+	switch {
+	case msg.Sequence == w.sequence:
+		return 0, bus.ErrUnsettled // Whichever it was is still being replicated.
+	case json.Unmarshal(msg.Data, &last) != nil || last.Batch != id:
+		return 0, ErrFenced
+	}
+	return msg.Sequence, nil
+}

@@ -1,0 +1,44 @@
+package store_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/store"
+)
+
+// receipt is part of the answer to a batch, and of no other.
+const receipt = `"batch":`
+
+func TestACommitWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
+	t.Parallel()
+	server := bustest.Start(t)
+	lossy, lost := server.ConnectLossy(), make(chan struct{})
+	w := open(t, lossy.Conn)
+	lossy.Lose(receipt, func() { close(lost) })
+	commit(t, w, decision(1, 2))
+	<-lost
+	commit(t, w, decision(2, 2))
+	wantStamp(t, server.Connect(), 2, 2)
+}
+
+func TestALostAnswerHidesNoTakeover(t *testing.T) {
+	t.Parallel()
+	server := bustest.Start(t)
+	lossy, conn := server.ConnectLossy(), server.Connect()
+	stale := open(t, lossy.Conn)
+	lossy.Lose(receipt, func() {
+		fresh, _, err := store.Open(t.Context(), conn)
+		if err == nil {
+			err = fresh.Commit(t.Context(), decision(2, 2), nil)
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	})
+	if err := stale.Commit(t.Context(), decision(1, 2), nil); !errors.Is(err, store.ErrFenced) {
+		t.Errorf("Commit = %v", err)
+	}
+	wantStamp(t, conn, 2, 2)
+}
