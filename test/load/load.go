@@ -38,6 +38,15 @@ type Config struct {
 	Length time.Duration
 	// Transport, if set, makes the connections, as into another network namespace.
 	Transport *http.Transport
+	// Excused, if set, picks the losses that are to be left out of the result.
+	Excused func(Loss) bool
+}
+
+// A Loss is an exchange that failed or was cut, just now.
+type Loss struct {
+	Began time.Time
+	// Instance is the one that had begun to answer, if any.
+	Instance string
 }
 
 // A Tally counts the exchanges of one kind.
@@ -109,7 +118,7 @@ func (l *Load) Stop() Result {
 	return l.Result()
 }
 
-func (l *Load) repeat(clients int, tally *Tally, exchange func() error) {
+func (l *Load) repeat(clients int, tally *Tally, exchange func() (instance string, err error)) {
 	for n := range clients {
 		l.clients.Go(func() {
 			// Clients that began together would all be between two exchanges together.
@@ -118,7 +127,10 @@ func (l *Load) repeat(clients int, tally *Tally, exchange func() error) {
 				case <-l.stopping:
 					return
 				case <-time.After(rest):
-					l.count(tally, exchange())
+					began := time.Now()
+					if instance, err := exchange(); err == nil || l.Excused == nil || !l.Excused(Loss{began, instance}) {
+						l.count(tally, err)
+					}
 				}
 			}
 		})
@@ -144,50 +156,52 @@ func (l *Load) count(tally *Tally, err error) {
 
 // request is a POST, since clients and gateways repeat a GET that fails, which
 // would hide the loss.
-func (l *Load) request() error {
-	body, err := read(l.client.Post(l.URL+"/", "text/plain", strings.NewReader("hello")))
+func (l *Load) request() (string, error) {
+	instance, body, err := read(l.client.Post(l.URL+"/", "text/plain", strings.NewReader("hello")))
 	if err == nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.result.Answers[body]++
 	}
-	return err
+	return instance, err
 }
 
-func (l *Load) stream() error {
-	body, err := read(l.client.Get(l.URL + "/stream?for=" + l.Length.String()))
+func (l *Load) stream() (string, error) {
+	instance, body, err := read(l.client.Get(l.URL + "/stream?for=" + l.Length.String()))
 	if err == nil && !strings.Contains(body, "event: done\n") {
-		return fmt.Errorf("%w: a stream ended before its last event", errCut)
+		err = fmt.Errorf("%w: a stream ended before its last event", errCut)
 	}
-	return err
+	return instance, err
 }
 
-func (l *Load) socket() error {
+func (l *Load) socket() (instance string, err error) {
 	socket, err := Dial(l.URL, l.client)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer socket.Close()
 	for end := time.Now().Add(l.Length); time.Now().Before(end); {
 		time.Sleep(5 * pace)
-		if _, err := socket.Ask(); err != nil {
-			return fmt.Errorf("%w: a WebSocket: %w", errCut, err)
+		answer, err := socket.Ask()
+		if err != nil {
+			return instance, fmt.Errorf("%w: a WebSocket: %w", errCut, err)
 		}
+		instance = answer
 	}
-	return nil
+	return instance, nil
 }
 
-func read(response *http.Response, err error) (string, error) {
+func read(response *http.Response, err error) (instance, body string, _ error) {
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	data, err := io.ReadAll(response.Body)
 	switch path := response.Request.URL.Path; {
 	case response.StatusCode != http.StatusOK:
-		return "", fmt.Errorf("%s: %s: %.200q", path, response.Status, body)
+		err = fmt.Errorf("%s: %s: %.200q", path, response.Status, data)
 	case err != nil:
-		return "", fmt.Errorf("%w: %s: %w", errCut, path, err)
+		err = fmt.Errorf("%w: %s: %w", errCut, path, err)
 	}
-	return string(body), nil
+	return response.Header.Get("Instance"), string(data), err
 }

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -32,7 +33,9 @@ func main() {
 		Instance: os.Getenv("DROVER_INSTANCE"), Resource: os.Getenv("DROVER_RESOURCE"), Host: os.Getenv("DROVER_HOST"), Tag: os.Args[2],
 	}}
 	stopping, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	p.note(stage.Start)
+	p.write(stage.Entry{Verb: stage.Start, Actor: p.Actor, PID: os.Getpid()})
+	p.claim(stage.Unique, p.Instance)
+	p.claim(stage.Sole, p.Resource+"@"+p.Host)
 	log.Printf("%s %s is starting", p.Resource, p.Tag)
 	if p.cued(stage.Crash) {
 		log.Print("fatal: told to crash")
@@ -64,6 +67,20 @@ func (p puppet) serve(stopping context.Context) (signalled time.Time) {
 	signalled = time.Now()
 	p.await(stage.Linger)
 	return signalled
+}
+
+// claim locks a name until the process ends, if cued to, and notes a rival.
+func (p puppet) claim(cue stage.Cue, name string) {
+	if !p.cued(cue) {
+		return
+	}
+	lock, err := syscall.Open(filepath.Join(string(p.stage), "lock+"+name), syscall.O_CREAT|syscall.O_RDWR, 0o600)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if syscall.Flock(lock, syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		p.note(stage.Twin)
+	}
 }
 
 func (p puppet) cued(cue stage.Cue) bool { return p.stage.Cued(cue, p.Actor) }

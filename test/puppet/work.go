@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"time"
@@ -24,7 +25,7 @@ const workers = 4
 // after its stop signal, so a signal that comes too soon always shows.
 func (p puppet) takeWork(mux *http.ServeMux) {
 	mux.HandleFunc("POST /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, p.Tag, " ", p.Host) })
-	mux.HandleFunc("GET /stream", stream)
+	mux.HandleFunc("GET /stream", p.stream)
 	mux.HandleFunc("GET /live", p.live)
 	mux.HandleFunc("GET /metrics", p.metrics)
 	mux.HandleFunc("POST /quiet", func(http.ResponseWriter, *http.Request) { p.note(stage.Quiet) })
@@ -40,13 +41,14 @@ func (p puppet) takeWork(mux *http.ServeMux) {
 	}
 }
 
-func stream(w http.ResponseWriter, r *http.Request) {
+func (p puppet) stream(w http.ResponseWriter, r *http.Request) {
 	length, err := time.ParseDuration(r.FormValue("for"))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Instance", p.Instance)
 	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 		if fmt.Fprint(w, "data: more\n\n"); http.NewResponseController(w).Flush() != nil {
 			return
@@ -85,6 +87,12 @@ func (p puppet) work(db *redis.Client) {
 	ctx := context.Background()
 	for {
 		err := cordon.Client{Redis: db}.Hold(ctx, p.Host, p.Instance, func() error {
+			if p.cued(stage.Toil) {
+				p.note(stage.Begin)
+				time.Sleep(rand.N(2 * time.Second))
+				p.note(stage.Finish)
+				return nil
+			}
 			job, err := db.LPop(ctx, stage.Queue).Result()
 			if err != nil {
 				return err

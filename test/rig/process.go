@@ -112,16 +112,22 @@ func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL).Exits(-1)
 }
 
+// Wait waits for the process to end, and returns its exit code.
+func (p *Process) Wait() int {
+	p.fleet.t.Helper()
+	select {
+	case <-p.exited:
+	case <-time.After(Patience):
+		p.fleet.t.Fatalf("gave up waiting for %s to end", p)
+	}
+	return p.cmd.ProcessState.ExitCode()
+}
+
 // Exits waits for the process to end, which it must do with this code.
 func (p *Process) Exits(code int) *Process {
 	t := p.fleet.t
 	t.Helper()
-	select {
-	case <-p.exited:
-	case <-time.After(Patience):
-		t.Fatalf("gave up waiting for %s to end", p)
-	}
-	if got := p.cmd.ProcessState.ExitCode(); got != code {
+	if got := p.Wait(); got != code {
 		t.Fatalf("%s exited with %d, want %d", p, got, code)
 	}
 	return p

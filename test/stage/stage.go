@@ -64,6 +64,8 @@ const (
 type Entry struct {
 	Verb Verb
 	Actor
+	// PID is that of an actor that starts.
+	PID int `json:",omitzero"`
 	// Signalled is when a service that has stopped got its stop signal.
 	Signalled time.Time `json:",omitzero"`
 }

@@ -1,0 +1,88 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-fleet/drover/test/rig"
+)
+
+// tick is how often a run looks for what is due.
+const tick = 20 * time.Millisecond
+
+// Endure releases under load and under the plan's faults. It then leaves the fleet to
+// mend itself, and fails the test for anything that was lost or is left over.
+func (f *Fleet) Endure(plan Plan) Figures {
+	f.t.Helper()
+	figures := Figures{Plan: plan, Harms: map[Harm]int{}}
+	shop, mill := f.Deploy()
+	finishLoad := f.Load()
+	pipelines := []*pipeline{
+		{fleet: f, app: mill, tag: func(n int) string { return fmt.Sprint("v", n+1) }},
+		{fleet: f, app: shop, tag: func(n int) string {
+			f.Write("dist/tag", fmt.Sprint(n))
+			if n%5 == 2 {
+				return badTag
+			}
+			return fmt.Sprint("v", n+1)
+		}},
+	}
+
+	began := time.Now()
+	f.suffer(plan, pipelines, &figures)
+	figures.Lasted = time.Since(began)
+	var accepted []string
+	for _, p := range pipelines {
+		p.collect()
+		accepted = append(accepted, p.accepted...)
+		figures.Applies += p.applies
+	}
+	f.AwaitCalm()
+	figures.Settled = time.Since(began) - figures.Lasted
+
+	// That a release goes through with no help shows that nothing is wedged. One is
+	// partial if this machine is busy enough to make a host seem silent.
+	for _, app := range []rig.App{shop, mill} {
+		rig.Await(f.t, "a last release to pass", func() bool { return app.Start("apply", "last").Wait() == 0 })
+	}
+	f.checkPlacement(f.AwaitCalm(), "last")
+	finishLoad(&figures)
+	f.checkReleases(accepted, &figures)
+
+	for _, app := range []string{"shop", "mill"} {
+		f.Run(0, "destroy", app, "--yes", "--detach")
+	}
+	rig.Await(f.t, "every instance to stop", func() bool { return len(f.AwaitCalm().Instances) == 0 })
+	f.awaitNoOrphans()
+	f.checkJournal(&figures)
+	return figures
+}
+
+// suffer inflicts and heals each fault in its time, and keeps the releases coming.
+func (f *Fleet) suffer(plan Plan, pipelines []*pipeline, figures *Figures) {
+	type wound struct {
+		Fault
+		heal func()
+	}
+	var open []wound
+	// The plan's clock stands still while a step is taken, so that a slow machine
+	// shortens no fault.
+	for now, faults := time.Duration(0), plan.deal(f.Parts); len(faults)+len(open) > 0; now += tick {
+		open = slices.DeleteFunc(open, func(w wound) bool {
+			if w.end() < now {
+				w.heal()
+			}
+			return w.end() < now
+		})
+		for _, p := range pipelines {
+			p.tend()
+		}
+		if len(faults) > 0 && faults[0].At <= now {
+			f.t.Logf("%s %s", time.Now().Format("15:04:05.000"), faults[0])
+			figures.Harms[faults[0].Harm]++
+			open, faults = append(open, wound{faults[0], f.Inflict(faults[0])}), faults[1:]
+		}
+		time.Sleep(tick)
+	}
+}
