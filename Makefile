@@ -8,7 +8,7 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 RACE ?= $(shell go build $(FLAGS) -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
-.PHONY: dist build test lint demo
+.PHONY: chaos dist build test lint demo
 
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
@@ -22,6 +22,14 @@ test:
 lint: bin/golangci-lint
 	GOFLAGS='$(FLAGS) $(RACE)' go vet work
 	GOFLAGS='$(FLAGS) $(RACE)' bin/golangci-lint run $$(go list -m -f '{{.Dir}}/...')
+
+# Each process's output is kept in bin/_artifacts.
+FAULTS ?= 200
+CHAOS_SEED ?= $(shell date +%s)
+chaos:
+	@mkdir -p bin
+	GOFLAGS='$(FLAGS)' go test -count=1 -timeout 0 -v -artifacts -outputdir '$(CURDIR)/bin' -run '^Test(Chaos|NATSAndRedisBothDown)$$' ./test/ \
+	  -chaos.seed $(CHAOS_SEED) -chaos.faults $(FAULTS) -chaos.gap 1500ms -chaos.longest 25s -chaos.hosts 3 -chaos.outage 1m
 
 demo:
 	go build $(FLAGS) -o bin/ ./cmd/drover ./examples/shop ./examples/demo
