@@ -36,8 +36,12 @@ type Config struct {
 	Ready func()
 }
 
-// retryPause is the mean wait before a failure is tried again.
-const retryPause = 250 * time.Millisecond
+const (
+	// retryPause is the mean wait before a failure is tried again.
+	retryPause = 250 * time.Millisecond
+	// maxClashes is how often rivals can double it.
+	maxClashes = 5
+)
 
 // Run writes reports until ctx ends, and then returns nil. It waits out every
 // failure but the closing of its connection.
@@ -63,6 +67,8 @@ type reporter struct {
 	ready     func()
 	// trouble is the last failure logged, so that a long one is logged once.
 	trouble string
+	// clashes counts the times that it has met a rival since its last batch.
+	clashes int
 }
 
 // standBy waits while another reporter answers. That only keeps two from
@@ -77,7 +83,7 @@ func (r *reporter) standBy(ctx context.Context) {
 		}
 		r.ready()
 		r.complain(errors.New("another reporter is running"))
-		pause(ctx)
+		pause(ctx, retryPause)
 	}
 }
 
@@ -101,13 +107,15 @@ func (r *reporter) lead(ctx context.Context) error {
 		case r.conn.NATS.IsClosed():
 			return nats.ErrConnectionClosed
 		case errors.Is(err, errGap), errors.Is(err, objects.ErrChanged):
-			// Of two that step down together, the first to wake leads.
+			// Of two that step down together, the first to wake leads. The pause grows
+			// until a batch fits in it, or slow rivals would undo each other for ever.
 			bus.Unsubscribe(pings)
-			pause(ctx)
+			pause(ctx, retryPause<<r.clashes)
+			r.clashes = min(r.clashes+1, maxClashes)
 			return nil
 		default:
 			r.complain(err)
-			pause(ctx)
+			pause(ctx, retryPause)
 		}
 	}
 }
@@ -141,7 +149,7 @@ func (r *reporter) follow(ctx context.Context) error {
 		if err := batch.ack(ctx); err != nil {
 			return err
 		}
-		r.trouble = ""
+		r.trouble, r.clashes = "", 0
 		// Pruning comes last, so that no replay brings a pruned report back. It
 		// holds up no report if it fails.
 		if err := shelf.prune(ctx); err != nil && ctx.Err() == nil {
@@ -185,9 +193,9 @@ func cause(err error) error {
 	return err
 }
 
-func pause(ctx context.Context) {
+func pause(ctx context.Context, mean time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-time.After(retryPause/2 + rand.N(retryPause)):
+	case <-time.After(mean/2 + rand.N(mean)):
 	}
 }
