@@ -33,7 +33,8 @@ func (r *rehearsal) destroy() {
 		if late {
 			due = deadline
 		}
-		if app.Copy.Survey == 0 && app.Copy.SweptAt.Before(due) {
+		// With a clock that was set back, no answer would be recent enough.
+		if app.Copy.Survey == 0 && app.Copy.SweptAt.Before(due) && !r.now.Before(due) {
 			r.survey(app)
 		}
 		settled = settled && late && app.Copy.Survey == 0 && !app.Copy.SweptAt.Before(deadline)

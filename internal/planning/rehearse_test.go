@@ -25,6 +25,7 @@ verify: [{name: a, http: {resource: api}}, {name: b, http: {resource: api}}]`, "
 		"rehearse 2 yes=1", "rehearse 2 yes=1", "rehearse 2 yes=1 resume=r#", "rehearse 2 yes=1 actions=verify/b", "cancel r#",
 		"fault slow v=2", "fault crashes v=2", "fault wrong v=2", "fault mute v=2", "fault no-fetch v=2", "mend", "work", "finish",
 		"silence h1", "cut h2", "join h1", "join h2", "pause h1", "unpause h1", "takeover", "pass 1s", "pass 11m", "manual", "auto", "exchange h1",
+		"skew 2h", "skew -10m",
 	}
 	for seed := range uint64(*rehearsalSeeds) {
 		random, world, script := rand.New(rand.NewPCG(seed, 0)), sim.New(), setting[:len(setting):len(setting)]
