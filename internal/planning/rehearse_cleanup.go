@@ -40,18 +40,32 @@ func (r *rehearsal) destroy() {
 		settled = settled && late && app.Copy.Survey == 0 && !app.Copy.SweptAt.Before(deadline)
 	}
 	description := "destroy " + strings.Join(r.Copies, ", ")
-	switch left := r.leftovers(); {
+	switch {
 	case !settled:
-		waits := describe(left[:min(len(left), maxWaits)], "the removal of ")
-		if len(waits) == 0 {
-			waits = []string{"the hosts to say that nothing is left"}
-		}
-		r.await(waits...)
+		r.await(r.holdups()...)
 	case r.littered():
 		r.finishAction(description, fmt.Sprintf("it was not done within %s, and the fleet keeps trying", r.CleanupTimeout))
 	default:
 		r.finishAction(description, "")
 	}
+}
+
+// holdups says what a destroy is waiting for.
+func (r *rehearsal) holdups() (waits []string) {
+	for _, app := range r.remains() {
+		for _, i := range app.Instances() {
+			waits = append(waits, Awaited(r.State, i))
+		}
+		for _, thing := range app.Copy.Left {
+			if thing.Kind != "instance" {
+				waits = append(waits, "the removal of what is left: "+thing.String())
+			}
+		}
+	}
+	if len(waits) == 0 {
+		return []string{"the hosts to say that nothing is left"}
+	}
+	return waits[:min(len(waits), maxWaits)]
 }
 
 // takeFinal compares what is there now with the baseline. The real app may have
@@ -61,7 +75,7 @@ func (r *rehearsal) takeFinal() {
 		for _, app := range r.remains() {
 			r.takeInventory(app, r.release, events.Final)
 		}
-		r.finishAction(r.title(), "left behind: "+bounded(describe(left, "")), left...)
+		r.finishAction(r.title(), "left behind: "+summarize(left), left...)
 		return
 	}
 	now := r.app.Instances()
@@ -127,11 +141,13 @@ func leftoversOf(s *fleet.State, app *fleet.App) (left []events.Leftover) {
 	return left
 }
 
-func describe(left []events.Leftover, prefix string) (lines []string) {
+// summarize names the first few leftovers.
+func summarize(left []events.Leftover) string {
+	var lines []string
 	for _, thing := range left {
-		lines = append(lines, prefix+thing.String())
+		lines = append(lines, thing.String())
 	}
-	return lines
+	return bounded(lines)
 }
 
 // noteHosts remembers where a copy has started instances, whose records will go.
@@ -207,7 +223,7 @@ func leftoverAlerts(s *fleet.State) (alerts []Alert) {
 		}
 		if left := leftoversOf(s, app); len(left) > 0 {
 			alerts = append(alerts, Alert{Kind: "leftover", App: app.Copy.Of, Message: fmt.Sprintf(
-				"the fleet is still trying to remove what rehearsal %s left: %s", app.Copy.Run, bounded(describe(left, "")))})
+				"the fleet is still trying to remove what rehearsal %s left: %s", app.Copy.Run, summarize(left))})
 		}
 	}
 	return alerts

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ verify: [{name: a, http: {resource: api}}, {name: b, http: {resource: api}}]`, "
 		"skew 2h", "skew -10m",
 	}
 	for seed := range uint64(*rehearsalSeeds) {
-		random, world, script := rand.New(rand.NewPCG(seed, 0)), sim.New(), setting[:len(setting):len(setting)]
+		random, world, script := rand.New(rand.NewPCG(seed, 0)), sim.New(), slices.Clone(setting)
 		for range 20 {
 			script = append(script, strings.Replace(moves[random.IntN(len(moves))], "#", fmt.Sprint(2+random.IntN(3)), 1))
 		}
