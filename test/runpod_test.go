@@ -71,7 +71,11 @@ func TestEndpointsAreWatchedAndReplaced(t *testing.T) {
 	// What RunPod does by itself is reported, and put right only when that is asked for.
 	health := rig.Subscribe[events.HealthChanged](a.Fleet, "drover.health.changed.*.talk.model")
 	a.fake.Edit(old.ID, func(e *runpodtest.Endpoint) { e.WorkerStatus, e.Workers.Max = "UNHEALTHY", 2 })
-	if change := health.Next(); change.To != events.Unhealthy || change.URL != a.fake.URL(old) {
+	change := health.Next()
+	for change.From != events.Healthy { // The events of its startup may still be on their way.
+		change = health.Next()
+	}
+	if change.To != events.Unhealthy || change.URL != a.fake.URL(old) {
 		t.Errorf("got %+v, want it unhealthy", change)
 	}
 	a.fake.Edit(old.ID, func(e *runpodtest.Endpoint) { e.WorkerStatus = "" })
@@ -100,7 +104,7 @@ func TestEndpointsAreWatchedAndReplaced(t *testing.T) {
 func TestNoCrashOrLostAnswerMakesASecondEndpoint(t *testing.T) {
 	t.Parallel()
 	a := newAccount(t)
-	a.Up(0)
+	a.Up(0, "--silent-after", "10m")
 	join := func() *rig.Process { return a.Join("ops", "--drivers", "runpod", "--remote-look", "500ms") }
 	host := join()
 	theirs := []string{a.fake.Add("talk-unsent", nil), a.fake.Add("talk-unheard", map[string]string{"DROVER_MARK": "another"})}
@@ -129,7 +133,7 @@ func TestNoCrashOrLostAnswerMakesASecondEndpoint(t *testing.T) {
 	a.awaitCalls(runpodtest.Create, "talk-unsent", "talk-unheard", "talk-hidden")
 	a.awaitCalls(runpodtest.Get, "talk-unread", "talk-dropped", "talk-broken")
 	host.Kill()
-	join()
+	host = join()
 
 	unsent := a.awaitAlert("blocked", "unsent", "the provisioner stopped", "drover resolve")
 	hidden := a.awaitAlert("blocked", "hidden", "has not been found")
@@ -156,4 +160,9 @@ func TestNoCrashOrLostAnswerMakesASecondEndpoint(t *testing.T) {
 	}
 	a.Run(passed, "destroy", "talk", "--yes")
 	wantList(t, "endpoints", ids(), theirs...)
+
+	// With no endpoint left, the host needs neither the driver nor the key.
+	host.Kill()
+	a.Setenv("DROVER_RUNPOD_KEY", "")
+	a.Join("ops")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
@@ -95,7 +96,11 @@ func (h *host) accepts(id string, assignment wire.Assignment) error {
 	if id != assignment.Instance {
 		return fmt.Errorf("the assignment under %.80q is for %.80q", id, assignment.Instance)
 	}
-	if name := assignment.Spec.Driver; h.drivers[name] == nil {
+	switch name := assignment.Spec.Driver; {
+	case h.drivers[name] != nil:
+	case name == manifest.DriverRunPod && h.RunPod.Key == "":
+		return fmt.Errorf("host %s does not offer the driver %q, which needs DROVER_RUNPOD_KEY", h.Host, name)
+	default:
 		return fmt.Errorf("host %s does not offer the driver %q: see its --drivers", h.Host, name)
 	}
 	return names.Check("instance", id)

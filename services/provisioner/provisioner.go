@@ -152,6 +152,9 @@ func (h *host) restore(ctx context.Context) error {
 		return err
 	}
 	for id, stored := range records {
+		if spec := stored.Assignment.Spec; spec.Remote() && !stored.keeps() && h.drivers[spec.Driver] == nil {
+			continue // It has nothing but logs, which are no reason to demand a key.
+		}
 		if err := h.accepts(id, stored.Assignment); err != nil {
 			return fmt.Errorf("cannot adopt instance %s: %w", id, err)
 		}

@@ -3,6 +3,7 @@ package runpod
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ const probeTimeout = 15 * time.Second
 // health judges an endpoint by its workers, and then by its own health route.
 func (d *Driver) health(ctx context.Context, e endpoint, r remote.Request) (health events.Health, reason string, err error) {
 	if e.Workers.Max == 0 && r.Spec.RunPod.Workers.Max > 0 {
-		return events.Unhealthy, "workers.max is 0 at RunPod, so no worker can start", nil
+		return events.Unhealthy, fmt.Sprintf("workers.max is 0 at RunPod, so no worker can start; `drover restart %s/%s` raises it", r.App, r.Resource), nil
 	}
 	crew, err := d.client.crew(ctx, r.ID)
 	if err != nil {
