@@ -8,7 +8,7 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 RACE ?= $(shell go build $(FLAGS) -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
-.PHONY: chaos dist build test lint demo
+.PHONY: soak fuzz dist build test lint demo chaos
 
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
@@ -30,6 +30,21 @@ chaos:
 	@mkdir -p bin
 	GOFLAGS='$(FLAGS)' go test -count=1 -timeout 0 -v -artifacts -outputdir '$(CURDIR)/bin' -run '^Test(Chaos|NATSAndRedisBothDown)$$' ./test/ \
 	  -chaos.seed $(CHAOS_SEED) -chaos.faults $(FAULTS) -chaos.gap 1500ms -chaos.longest 25s -chaos.hosts 3 -chaos.outage 1m
+
+# The race detector's own memory would hide the fleet's.
+SOAK ?= 1h
+soak:
+	GOFLAGS='$(filter-out -race,$(FLAGS))' go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/ -soak $(SOAK)
+
+# Go fuzzes one target at a time.
+FUZZ ?= 30s
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+	  for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
+	    echo "$$target in $$file"; \
+	    go test $(FLAGS) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ) -fuzzminimizetime 2s $$(dirname $$file); \
+	  done; \
+	done
 
 demo:
 	go build $(FLAGS) -o bin/ ./cmd/drover ./examples/shop ./examples/demo

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -106,27 +105,4 @@ func find(ctx context.Context, js jetstream.JetStream, digest string) (bucket *o
 		err = errOversize
 	}
 	return bucket, o, err
-}
-
-// Sweep deletes the objects that are not in keep and were last uploaded before
-// olderThan, and the remains of uploads that were cut off.
-func Sweep(ctx context.Context, js jetstream.JetStream, keep map[string]bool, olderThan time.Time) error {
-	bucket, err := objects.Open(ctx, js, bus.ArtifactBucket)
-	if err != nil {
-		return err
-	}
-	all, err := bucket.List(ctx)
-	if err != nil {
-		return fmt.Errorf("listing artifacts: %w", err)
-	}
-	for _, o := range all {
-		if keep[o.Name] || !o.ModTime.Before(olderThan) {
-			continue
-		}
-		// One that has changed since the listing was just uploaded again.
-		if err := bucket.Delete(ctx, o); err != nil && !errors.Is(err, objects.ErrChanged) {
-			return fmt.Errorf("deleting sha256:%.12s: %w", o.Name, err)
-		}
-	}
-	return bucket.Tidy(ctx)
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -69,25 +68,4 @@ func TestBytes(t *testing.T) {
 			t.Errorf("%q: got %v, want ErrMissing", digest, err)
 		}
 	}
-}
-
-func TestSweepSparesWhatIsKeptOrUploadedAgain(t *testing.T) {
-	js := bustest.Start(t).Connect().JetStream
-	must(t, Sweep(t.Context(), js, nil, time.Now()))
-	put := func(text string) string {
-		digest, err := PutBytes(t.Context(), js, []byte(text))
-		must(t, err)
-		return digest
-	}
-	old, kept, again := put("old"), put("kept"), put("again")
-	cutoff := time.Now()
-	put("again")
-	must(t, Sweep(t.Context(), js, map[string]bool{kept: true}, cutoff))
-	for digest, want := range map[string]error{old: ErrMissing, kept: nil, again: nil} {
-		if got, err := GetBytes(t.Context(), js, digest, 10); !errors.Is(err, want) {
-			t.Errorf("got %q, %v; want %v", got, err, want)
-		}
-	}
-	_, err := GetBytes(t.Context(), js, put("old"), 10)
-	must(t, err)
 }

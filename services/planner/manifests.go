@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
@@ -14,13 +13,6 @@ import (
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
-)
-
-const (
-	// sweepEvery is how often uploads that nothing needs are deleted.
-	sweepEvery = time.Hour
-	// uploadGrace is how long an upload is kept for a release yet to come.
-	uploadGrace = 24 * time.Hour
 )
 
 // readManifests turns the messages on the manifest subjects into inputs, from
@@ -87,17 +79,4 @@ func (t *term) manifestText(ctx context.Context, data events.ManifestChanged) ([
 		return nil, fault{fmt.Errorf("manifest_ref: %w", err)}
 	}
 	return text, err
-}
-
-// sweep deletes the uploads that no kept spec refers to.
-func (t *term) sweep(ctx context.Context) {
-	needed := map[string]bool{}
-	for _, app := range t.state.Apps {
-		for _, spec := range app.Specs {
-			needed[spec.Artifact.SHA256] = true
-		}
-	}
-	if err := artifact.Sweep(ctx, t.Conn.JetStream, needed, time.Now().Add(-uploadGrace)); err != nil {
-		t.Log.Warn("deleting old uploads", "error", err)
-	}
 }

@@ -48,8 +48,8 @@ type term struct {
 	arrivals chan arrival
 	// next is the earliest deadline that the last decision named.
 	next time.Time
-	// upkeepAt and sweptAt are when those chores were last done.
-	upkeepAt, sweptAt time.Time
+	// upkeepAt is when that was last done.
+	upkeepAt time.Time
 }
 
 // An arrival adds something that has come in to the batch being gathered.
@@ -100,6 +100,7 @@ func lead(ctx context.Context, config Config, meters *meters) error {
 	}
 	group.Go(func() error { return t.writer.Deliver(ctx) })
 	group.Go(func() error { return t.readManifests(ctx, cursor) })
+	group.Go(func() error { return t.sweep(ctx) })
 	group.Go(func() error { return t.run(ctx) })
 	defer t.errands.Wait()
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
@@ -217,10 +218,6 @@ func (t *term) upkeep(ctx context.Context, b *batch) error {
 		return err
 	}
 	t.findSilent(b)
-	if time.Since(t.sweptAt) > sweepEvery {
-		t.sweptAt = time.Now()
-		t.sweep(ctx)
-	}
 	// An empty commit clears the outbox of what has been delivered.
 	return t.commit(ctx, planning.Decision{})
 }

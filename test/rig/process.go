@@ -2,6 +2,7 @@ package rig
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -131,6 +132,15 @@ func (p *Process) Exits(code int) *Process {
 		t.Fatalf("%s exited with %d, want %d", p, got, code)
 	}
 	return p
+}
+
+// Forget deletes the output of the latest process, which has ended, for a test
+// that runs thousands.
+func (f *Fleet) Forget() {
+	f.t.Helper()
+	p := f.processes[len(f.processes)-1]
+	f.processes = f.processes[:len(f.processes)-1]
+	Check(f.t, errors.Join(os.Remove(filepath.Join(f.Dir, p.stdout)), os.Remove(filepath.Join(f.Dir, p.stderr))))
 }
 
 // JSON decodes the standard output of a process that has ended.
