@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/names"
 )
 
@@ -64,6 +65,20 @@ type Record struct {
 	// SHA256 is the hash of the secret, which is too random to need a slow one.
 	SHA256   string    `json:"sha256"`
 	IssuedAt time.Time `json:"issued_at"`
+}
+
+const recordFormat = 1
+
+type storedRecord struct {
+	Format int `json:"format"`
+	Record
+}
+
+func decode(entry jetstream.KeyValueEntry) (r Record, err error) {
+	if err := format.Decode(entry.Value(), "format", recordFormat, &r); err != nil {
+		return Record{}, fmt.Errorf("the record of %s: %w", entry.Key(), err)
+	}
+	return r, nil
 }
 
 // label is the name under which NATS lists the connections that r let in.
@@ -121,7 +136,7 @@ func mint(h Holder) (secret string, record []byte, err error) {
 		return "", nil, err
 	}
 	secret = rand.Text()
-	record, err = json.Marshal(Record{h, hash(secret), time.Now().UTC()})
+	record, err = json.Marshal(storedRecord{recordFormat, Record{h, hash(secret), time.Now().UTC()}})
 	return secret, record, err
 }
 
@@ -142,7 +157,7 @@ func (k *Keyring) Get(ctx context.Context, h Holder) (r Record, err error) {
 	if err != nil {
 		return r, err
 	}
-	return r, json.Unmarshal(entry.Value(), &r)
+	return decode(entry)
 }
 
 // Check returns the record that a user and password match, or [ErrDenied].
@@ -171,9 +186,9 @@ func (k *Keyring) List(ctx context.Context) ([]Record, error) {
 			slices.SortFunc(records, func(a, b Record) int { return strings.Compare(a.User(), b.User()) })
 			return records, nil
 		}
-		var r Record
-		if err := json.Unmarshal(entry.Value(), &r); err != nil {
-			return nil, fmt.Errorf("the record of %s: %w", entry.Key(), err)
+		r, err := decode(entry)
+		if err != nil {
+			return nil, err
 		}
 		records = append(records, r)
 	}

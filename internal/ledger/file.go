@@ -12,20 +12,18 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 const (
-	// format rises when an older Drover would misread a file.
-	format = 1
+	fileFormat = 1
 
 	suffix        = ".json"
 	corruptSuffix = ".corrupt"
 	// tempPattern matches what renameio leaves when a write is cut short.
 	tempPattern = ".*" + suffix + "[0-9]*"
 )
-
-var errNewer = errors.New("written by a newer Drover")
 
 // A record is what a key's file holds.
 type record struct {
@@ -47,7 +45,7 @@ func (r record) write(path string) error {
 		}
 		return nil
 	}
-	r.Format = format
+	r.Format = fileFormat
 	content, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -95,7 +93,7 @@ func (l *Ledger[T]) load(key string, values map[string]T) error {
 		return err
 	}
 	stored, value, err := decode[T](content)
-	if errors.Is(err, errNewer) {
+	if errors.Is(err, format.ErrNewer) {
 		return fmt.Errorf("%s was %w", path, err)
 	}
 	if err != nil {
@@ -112,20 +110,12 @@ func (l *Ledger[T]) load(key string, values map[string]T) error {
 }
 
 func decode[T any](content []byte) (stored record, value T, err error) {
-	// The format is read alone, since the rest of a newer file may not parse.
-	var header struct {
-		Format int `json:"format"`
-	}
-	switch err = json.Unmarshal(content, &header); {
+	switch err = format.Decode(content, "format", fileFormat, &stored); {
 	case err != nil:
-	case header.Format > format:
-		err = fmt.Errorf("%w: its format is %d and this one reads up to %d, so run the newer version", errNewer, header.Format, format)
-	case header.Format < 1:
+	case stored.Format < 1:
 		err = errors.New("it names no format")
-	default:
-		if err = json.Unmarshal(content, &stored); err == nil && stored.Value != nil {
-			err = json.Unmarshal(stored.Value, &value)
-		}
+	case stored.Value != nil:
+		err = json.Unmarshal(stored.Value, &value)
 	}
 	return stored, value, err
 }

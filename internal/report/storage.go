@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/objects"
 )
@@ -45,8 +46,13 @@ func load(ctx context.Context, js jetstream.JetStream, release string) (*Report,
 	if err != nil {
 		return nil, err
 	}
+	return Decode(content)
+}
+
+// Decode reads a stored report.
+func Decode(content []byte) (*Report, error) {
 	r := new(Report)
-	return r, json.Unmarshal(content, r)
+	return r, format.Decode(content, "schema_version", schemaVersion, r)
 }
 
 // WriteFiles writes report.json and report.md in dir, each atomically. Only

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/names"
 )
 
@@ -35,7 +36,10 @@ var (
 // A Store is a fleet's tokens.
 type Store struct{ JetStream jetstream.JetStream }
 
+const recordFormat = 1
+
 type record struct {
+	Format int `json:"format"`
 	Token
 	SHA256 []byte `json:"sha256"`
 }
@@ -58,7 +62,7 @@ func (s Store) Create(ctx context.Context, grant Grant) (Issued, error) {
 		return Issued{}, err
 	}
 	issued := Issued{Token{grant, time.Now().UTC()}, prefix + grant.Name + "_" + rand.Text()}
-	value, err := json.Marshal(record{issued.Token, hash(issued.Secret)})
+	value, err := json.Marshal(record{recordFormat, issued.Token, hash(issued.Secret)})
 	if err == nil {
 		_, err = bucket.Create(ctx, grant.Name, value)
 	}
@@ -128,5 +132,8 @@ func (s Store) get(ctx context.Context, name string) (found record, err error) {
 	case err != nil:
 		return found, fmt.Errorf("reading the tokens: %w", err)
 	}
-	return found, json.Unmarshal(entry.Value(), &found)
+	if err := format.Decode(entry.Value(), "format", recordFormat, &found); err != nil {
+		return record{}, fmt.Errorf("the record of token %s: %w", name, err)
+	}
+	return found, nil
 }

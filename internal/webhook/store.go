@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -56,7 +57,7 @@ func Make(ctx context.Context, js jetstream.JetStream) (Store, error) {
 // now on, whether or not anything is running to deliver them.
 func (s Store) Add(ctx context.Context, spec Spec) (Hook, error) {
 	hook := Hook{Spec: spec, ID: rand.Text()[:8], Secret: newSecret(), CreatedAt: time.Now().UTC()}
-	value, err := json.Marshal(hook)
+	value, err := json.Marshal(storedHook{hookFormat, hook})
 	if err != nil {
 		return Hook{}, err
 	}
@@ -83,7 +84,7 @@ func (s Store) Remove(ctx context.Context, name string) error {
 	if err := s.bucket.Delete(ctx, entry.Key(), jetstream.LastRevision(entry.Revision())); err != nil {
 		return err
 	}
-	if hook, ok := decode(entry); ok {
+	if hook, err := decode(entry); err == nil {
 		return s.Forget(ctx, hook)
 	}
 	return nil
@@ -141,8 +142,12 @@ func (s Store) Watch(ctx context.Context, see func([]Hook) error) error {
 			complete = true
 		} else {
 			hooks = slices.DeleteFunc(hooks, func(h Hook) bool { return hookPrefix+h.Name == entry.Key() })
-			if hook, ok := decode(entry); ok {
+			// The mark that a deletion leaves does not decode.
+			switch hook, err := decode(entry); {
+			case err == nil:
 				hooks = append(hooks, hook)
+			case errors.Is(err, format.ErrNewer):
+				return err
 			}
 		}
 		if !complete {
@@ -155,8 +160,17 @@ func (s Store) Watch(ctx context.Context, see func([]Hook) error) error {
 	return fmt.Errorf("watching the webhooks: %w", cmp.Or(context.Cause(ctx), errors.New("NATS ended the watch")))
 }
 
-// decode reports false for the mark that a deletion leaves.
-func decode(entry jetstream.KeyValueEntry) (hook Hook, ok bool) {
-	err := json.Unmarshal(entry.Value(), &hook)
-	return hook, err == nil
+const hookFormat = 1
+
+// A storedHook has its version under a longer name, since a hook has a format of its own.
+type storedHook struct {
+	Version int `json:"record_format"`
+	Hook
+}
+
+func decode(entry jetstream.KeyValueEntry) (hook Hook, err error) {
+	if err := format.Decode(entry.Value(), "record_format", hookFormat, &hook); err != nil {
+		return Hook{}, fmt.Errorf("the record of %s: %w", entry.Key(), err)
+	}
+	return hook, nil
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/identity"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
 const (
-	tableFile = "table.json"
-	// tableFormat rises when an older Drover would misread the file.
+	tableFile   = "table.json"
 	tableFormat = 1
 )
 
@@ -49,11 +49,8 @@ func (f folder) load() (table, error) {
 		return nil, err
 	}
 	var stored storedTable
-	if err := json.Unmarshal(content, &stored); err != nil {
+	if err := format.Decode(content, "format", tableFormat, &stored); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if stored.Format != tableFormat {
-		return nil, fmt.Errorf("%s has format %d, and this Drover reads format %d", path, stored.Format, tableFormat)
 	}
 	return stored.Backends, nil
 }

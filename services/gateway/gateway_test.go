@@ -227,6 +227,13 @@ func TestDamagedTableIsReplacedByThePlanners(t *testing.T) {
 	expect(t, get(g.url), "200 a")
 }
 
+func TestNewerTableIsRefused(t *testing.T) {
+	t.Parallel()
+	p, dir := startPlanner(t), t.TempDir()
+	expect(t, os.WriteFile(filepath.Join(dir, tableFile), []byte(`{"format":2,"backends":[]}`), 0o600), nil)
+	start(t, p.conn, Config{Dir: dir}).log.await(t, "written by a newer Drover")
+}
+
 func TestRefusalIsLoggedAndKeepsTheTable(t *testing.T) {
 	t.Parallel()
 	p := startPlanner(t)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/report"
 	"github.com/drover-fleet/drover/internal/telemetry"
@@ -48,6 +49,10 @@ func (r *reporter) skip(sequence uint64, reason error) {
 func (r *reporter) update(ctx context.Context, shelf *shelf, release string, all []events.Event) error {
 	began := time.Now()
 	draft, stored, err := shelf.read(ctx, release)
+	if errors.Is(err, format.ErrNewer) {
+		r.log.Error("a report is left as it is", "release", release, "reason", err)
+		return nil
+	}
 	if err != nil {
 		return err
 	}

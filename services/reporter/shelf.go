@@ -3,7 +3,6 @@ package reporter
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/objects"
 	"github.com/drover-fleet/drover/internal/report"
@@ -46,9 +46,9 @@ func (s *shelf) read(ctx context.Context, release string) (*report.Report, objec
 	case errors.Is(err, objects.ErrNotFound):
 		return new(report.Report), stored, nil
 	case err == nil:
-		r := new(report.Report)
-		if json.Unmarshal(content, r) == nil && r.Release == release && names.Valid(r.App) {
-			return r, stored, nil
+		r, err := report.Decode(content)
+		if errors.Is(err, format.ErrNewer) || err == nil && r.Release == release && names.Valid(r.App) {
+			return r, stored, err
 		}
 	case !errors.Is(err, objects.ErrDamaged):
 		return nil, stored, err

@@ -10,13 +10,21 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/wire"
 )
+
+const planFormat = 1
+
+type storedPlan struct {
+	Format int              `json:"format"`
+	Plan   *wire.TunnelPlan `json:"plan"`
+}
 
 func (s *service) planFile() string { return filepath.Join(s.Dir, "plan.json") }
 
 // load returns the stored plan, or nil if there is none.
-func (s *service) load() (plan *wire.TunnelPlan, err error) {
+func (s *service) load() (*wire.TunnelPlan, error) {
 	content, err := os.ReadFile(s.planFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -24,10 +32,11 @@ func (s *service) load() (plan *wire.TunnelPlan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(content, &plan); err != nil {
+	var stored storedPlan
+	if err := format.Decode(content, "format", planFormat, &stored); err != nil {
 		return nil, fmt.Errorf("%s: %w", s.planFile(), err)
 	}
-	return plan, nil
+	return stored.Plan, nil
 }
 
 // store stores the plan if need be. A disk that fails holds up no tunnel, and each
@@ -36,7 +45,7 @@ func (s *service) store() {
 	if s.stored {
 		return
 	}
-	content, err := json.Marshal(s.plan)
+	content, err := json.Marshal(storedPlan{planFormat, s.plan})
 	if err == nil {
 		err = renameio.WriteFile(s.planFile(), content, 0o600, renameio.WithTempDir(s.Dir))
 	}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
@@ -46,8 +48,11 @@ func (f Folder) lifeline() string { return filepath.Join(string(f), "lifeline") 
 // a link is atomic and exclusive, and needs no free block.
 func (f Folder) stopMark() string { return filepath.Join(string(f), "stop") }
 
+const journalFormat = 1
+
 // A status is what a journal says.
 type status struct {
+	Format    int            `json:"format,omitzero"`
 	Number    int            `json:"number,omitzero"`
 	Ports     map[string]int `json:"ports,omitzero"`
 	Shell     bool           `json:"shell,omitzero"`
@@ -68,6 +73,9 @@ func (f Folder) status() (status, error) {
 	}
 	for line := range bytes.Lines(journal) {
 		_ = json.Unmarshal(line, &s) // A line that was cut short adds nothing.
+	}
+	if err := format.Check(s.Format, journalFormat); err != nil {
+		return status{}, fmt.Errorf("%s was %w", f.journal(), err)
 	}
 	return s, nil
 }

@@ -84,7 +84,7 @@ func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, e
 	}
 	defer input.Close()
 
-	if err := folder.commit(status{Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}); err != nil {
+	if err := folder.commit(status{Format: journalFormat, Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}); err != nil {
 		return group, nil, err
 	}
 	// In a session of its own the group is out of reach of job control: the kernel
