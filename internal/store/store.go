@@ -24,6 +24,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/format"
 )
 
 // Format is the version of the records that this build writes.
@@ -45,9 +46,6 @@ const (
 
 // errInterrupted says that records went astray, as when a server of a cluster fails.
 var errInterrupted = errors.New("a record was lost on the way")
-
-// ErrNewerFormat says that the state was written by a later Drover.
-var ErrNewerFormat = errors.New("the fleet's state was written by a newer Drover; upgrade this one")
 
 // A head is the last message of every batch.
 type head struct {
@@ -72,6 +70,7 @@ type snapshot struct {
 	head     head
 	// journal holds the writes of the committed journal, which values includes.
 	journal []write
+	pieces  pieceCounts
 }
 
 // Load returns the fleet's state as of its last commit.
@@ -92,8 +91,8 @@ func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the fleet's state: %w", err)
 	}
-	if snap.head.Format > Format {
-		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, snap.head.Format, Format)
+	if err := format.Check(snap.head.Format, Format); err != nil {
+		return nil, fmt.Errorf("the fleet's state was %w", err)
 	}
 	for n := range snap.head.Journal {
 		var part []write
@@ -105,7 +104,7 @@ func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
 	for _, w := range snap.journal {
 		snap.set(w.Key, w.Value)
 	}
-	return snap, nil
+	return snap, snap.join()
 }
 
 // fill reads the stream until its end falls on a head. It does not use the

@@ -16,6 +16,7 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/store"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -217,10 +218,10 @@ func TestANewerFormatIsRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if _, err := store.Load(t.Context(), conn); !errors.Is(err, store.ErrNewerFormat) {
+	if _, err := store.Load(t.Context(), conn); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("Load = %v", err)
 	}
-	if _, _, err := store.Open(t.Context(), conn); !errors.Is(err, store.ErrNewerFormat) {
+	if _, _, err := store.Open(t.Context(), conn); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("Open = %v", err)
 	}
 }

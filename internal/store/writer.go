@@ -34,6 +34,7 @@ type Writer struct {
 	conn     *bus.Conn
 	sequence uint64
 	outbox   *outbox
+	pieces   pieceCounts
 }
 
 // Open returns the fleet's state and a writer that goes on from it.
@@ -46,7 +47,7 @@ func Open(ctx context.Context, conn *bus.Conn) (*Writer, *fleet.State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox()}
+	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox(), pieces: snap.pieces}
 	if parts := snap.keys(journalPrefix); len(parts) > 0 {
 		if err := w.replay(ctx, snap.journal, snap.head.Journal, parts); err != nil {
 			return nil, nil, err
@@ -65,7 +66,10 @@ func Open(ctx context.Context, conn *bus.Conn) (*Writer, *fleet.State, error) {
 // Commit stores changes and events, all of them or none. [Writer.Deliver] then
 // publishes the events.
 func (w *Writer) Commit(ctx context.Context, changes []fleet.Change, news []events.Event) error {
-	writes := w.outbox.takeDelivered()
+	return w.commit(ctx, w.outbox.takeDelivered(), changes, news)
+}
+
+func (w *Writer) commit(ctx context.Context, writes []write, changes []fleet.Change, news []events.Event) error {
 	for _, change := range changes {
 		next := write{Key: change.Record.Key()}
 		if !change.Deleted {
@@ -88,7 +92,7 @@ func (w *Writer) Commit(ctx context.Context, changes []fleet.Change, news []even
 	if len(writes) == 0 {
 		return nil
 	}
-	if len(writes) <= batchWrites {
+	if writes = w.pieces.split(writes); len(writes) <= batchWrites {
 		err = w.batch(ctx, writes, 0)
 	} else {
 		err = w.journal(ctx, writes)

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/store"
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -53,7 +53,7 @@ func Run(ctx context.Context, config Config) error {
 		err := lead(ctx, config, meters)
 		switch {
 		case ctx.Err() != nil:
-		case errors.Is(err, store.ErrNewerFormat):
+		case errors.Is(err, format.ErrNewer):
 			return err
 		default:
 			config.Log.Warn("stepping down", "reason", err)

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/link"
 	"github.com/drover-fleet/drover/internal/store"
 	"github.com/drover-fleet/drover/internal/version"
@@ -291,7 +292,7 @@ func TestAPlannerLeavesANewerStateAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	err := Run(t.Context(), Config{Conn: s.conn, SilentAfter: time.Hour, Log: slog.New(slog.DiscardHandler), Ready: func() {}})
-	if !errors.Is(err, store.ErrNewerFormat) {
+	if !errors.Is(err, format.ErrNewer) {
 		t.Errorf("Run = %v", err)
 	}
 }
