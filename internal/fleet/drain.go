@@ -93,6 +93,8 @@ func (s *State) Blockers(i *Instance) []string {
 		return nil
 	case s.Silent(i.Host):
 		return []string{"its host is silent"}
+	case s.Meta.Recovering:
+		return []string{"the fleet has just been restored from a backup"}
 	case i.Want == wire.WantStop && i.Drain.Patient:
 		return []string{"it has had its stop signal and has yet to exit"}
 	case i.Observed.Remote.Undeleted != "":

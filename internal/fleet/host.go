@@ -21,6 +21,8 @@ type Host struct {
 	Leaving bool `json:"leaving,omitempty"`
 	// Revoked is true from when it was cut off until it is heard from again.
 	Revoked bool `json:"revoked,omitempty"`
+	// Stale is true from a restore until the host has said what it really runs.
+	Stale bool `json:"stale,omitempty"`
 	// Cordons are those that cover the whole host, oldest first.
 	Cordons []*Cordon `json:"cordons,omitempty"`
 

@@ -36,10 +36,30 @@ func Decode(stored map[string][]byte) (*State, error) {
 			if err := json.Unmarshal(value, record); err != nil {
 				return nil, fmt.Errorf("record %s: %w", key, err)
 			}
+			if !s.hasParents(record) {
+				return nil, fmt.Errorf("record %s belongs to a record that is missing", key)
+			}
 			record.attach(s)
 		}
 	}
 	return s, nil
+}
+
+func (s *State) hasParents(record Record) bool {
+	switch r := record.(type) {
+	case *Spec:
+		return s.Apps[r.App] != nil
+	case *Revision:
+		return s.Apps[r.App] != nil
+	case *Release:
+		return s.Apps[r.App] != nil
+	case *Resource:
+		return s.Apps[r.App] != nil
+	case *Instance:
+		app := s.Apps[r.App]
+		return s.Hosts[r.Host] != nil && app != nil && app.Resources[r.Resource] != nil
+	}
+	return true
 }
 
 // Key implements [Record].

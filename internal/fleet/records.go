@@ -33,6 +33,12 @@ type Meta struct {
 	ReplaceAfter time.Duration `json:"replace_after,omitempty"`
 	// QuorumSince is since when at least half of the hosts have been heard from.
 	QuorumSince time.Time `json:"quorum_since,omitzero"`
+	// RestoredAt is when the state last came from a backup. Recovering is true from
+	// then until the hosts have been heard, and no app moves meanwhile.
+	RestoredAt time.Time `json:"restored_at,omitzero"`
+	Recovering bool      `json:"recovering,omitempty"`
+	// Horizon is the last serial that the backup knew.
+	Horizon int64 `json:"horizon,omitempty"`
 }
 
 // Redis is what the active planner knows of Redis.

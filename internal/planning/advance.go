@@ -40,6 +40,10 @@ type stall struct{ resource, reason string }
 // advance takes an app one round further.
 func (d *decider) advance(app *fleet.App) {
 	app.Due = never
+	if d.Meta.Recovering {
+		d.standStill(app)
+		return
+	}
 	if len(d.Meta.Closing) > 0 {
 		d.vacate(app)
 		d.tend(app)

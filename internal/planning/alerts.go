@@ -26,6 +26,10 @@ type Alert struct {
 // Alerts returns all that needs a person now.
 func Alerts(s *fleet.State, now time.Time) []Alert {
 	alerts := []Alert{}
+	if s.Meta.Recovering {
+		alerts = append(alerts, Alert{Kind: "restored", Message: "the fleet has been restored from a backup, and stands still until at least half of " +
+			"its hosts have said what they run and the rest are silent; `drover host remove --force` those that are gone for good"})
+	}
 	for host := range fleet.Sorted(s.Hosts) {
 		alerts = append(alerts, hostAlerts(host)...)
 	}
@@ -64,6 +68,9 @@ func hostAlerts(host *fleet.Host) []Alert {
 	if host.State == events.Silent {
 		add("silent", "host %s has been silent since %s", host.Name, host.Since.Format(time.RFC3339))
 	}
+	if host.Stale {
+		add("restored", "host %s has not been heard from since the restore, so what is shown of it is as old as the backup", host.Name)
+	}
 	if len(host.Strays) > 0 {
 		add("stray", "host %s runs instances that the fleet has no record of, and they are left alone: %s", host.Name, list(host.Strays))
 	}
@@ -84,7 +91,7 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 		return "blocked", "there is no " + blockedAdvice(i)
 	case remoteKind != "":
 		return remoteKind, remoteMessage
-	case i.Drain != nil, s.Silent(i.Host):
+	case i.Drain != nil, s.Silent(i.Host), s.Meta.Recovering:
 	case inputAlert(s, i) != "":
 		return "behind", inputAlert(s, i)
 	case i.Work().State == wire.WorkQuiet:

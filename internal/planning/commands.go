@@ -22,6 +22,9 @@ func (in Begin) apply(d *decider) error {
 	if d.Release(in.Release) != nil {
 		return nil
 	}
+	if d.Meta.Recovering {
+		return errRecovering
+	}
 	app, err := found(d.Apps[in.App], "app", in.App, "drover releases")
 	if err != nil {
 		return err

@@ -40,14 +40,20 @@ func (d *decider) shut(i *fleet.Instance) {
 	if i.Drain != nil {
 		return
 	}
-	i.Drain = &fleet.Drain{ID: d.serial(), Since: d.now, Gateways: map[string]int{}}
+	i.Drain = &fleet.Drain{ID: d.serial(), Since: d.now}
+	d.awaitGateways(i)
+	// An instance that is retired with no process is drained once its host says so.
+	d.ask(i)
+}
+
+// awaitGateways has a drain wait for every gateway that may route to the instance.
+func (d *decider) awaitGateways(i *fleet.Instance) {
+	i.Drain.Gateways = map[string]int{}
 	for name, g := range d.Gateways {
 		if g.Offered(i) {
 			i.Drain.Gateways[name] = fleet.Unconfirmed
 		}
 	}
-	// An instance that is retired with no process is drained once its host says so.
-	d.ask(i)
 }
 
 // ask sets aside what the host has said of an instance's work, and asks again.

@@ -74,6 +74,9 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 
 // prerequisites says what a release has to wait for before it can be planned.
 func (d *decider) prerequisites(app *fleet.App, release *fleet.Release) (waits []string) {
+	if d.Meta.Recovering {
+		return []string{"the hosts to say what they run, since the fleet has been restored from a backup"}
+	}
 	if len(d.Hosts) == 0 {
 		return []string{"a host; start one with `drover serve provisioner healthcheck --host NAME`"}
 	}

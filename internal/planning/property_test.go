@@ -15,11 +15,16 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed of the random runs")
 	seeds     = flag.Uint64("seeds", 200, "how many random runs to make")
+	restores  = flag.Uint64("restores", 40, "how many random runs to make with a stale backup")
 	failures  = flag.Int64("failures", 1, "how many kinds of failure to stop at")
 )
 
 // A failure is printed as a transcript, which can go into testdata as it is.
-func TestRandomRunsKeepTheRules(t *testing.T) {
+func TestRandomRunsKeepTheRules(t *testing.T) { trySeeds(t, sim.Random, *seeds) }
+
+func TestRandomRestoresKeepTheRules(t *testing.T) { trySeeds(t, sim.RandomRestore, *restores) }
+
+func trySeeds(t *testing.T, random func(uint64) sim.Run, seeds uint64) {
 	t.Parallel()
 	var (
 		taken                                    atomic.Uint64
@@ -29,9 +34,9 @@ func TestRandomRunsKeepTheRules(t *testing.T) {
 	)
 	for range runtime.GOMAXPROCS(0) {
 		cores.Go(func() {
-			for n := taken.Add(1); n <= *seeds && failed.Load() < *failures; n = taken.Add(1) {
+			for n := taken.Add(1); n <= seeds && failed.Load() < *failures; n = taken.Add(1) {
 				seed := *firstSeed + n - 1
-				run := sim.Random(seed)
+				run := random(seed)
 				commands.Add(int64(len(run.Script)))
 				steps.Add(int64(run.Steps))
 				releases.Add(int64(run.Releases))

@@ -63,7 +63,12 @@ func (d *decider) claim(i *fleet.Instance) {
 	if vacant(d.State, i) {
 		i.Replaces = old.ID
 	}
-	d.retire(old, i.Release)
+	d.handOver(old, i.Release)
+}
+
+// handOver stops an instance whose thing another has taken, which deletes nothing.
+func (d *decider) handOver(old *fleet.Instance, release string) {
+	d.retire(old, release)
 	old.Want, old.Claim.Passed, old.Drain.EndedAt = wire.WantStop, true, d.now
 	d.Put(old)
 }

@@ -38,12 +38,13 @@ func (r *round) rescue(res *fleet.Resource) {
 
 // stranded reports whether a host's instances should be elsewhere. When most hosts
 // are silent the fault is more likely the planner's own, and nothing is moved. A
-// held host, such as one that is rebooting, is somebody's to bring back.
+// held host, such as one that is rebooting, is somebody's to bring back. What a
+// backup places on a stale one may have been moved long ago.
 func (r *round) stranded(host *fleet.Host) bool {
 	if host.Leaving {
 		return true
 	}
-	if host.State != events.Silent || host.Held() || r.Meta.ReplaceAfter == 0 || r.Meta.QuorumSince.IsZero() {
+	if host.State != events.Silent || host.Held() || host.Stale || r.Meta.ReplaceAfter == 0 || r.Meta.QuorumSince.IsZero() {
 		return false
 	}
 	since := host.Since

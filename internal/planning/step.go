@@ -48,6 +48,8 @@ var _ = []Input{
 	LookedUp{},
 	Surveyed{},
 	Revoke{},
+	Restore{},
+	Recount{},
 }
 
 // A Decision is what one step asks of its caller: store the changes and the
@@ -70,6 +72,7 @@ func Step(s *fleet.State, now time.Time, inputs ...Input) Decision {
 	for _, input := range inputs {
 		decision.Refusals = append(decision.Refusals, input.apply(d))
 	}
+	decision.Next = d.endRecovery()
 	for _, app := range s.Apps {
 		if !app.Due.IsZero() && !now.Before(app.Due) {
 			d.stir(app)

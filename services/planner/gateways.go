@@ -65,6 +65,10 @@ func (t *term) answerGateway(name string, peer *gatewayPeer, in gatewayExchange)
 		in.Refuse(errForgotten)
 		return
 	}
+	if t.state.Meta.Recovering && !in.Request.Hello.Leaving {
+		in.Refuse(errRecovering)
+		return
+	}
 	in.Reply(peer.reply(t, in.Request))
 }
 

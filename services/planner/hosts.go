@@ -1,7 +1,9 @@
 package planner
 
 import (
+	"context"
 	"reflect"
+	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -37,7 +39,7 @@ func (t *term) host(name string) *hostPeer {
 
 // exchangeWithHost takes in a host's report, and answers with its assignments
 // once the report is stored. A heartbeat with no news is not an input.
-func (t *term) exchangeWithHost(b *batch, in hostExchange) {
+func (t *term) exchangeWithHost(ctx context.Context, b *batch, in hostExchange) {
 	name := wire.HostOf(in.Subject)
 	if err := names.Check("host", name); err != nil {
 		in.Refuse(err)
@@ -45,6 +47,11 @@ func (t *term) exchangeWithHost(b *batch, in hostExchange) {
 	}
 	if err := t.checkClaim(b, name, in.Request.Hello); err != nil {
 		in.Refuse(err)
+		return
+	}
+	if planning.NeedsRecount(t.state, name, time.Now()) {
+		t.recount(ctx, name, in.Request.Hello)
+		in.Refuse(errRecovering)
 		return
 	}
 	peer, host := t.host(name), t.state.Hosts[name]

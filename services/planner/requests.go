@@ -19,7 +19,7 @@ import (
 func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
 	nc := t.Conn.NATS
 	hosts, hostsErr := bus.Handle(nc, wire.HostLink("*").Subject, func(in hostExchange) {
-		t.arrive(ctx, func(b *batch) { t.exchangeWithHost(b, in) })
+		t.arrive(ctx, func(b *batch) { t.exchangeWithHost(ctx, b, in) })
 	})
 	gateways, gatewaysErr := bus.Handle(nc, wire.GatewayLink("*").Subject, func(in gatewayExchange) {
 		t.arrive(ctx, func(b *batch) { t.exchangeWithGateway(b, in) })

@@ -42,6 +42,8 @@ type term struct {
 	errands sync.WaitGroup
 	// surveying holds the temporary apps that errands are out asking hosts about.
 	surveying map[string]bool
+	// recounting holds the hosts that are being asked what they run.
+	recounting map[string]bool
 	// keeper is nil without Redis.
 	keeper *keeper.Keeper
 	// arrivals carries work from the goroutines that listen.
@@ -123,6 +125,7 @@ func takeOver(ctx context.Context, config Config, meters *meters) (*term, error)
 	t := &term{
 		Config: config, meters: meters, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
 		asking: map[planning.LookedUp]bool{}, surveying: map[string]bool{}, arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
+		recounting: map[string]bool{},
 	}
 	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -35,6 +36,10 @@ func (t *term) tunnel(host string) (_ *tunnelPeer, changed bool) {
 func (t *term) exchangeWithTunnel(b *batch, in tunnelExchange) {
 	b.answers = append(b.answers, func(planning.Decision) {
 		host := wire.HostOf(in.Subject)
+		if t.state.Meta.Recovering || planning.NeedsRecount(t.state, host, time.Now()) {
+			in.Refuse(errRecovering)
+			return
+		}
 		if h := t.state.Hosts[host]; h != nil && h.Info.TunnelKey != in.Request.Hello.Key {
 			in.Refuse(fmt.Errorf("the provisioner of host %s must run with --tunnel, and in the same data folder as this tunnel", host))
 			return

@@ -184,6 +184,10 @@ func (h *host) serve(ctx context.Context) error {
 	defer cancel()
 	g, ctx := errgroup.WithContext(ctx)
 
+	// A restored planner asks this before it admits anybody.
+	if err := answer(ctx, requests, wire.SubjectHoldings(h.Host), h.answerHoldings); err != nil {
+		return err
+	}
 	admit := sync.OnceFunc(func() {
 		err := errors.Join(
 			answer(ctx, requests, wire.CheckerLink(h.Host).Subject, h.answerChecker),

@@ -16,6 +16,8 @@ type gateway struct {
 	end   *end[wire.Traffic, wire.Backend]
 	// counted holds the traffic that is in its feed.
 	counted map[string]wire.Traffic
+	// refused is true while a restored planner keeps its table back.
+	refused bool
 }
 
 func (w *World) addGateway(name string) {
@@ -46,7 +48,7 @@ func (g *gateway) info() wire.GatewayInfo { return wire.GatewayInfo{Identity: g.
 
 func (g *gateway) woken() bool {
 	far := g.world.term.gateways[g.name]
-	return far != nil && far.news
+	return far != nil && far.news || g.refused && !g.world.state().Meta.Recovering
 }
 
 func (g *gateway) eager() bool { return g.end.news }
@@ -62,6 +64,11 @@ func (g *gateway) request(back func(message)) message {
 		w.ask(func() {
 			if w.state().Gateways[g.name] == nil {
 				return // It was forgotten in this very step, and has to ask again.
+			}
+			if g.refused = w.state().Meta.Recovering; g.refused {
+				far.news = false
+				back(func() {})
+				return
 			}
 			reply := far.say(request.seen)
 			back(func() { g.receive(g.end.conclude(request, reply)) })

@@ -18,7 +18,9 @@ type host struct {
 	info  wire.HostInfo
 	// processes are in the order of their ids.
 	processes []*process
-	end       *end[wire.Observation, wire.Assignment]
+	// retired holds the records of those that it has dropped.
+	retired []wire.Holding
+	end     *end[wire.Observation, wire.Assignment]
 	// stirred is true while one of its processes may have something to do.
 	stirred bool
 }
@@ -57,6 +59,11 @@ func (h *host) eager() bool { return h.end.news || len(h.lookUp()) > 0 }
 func (h *host) request(back func(message)) message {
 	w, info, request, answers := h.world, h.info, h.end.say(h.end.acked), h.lookUp()
 	return func() {
+		if planning.NeedsRecount(w.state(), h.name, w.clock()) {
+			w.step(planning.Recount{Host: h.name, Info: info, Holdings: h.holdings()})
+			h.end.news = true
+			return
+		}
 		far, known := w.term.host(w.state(), h.name), w.state().Hosts[h.name]
 		var inputs []planning.Input
 		observed, forgotten := far.take(request)
@@ -97,6 +104,7 @@ func (h *host) act() (acted bool) {
 			continue
 		case p.withdrawn && !p.alive():
 			p.gone, acted = true, true
+			h.retire(p)
 			h.end.delete(p.Instance)
 			continue
 		}

@@ -97,6 +97,9 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 				delete(r.orders, record.ID)
 				continue
 			}
+			if s.Hosts[record.Host].Stale {
+				continue // Its host is told nothing.
+			}
 			was := r.orders[record.ID]
 			now := order{resource: resource{record.App, record.Resource}, want: record.Want, open: s.Open(record)}
 			now.served = was.served || now.open

@@ -64,6 +64,8 @@ func (h *holds) note(in planning.Input, now time.Time) {
 		h.silent[in.Host] = true
 	case planning.HostReport:
 		delete(h.silent, in.Host)
+	case planning.Recount:
+		delete(h.silent, in.Host)
 	case planning.RemoveHost:
 		delete(h.paused, in.Host)
 		maps.DeleteFunc(h.cordons, func(c hold, _ *tenure) bool { return c.host == in.Host })

@@ -40,6 +40,7 @@ var ErrScript = errors.New("bad command")
 //	kill                             it is gone, with what it had yet to store
 //	takeover                         another begins, in the place of any that there is
 //	skew DURATION                    its clock jumps to that far from the true time
+//	backup, restore                  wipe HOST            it loses its folder and processes
 //	gather, decide                   the inputs between these make one step
 //
 // These are about the network, where a peer is a host, a gateway or redis:
@@ -77,7 +78,7 @@ func (w *World) Do(line string) (told []string, err error) {
 		w.manifests[app] = text
 		return nil, nil
 	}
-	if c := parse(line); !w.operate(c) && !w.furnish(c) && !w.disturb(c) && !w.carry(c) && !w.look(c) {
+	if c := parse(line); !w.operate(c) && !w.furnish(c) && !w.disturb(c) && !w.carry(c) && !w.keep(c) && !w.look(c) {
 		panic(misuse("there is no command " + c.verb))
 	}
 	if w.moving() {

@@ -80,13 +80,7 @@ func (s *store) audit() {
 	if !s.audited {
 		return
 	}
-	live := []fleet.Record{s.live.Meta}
-	live = appendRecords(appendRecords(live, s.live.Hosts), s.live.Gateways)
-	live = appendRecords(appendRecords(live, s.live.Apps), s.live.Instances)
-	for _, app := range s.live.Apps {
-		live = appendRecords(appendRecords(live, app.Resources), app.Releases)
-		live = appendRecords(appendRecords(live, app.Specs), app.Revisions)
-	}
+	live := s.all()
 	if len(live) != len(s.records) {
 		violate("%s: %d records are live and %d are stored", problem, len(live), len(s.records))
 	}
@@ -98,6 +92,17 @@ func (s *store) audit() {
 			s.compare(record, problem)
 		}
 	}
+}
+
+func (s *store) all() []fleet.Record {
+	live := []fleet.Record{s.live.Meta}
+	live = appendRecords(appendRecords(live, s.live.Hosts), s.live.Gateways)
+	live = appendRecords(appendRecords(live, s.live.Apps), s.live.Instances)
+	for _, app := range s.live.Apps {
+		live = appendRecords(appendRecords(live, app.Resources), app.Releases)
+		live = appendRecords(appendRecords(live, app.Specs), app.Revisions)
+	}
+	return live
 }
 
 func (s *store) compare(record fleet.Record, problem string) {

@@ -28,6 +28,8 @@ type World struct {
 	skew time.Duration
 
 	store *store
+	// backup holds the records as the last backup found them.
+	backup map[string][]byte
 	// stream holds the messages on the manifest subjects.
 	stream []planning.Input
 	// term is nil while there is no planner.

@@ -1,0 +1,220 @@
+package planning
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// newcomerTime is for how long after a restore a host that the backup does not
+// know is believed about what it runs.
+const newcomerTime = 24 * time.Hour
+
+// NeedsRecount reports whether a host must be asked for a [Recount] before it is
+// told anything. What a backup says of it could stop an instance that is busy, or
+// start one again that is long gone.
+func NeedsRecount(s *fleet.State, host string, now time.Time) bool {
+	if known := s.Hosts[host]; known != nil {
+		return known.Stale
+	}
+	return s.Meta.Recovering || now.Before(s.Meta.RestoredAt.Add(newcomerTime))
+}
+
+// Recount is all that a host holds. It takes the place of the backup's records.
+type Recount struct {
+	Host     string
+	Info     wire.HostInfo
+	Holdings []wire.Holding
+}
+
+func (in Recount) apply(d *decider) error {
+	if !NeedsRecount(d.State, in.Host, d.now) {
+		return nil
+	}
+	host := cmp.Or(d.Hosts[in.Host], &fleet.Host{Name: in.Host, State: events.Silent})
+	newcomer := d.Hosts[in.Host] == nil
+	host.Stale, host.Info, host.Strays = false, in.Info, nil
+	d.putHost(host)
+	d.setHostState(host, events.Online)
+
+	before := slices.Collect(fleet.Sorted(host.Instances))
+	recorded := map[string]bool{}
+	for _, h := range in.Holdings {
+		recorded[h.Assignment.Instance] = true
+		// An earlier restore may have left these ahead of the clock.
+		d.Meta.Serial = max(d.Meta.Serial, serialOf(h.Assignment.Instance))
+		d.Put(d.Meta)
+	}
+	for _, h := range slices.SortedStableFunc(slices.Values(in.Holdings), func(a, b wire.Holding) int {
+		return cmp.Compare(serialOf(a.Assignment.Instance), serialOf(b.Assignment.Instance))
+	}) {
+		d.believe(host, h)
+	}
+	var planned []*fleet.Instance
+	for _, i := range before {
+		switch {
+		case d.Instances[i.ID] != i:
+		case i.Serial > d.Meta.Horizon:
+			planned = append(planned, i)
+		case len(in.Holdings) == 0 && i.Claim.Mark != "":
+			// Its thing is still out there, and the host has to look for it.
+			i.Claim.Seen = true
+			d.Put(i)
+		case !recorded[i.ID] && !i.Staged() && d.SpecOf(i).Kind == manifest.Job:
+			// Nobody knows how it ended, as its host will say.
+		default:
+			d.writeOff(i, len(in.Holdings) == 0)
+		}
+	}
+	for _, i := range planned {
+		d.retarget(i, len(in.Holdings) == 0)
+	}
+	if newcomer && !d.Meta.Recovering {
+		d.furnish(host)
+	}
+	return nil
+}
+
+// serialOf returns the serial that [decider.stage] put in an id, or 0.
+func serialOf(id string) int64 {
+	serial, _ := strconv.ParseInt(id[strings.LastIndexByte(id, '-')+1:], 36, 48)
+	return serial
+}
+
+// believe takes in one of a host's records.
+func (d *decider) believe(host *fleet.Host, h wire.Holding) {
+	a, old := h.Assignment, d.Instances[h.Assignment.Instance]
+	staged, stopped := a.Want == wire.WantPrepare, h.Observed.State == events.InstanceStopped || h.Succeeded
+	known := d.Apps[a.App] != nil && d.Apps[a.App].Resources[a.Resource] != nil
+	switch {
+	case !names.Valid(a.App), !names.Valid(a.Resource), !names.Valid(a.Instance), old != nil && old.Host != host.Name:
+		return
+	case stopped && !h.Succeeded, (staged || stopped && !known) && !d.Meta.Recovering:
+		return
+	case stopped && !known && serialOf(a.Instance) <= d.Meta.Horizon:
+		return // The backup knows that its resource has been removed.
+	}
+	app, spec := d.app(a.App), fleet.NewSpec(a.App, a.Spec)
+	app.CordonTTL = cmp.Or(app.CordonTTL, time.Hour)
+	res := cmp.Or(app.Resources[a.Resource], &fleet.Resource{App: a.App, Name: a.Resource, Spec: spec.ID})
+	if old != nil {
+		d.Delete(old)
+	}
+	d.Put(app)
+	d.Put(spec)
+	d.Put(res)
+	if a.Temporary {
+		// A rehearsal that is newer than the backup has left only its copy.
+		app.Copy = cmp.Or(app.Copy, &fleet.Copy{Of: app.Name, Run: app.Name, Stage: fleet.Stopping})
+		app.Copy.Drivers, app.Copy.Hosts = include(app.Copy.Drivers, spec.Driver), include(app.Copy.Hosts, host.Name)
+		defer d.discard(app)
+	}
+	switch {
+	case stopped:
+		if !slices.Contains(res.Done, spec.Hash) {
+			res.Done = push(res.Done, spec.Hash, maxDone)
+			if d.Meta.Recovering && serialOf(a.Instance) > d.Meta.Horizon {
+				res.Spec = spec.ID
+			}
+		}
+	case staged:
+		d.stage(res, spec, host.Name, "", "")
+	default:
+		d.adopt(host, spec, h, cmp.Or(old, &fleet.Instance{}))
+	}
+}
+
+// adopt makes the record of an instance that has been told to run. Old is what
+// the backup had of it. No count of its work is taken over: a drain begins again.
+func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old *fleet.Instance) {
+	a, serial := h.Assignment, serialOf(h.Assignment.Instance)
+	made := earlier(time.UnixMilli(serial).UTC(), d.now)
+	i := &fleet.Instance{
+		ID: a.Instance, App: a.App, Resource: a.Resource, Host: host.Name, Serial: serial, Spec: spec.ID,
+		Want: a.Want, GPUs: a.GPUs, Peers: a.Peers, Inputs: a.Inputs, Claim: a.Claim, Round: a.Round, Surplus: old.Surplus && a.Want == wire.WantRun,
+		StagedAt: made, BegunAt: made, StartedAt: cmp.Or(old.StartedAt, d.now), OfferedAt: old.OfferedAt,
+		Ready: spec.Kind == manifest.Service && (old.Ready || h.Observed.Verdict.Started), Observed: h.Observed,
+	}
+	if i.Served = i.Ready; i.Ready {
+		i.Forgiven = h.Observed.Failures
+	}
+	if i.Ready && spec.Routed() {
+		i.OfferedAt = made
+	}
+	d.Put(i)
+	if spec.Stateful() {
+		app := d.Apps[i.App]
+		if app.Homes == nil {
+			app.Homes = map[string][]string{}
+		}
+		lodge(app.Homes, i.Resource, spec, i.Host)
+	}
+	if a.Want != wire.WantRun {
+		// Redis may have barred it for good, so no rollback may bring it back.
+		i.RetiredAt, i.Served = d.now, false
+	}
+	if a.Quiet || i.Retired() {
+		d.shut(i)
+		i.Drain.Quiet, i.Drain.Patient = a.Quiet, a.Patient
+	}
+	if a.Want == wire.WantStop {
+		i.Drain.EndedAt = d.now
+	}
+	if old.Retired() && old.Drain.ID > d.Meta.Horizon {
+		d.retire(i, old.RetiredBy)
+	}
+	d.settleClaim(i)
+}
+
+// settleClaim leaves a remote thing with the newest instance that claims it. An
+// older one's host never heard of the handover, and would delete it.
+func (d *decider) settleClaim(i *fleet.Instance) {
+	holders := slices.DeleteFunc(slices.Clone(d.Apps[i.App].Resources[i.Resource].Instances), func(other *fleet.Instance) bool {
+		return other.Claim.Mark == "" || other.Claim.Mark != i.Claim.Mark || other.Claim.Passed
+	})
+	for _, old := range holders[:max(0, len(holders)-1)] {
+		d.handOver(old, "")
+	}
+}
+
+// writeOff forgets an instance that its host no longer has. A host that has no
+// record of anything has lost its folder, and gets its instances back. On any
+// other, the instance was stopped on purpose.
+func (d *decider) writeOff(i *fleet.Instance, blank bool) {
+	app := d.Apps[i.App]
+	res := app.Resources[i.Resource]
+	lost := blank && !i.Retired() && incumbent(d.State, i) == nil && res.Spec != "" && d.SpecOf(i).Kind == manifest.Service
+	if next := successor(d.State, i); lost && (next == nil || next.Serial <= d.Meta.Horizon) {
+		d.stageAgain(res, app.Specs[res.Spec], i.Host)
+	}
+	d.uncordon(i, "it has stopped")
+	d.forget(i)
+	if d.Meta.Recovering && len(res.Instances) == 0 && d.SpecOf(i).Kind == manifest.Service {
+		res.Spec = ""
+		d.Put(res)
+	}
+}
+
+// retarget mends what a release staged on a host that was away since the restore,
+// in the place of an instance that turns out to be gone.
+func (d *decider) retarget(i *fleet.Instance, blank bool) {
+	if i.Replaces == "" || d.Instances[i.Replaces] != nil || blank {
+		return
+	}
+	for _, other := range d.Apps[i.App].Resources[i.Resource].Instances {
+		if other.Host == i.Host && !other.Staged() && !other.Retired() && successor(d.State, other) == nil {
+			i.Replaces = other.ID
+			d.Put(i)
+			return
+		}
+	}
+	d.forget(i)
+}

@@ -1,0 +1,57 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/wire"
+)
+
+// recountTimeout bounds the wait for one page of a host's holdings.
+const recountTimeout = 10 * time.Second
+
+// errRecovering keeps its receiver going by what it has, which is newer than any backup.
+const errRecovering = bus.RemoteError("the fleet has been restored from a backup, and the planner is finding out what its hosts run")
+
+// recount asks a host what it holds, unless that question is out already. If no
+// answer comes, the host's next exchange puts it again.
+func (t *term) recount(ctx context.Context, host string, info wire.HostInfo) {
+	if t.recounting[host] {
+		return
+	}
+	t.recounting[host] = true
+	t.errands.Go(func() {
+		holdings, err := t.holdings(ctx, host, info.Identity)
+		t.arrive(ctx, func(b *batch) {
+			if delete(t.recounting, host); err != nil {
+				t.Log.Warn("a host has not said what it runs", "host", host, "error", err)
+				return
+			}
+			b.add(planning.Recount{Host: host, Info: info, Holdings: holdings}, func(error) {
+				peer := t.host(host)
+				peer.heard = time.Now()
+				peer.link.Wake(t.Conn.NATS)
+			})
+		})
+	})
+}
+
+func (t *term) holdings(ctx context.Context, host, identity string) (all []wire.Holding, _ error) {
+	for request := (wire.HoldingsRequest{}); ; request.After = all[len(all)-1].Assignment.Instance {
+		call, cancel := context.WithTimeout(ctx, recountTimeout)
+		page, err := bus.Call[wire.HoldingsReply](call, t.Conn.NATS, wire.SubjectHoldings(host), request)
+		cancel()
+		if err != nil {
+			return nil, err
+		}
+		if page.Identity != identity {
+			return nil, errors.New(wire.NameTaken)
+		}
+		if all = append(all, page.Holdings...); !page.More || len(page.Holdings) == 0 {
+			return all, nil
+		}
+	}
+}
