@@ -84,16 +84,21 @@ const (
 	CredentialBucket = "DROVER_CREDENTIALS"
 )
 
-// Provision makes whichever of a fleet's streams and buckets do not exist. It
-// leaves the others as they are, so that limits an operator has changed stay.
-func (c *Conn) Provision(ctx context.Context) error {
-	streams := []jetstream.StreamConfig{{
+// EventStream returns the settings that the event stream is made with.
+func EventStream() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
 		Name:       events.Stream,
 		Subjects:   []string{"drover.>"},
 		MaxAge:     30 * 24 * time.Hour,
 		MaxBytes:   512 << 20,
 		Duplicates: 10 * time.Minute,
-	}, {
+	}
+}
+
+// Provision makes whichever of a fleet's streams and buckets do not exist. It
+// leaves the others as they are, so that limits an operator has changed stay.
+func (c *Conn) Provision(ctx context.Context) error {
+	streams := []jetstream.StreamConfig{EventStream(), {
 		Name:               StateStream,
 		Subjects:           []string{StatePrefix + ">"},
 		MaxMsgsPerSubject:  1,

@@ -84,7 +84,8 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.bundleCommand(), p.logsCommand(), p.eventsCommand())
 	group("Steer:", p.rollbackCommand(), p.promoteCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand(), p.execCommand())
 	group("Hold and override:", p.pauseCommand(), p.unpauseCommand(), p.cordonCommand(), p.uncordonCommand(), p.forceCommand())
-	group("Administer:", p.hostCommand(), p.subscriberCommand(), p.tokenCommand(), p.gatewayCommand(), p.webhookCommand())
+	group("Administer:", p.hostCommand(), p.subscriberCommand(), p.tokenCommand(), p.gatewayCommand(), p.webhookCommand(),
+		p.backupCommand(), p.restoreCommand())
 	group("Workers:", p.guardCommand())
 	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
 		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/drover-fleet/drover/internal/backup"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/dirlock"
+	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/internal/plain"
+)
+
+func (p *program) backupCommand() *cobra.Command {
+	return p.withJSON(&cobra.Command{
+		Use: "backup FILE", Short: "Copy the fleet's state, events, uploads, reports and credentials to a file",
+		Long: `Backup copies all that the fleet keeps in NATS to FILE, or with - to standard
+output, and disturbs nothing. It also works on the data folder of an "up" that
+has stopped. The file holds manifests and webhooks' secrets, unencrypted.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return failure(p.backup(command.Context(), args[0]))
+		},
+	})
+}
+
+func (p *program) backup(ctx context.Context, path string) error {
+	if out, ok := p.stdout.(*os.File); path == "-" && (p.json || ok && term.IsTerminal(int(out.Fd()))) {
+		return badUsage(errors.New("`backup -` writes a zip file to standard output, which must not be a terminal or shared with --json"))
+	}
+	// An interrupted backup must not leave its secrets in a temporary file.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	conn, done, err := p.openStorage(false)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if path == "-" {
+		summary, err := backup.Write(ctx, conn, p.stdout)
+		if err == nil {
+			p.warn("Backed up " + holdings(summary) + ".")
+		}
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return badUsage(fmt.Errorf("%s is not a plain file; name one, or - for standard output", path))
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return fmt.Errorf("%s cannot be written: %w", path, cmp.Or(errors.Unwrap(err), err))
+	}
+	defer file.Cleanup() //nolint:errcheck // Only a failure leaves anything, and that is the error to tell.
+	summary, err := backup.Write(ctx, conn, file)
+	if err == nil {
+		err = file.CloseAtomicallyReplace()
+	}
+	if err != nil {
+		return err
+	}
+	return show(p, summary, func() { p.print(fmt.Sprintf("Backed up %s to %s.", holdings(summary), path)) })
+}
+
+func (p *program) restoreCommand() *cobra.Command {
+	var yes bool
+	command := &cobra.Command{
+		Use: "restore FILE", Short: "Put a backup in place, and adopt what the hosts run",
+		Long: `Restore puts a backup into NATS, or into the data folder for the next "up".
+Stop the control plane first, and leave hosts and gateways running.
+
+The next planner asks each host what it runs and goes on from there, so even an
+old backup stops nothing and takes no app back to an old release.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return failure(p.restore(command.Context(), args[0], yes))
+		},
+	}
+	command.Flags().BoolVar(&yes, "yes", false, "replace the fleet's data if there is any")
+	return p.withJSON(command)
+}
+
+func (p *program) restore(ctx context.Context, path string, replace bool) error {
+	file, err := backup.Open(path)
+	if err != nil {
+		return badUsage(err)
+	}
+	defer file.Close()
+	conn, done, err := p.openStorage(true)
+	if err != nil {
+		return err
+	}
+	defer done()
+	switch err := file.Restore(ctx, conn, replace); {
+	case errors.Is(err, backup.ErrOccupied):
+		return badUsage(fmt.Errorf("%w; --yes deletes that and restores %s", err, path))
+	case errors.Is(err, backup.ErrRunning):
+		return err
+	case err != nil:
+		return fmt.Errorf("%w\nthe restore is not complete; run it again with --yes before starting a planner", err)
+	}
+	return show(p, file.Summary, func() {
+		p.print(fmt.Sprintf("Restored %s, as of %s.\nStart the control plane, and it adopts what the hosts run. Revoke again what was revoked since then.",
+			holdings(file.Summary), file.CreatedAt.Format(time.RFC3339)))
+	})
+}
+
+func holdings(s backup.Summary) string {
+	return fmt.Sprintf("%s, %s, %s, %s, %s and %s", plain.Count(s.Apps, "app"), plain.Count(s.Hosts, "host"), plain.Count(s.Instances, "instance"),
+		plain.Count(s.Events, "event"), plain.Count(s.Artifacts, "upload"), plain.Count(s.Reports, "report"))
+}
+
+// openStorage connects to the fleet's NATS. Where that is the one in an `up` that
+// has stopped, it runs it meanwhile, on a port and with a password that no service knows.
+func (p *program) openStorage(create bool) (conn *bus.Conn, done func(), err error) {
+	dir := filepath.Join(p.dataDir(), "nats")
+	if _, err := os.Stat(dir); p.upsFolder() && (create || err == nil) {
+		switch unlock, err := dirlock.Lock(p.dataDir()); {
+		case err == nil:
+			return openStopped(dir, unlock)
+		case !errors.Is(err, dirlock.ErrHeld):
+			return nil, nil, err
+		case create:
+			return nil, nil, errors.New("`drover up` is running; stop it with SIGTERM, which leaves its instances running")
+		}
+	}
+	c, err := p.connect()
+	if err != nil {
+		return nil, nil, fleetError(err)
+	}
+	return c.Conn, c.Close, nil
+}
+
+// upsFolder reports whether nothing names a NATS other than that of `up`. One that
+// was killed leaves its env file, which unlike that of `init` names a gateway.
+func (p *program) upsFolder() bool {
+	if p.overHTTP() || cmp.Or(p.nats, os.Getenv("DROVER_NATS"), os.Getenv("DROVER_ENV_FILE")) != "" {
+		return false
+	}
+	gateway, err := readEnv(p.envFile(), "DROVER_GATEWAY")
+	return gateway != "" || errors.Is(err, os.ErrNotExist)
+}
+
+func openStopped(dir string, unlock func()) (*bus.Conn, func(), error) {
+	err := os.MkdirAll(dir, 0o700)
+	var server *natsd.Server
+	if err == nil {
+		server, err = natsd.Start(natsd.Config{Addr: "127.0.0.1:0", Dir: dir, Password: rand.Text(), Log: slog.Default()})
+	}
+	if err != nil {
+		unlock()
+		return nil, nil, fmt.Errorf("opening %s: %w", dir, err)
+	}
+	stop := func() {
+		server.Stop()
+		unlock()
+	}
+	conn, err := bus.Connect(server.URL, "cli")
+	if err != nil {
+		stop()
+		return nil, nil, err
+	}
+	return conn, func() {
+		conn.Close()
+		stop()
+	}, nil
+}

@@ -1,0 +1,101 @@
+package test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/test/rig"
+)
+
+const migrated = `resources:
+  migrate: {kind: job, command: [puppet, job, "${var.tag}"]}
+  web: {depends_on: [migrate]}
+`
+
+func TestAStaleBackupCutsNoWorkAndAdoptsWhatRuns(t *testing.T) {
+	t.Parallel()
+	f := rig.New(t)
+	f.StartNATS()
+	planner := f.Serve("planner", "reporter")
+	f.Join("a")
+	_, gateway := f.ServeGateway("front")
+	shop := f.App(rig.Web, rig.Routed, migrated)
+	first := shop.Apply(passed, "v1")
+	f.Run(passed, "backup", "old.zip")
+
+	// The backup knows neither of host b, nor of what drains, nor of what serves.
+	f.Join("b")
+	shop.Apply(passed, "v2", "--wait-drained")
+	call := f.Call(gateway, "v2")
+	shop.Apply(passed, "v3")
+	f.AwaitBlocked("in flight")
+	running := f.AwaitStatus("the idle instance to stop", func(s client.Status) bool { return len(s.Instances) == 3 }).Instances
+	journal := f.Journal()
+
+	wantText(t, f.Run(failed, "restore", "old.zip", "--yes").Stderr(), "a planner is running")
+	planner.Kill()
+	wantText(t, f.Run(badUsage, "restore", "old.zip").Stderr(), "--yes")
+	f.Run(passed, "restore", "old.zip", "--yes")
+	f.Serve("planner", "reporter")
+	status := f.AwaitStatus("the recovery to end", func(s client.Status) bool {
+		if code, tag := rig.Get(gateway); tag != "v3" {
+			t.Fatalf("the gateway answered %d %s", code, tag)
+		}
+		return len(s.Alerts) == 0
+	})
+	wantList(t, "pids", pids(status.Instances), pids(running)...)
+	if blocked := f.AwaitBlocked("1 request in flight"); blocked.ID != call.Instance {
+		t.Errorf("%s drains, want %s", blocked.ID, call.Instance)
+	}
+	wantList(t, "unchanged", shop.Apply(passed, "v3").Diff.Unchanged, "migrate", "web")
+	wantList(t, "journal", f.Journal(), journal...)
+	wantVerdict(t, f.Report(passed, "report", first.Release), events.Passed)
+
+	call.Finish()
+	f.AwaitServing("web v3 a", "web v3 b")
+}
+
+func TestAFleetComesBackFromItsBackupAlone(t *testing.T) {
+	t.Parallel()
+	f := rig.New(t)
+	up := f.Up(1)
+	var finished atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { finished.Add(1) }))
+	defer receiver.Close()
+	f.Run(passed, "webhook", "add", "chat", receiver.URL, "--type", "release.finished")
+	f.Write("dist/build", "1")
+	shop := f.App(rig.Web, migrated, "resources: {web: {artifact: ./dist}}")
+	shop.Apply(passed, "v1")
+	before, token := f.AwaitServing("web v1 local-1"), f.Setting("DROVER_TOKEN")
+	rig.Await(t, "the webhook", func() bool { return finished.Load() == 1 })
+	f.Run(passed, "backup", "live.zip")
+	wantText(t, f.Run(failed, "restore", "live.zip", "--yes").Stderr(), "`drover up` is running")
+	up.Signal(syscall.SIGINT).Exits(0)
+
+	f.Write("fleet.zip", f.Run(passed, "backup", "-").Stdout())
+	rig.Check(t, os.RemoveAll(filepath.Join(f.Dir, ".drover")))
+	wantText(t, f.Run(passed, "restore", "fleet.zip").Stdout(), "1 app, 1 host, 1 instance", "1 upload and 1 report")
+	f.Up(1)
+	if after := f.AwaitServing("web v1 local-1"); after[0].ID == before[0].ID {
+		t.Errorf("the id %s was used again", after[0].ID)
+	}
+	if len(f.Journal("migrate")) != 2 {
+		t.Errorf("the job did not run exactly once: %q", f.Journal("migrate"))
+	}
+	f.Run(passed, "status", "--api", f.Setting("DROVER_API"), "--token", token)
+	f.Run(passed, "restart", "shop")
+	rig.Await(t, "the webhook", func() bool { return finished.Load() >= 2 })
+	lines := strings.Split(f.Run(passed, "events", "--json", "--since", "all", "--type", "release.finished").Stdout(), "\n")
+	if lines = slices.Compact(lines); len(lines) != 3 || finished.Load() != 2 {
+		t.Errorf("the webhook heard %d verdicts, and the stream holds %q; want 2 of each", finished.Load(), lines)
+	}
+}

@@ -1,0 +1,147 @@
+package test
+
+import (
+	"archive/zip"
+	"flag"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/test/rig"
+)
+
+var newFixture = flag.String("new-fixture", "", "have TestStoredFleets first store this version's formats under a `NAME`")
+
+const fixtures = "testdata/formats"
+
+// storedShop is what each fixture was made of, and so can never change.
+const storedShop = `app: shop
+vars: {tag: v1}
+version: ${var.tag}
+resources:
+  migrate: {kind: job, command: [puppet, job, "${var.tag}"]}
+  worker: {command: sleep 100000, min_uptime: 10ms, stop: {grace: 1s}}
+  web:
+    command: [puppet, serve, "${var.tag}"]
+    artifact: ./dist
+    depends_on: [migrate]
+    ports: {http: {route: /, checks: [{http: {path: /health}}]}}
+`
+
+// TestStoredFleets starts from what earlier versions have stored. A fixture is
+// never made again or removed: when a format changes, add one with -new-fixture.
+func TestStoredFleets(t *testing.T) {
+	t.Parallel()
+	if *newFixture != "" {
+		storeFixture(t, filepath.Join(fixtures, *newFixture+".zip"))
+	}
+	paths, _ := filepath.Glob(fixtures + "/*.zip")
+	if len(paths) == 0 {
+		t.Fatal("there are no fixtures")
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path)+"/folder", func(t *testing.T) {
+			t.Parallel()
+			f := unpackFixture(t, path)
+			if worker := runFixture(t, f); worker != f.Read("worker") {
+				t.Errorf("the worker is %s, and was %s", worker, f.Read("worker"))
+			}
+		})
+		t.Run(filepath.Base(path)+"/backup", func(t *testing.T) {
+			t.Parallel()
+			f := unpackFixture(t, path)
+			f.Run(passed, "restore", "backup.zip", "--yes")
+			runFixture(t, f)
+		})
+	}
+}
+
+func unpackFixture(t *testing.T, path string) *rig.Fleet {
+	archive, err := zip.OpenReader(path)
+	rig.Check(t, err)
+	defer archive.Close()
+	f := rig.New(t)
+	rig.Check(t, os.CopyFS(f.Dir, archive))
+	return f
+}
+
+// runFixture brings a stored fleet up as after a reboot, and returns its worker's id.
+func runFixture(t *testing.T, f *rig.Fleet) string {
+	token := f.Read(".drover/token")
+	up := f.Up(1)
+	worker := awaitWorker(f)
+	if plan := rig.JSON[events.Diff](f.App(storedShop).Start("plan", "v2").Exits(passed)); len(plan.Unchanged) != 3 {
+		t.Errorf("the same manifest now makes a change: %+v", plan)
+	}
+	wantVerdict(t, f.Report(passed, "report", f.Releases()[0].Release), events.Passed)
+	wantText(t, f.Run(passed, "webhook", "list").Stdout(), "chat")
+	f.Run(passed, "releases", "--api", f.Setting("DROVER_API"), "--token", token)
+	wantText(t, f.Run(passed, "subscriber", "list").Stdout(), "audit")
+	f.Report(passed, "rollback", "shop")
+	f.AwaitRoute(f.Gateway(), "v1")
+	wantList(t, "jobs", f.Journal("migrate"))
+	for _, complaint := range []string{"corrupt", "damaged", "cannot use", "newer Drover"} {
+		if strings.Contains(up.Stderr(), complaint) {
+			t.Errorf("something stored could not be read: %q is in the log", complaint)
+		}
+	}
+	return worker
+}
+
+func awaitWorker(f *rig.Fleet) (id string) {
+	f.AwaitStatus("the worker to run", func(s client.Status) bool {
+		for _, i := range s.Instances {
+			if i.Resource == "worker" && i.State == events.InstanceRunning {
+				id = i.ID
+			}
+		}
+		return id != ""
+	})
+	return id
+}
+
+func storeFixture(t *testing.T, path string) {
+	f := rig.New(t)
+	up := f.Up(1)
+	f.Write("dist/build", "1")
+	f.Run(passed, "subscriber", "add", "audit")
+	// It is about an app that has no events, so nothing is ever sent.
+	f.Run(passed, "webhook", "add", "chat", "http://127.0.0.1:9/", "--app", "none")
+	shop := f.App(storedShop)
+	shop.Apply(passed, "v1")
+	shop.Apply(passed, "v2", "--wait-drained")
+	f.Write("worker", awaitWorker(f))
+	f.Run(passed, "backup", "backup.zip")
+	table := f.Read(".drover/gateways/local/table.json")
+	up.Signal(syscall.SIGTERM).Exits(passed)
+	// A gateway that signs off deletes its table.
+	f.Write(".drover/gateways/local/table.json", table)
+
+	rig.Check(t, os.MkdirAll(fixtures, 0o755))
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	rig.Check(t, err)
+	defer file.Close()
+	archive, folder := zip.NewWriter(file), os.DirFS(f.Dir)
+	for _, root := range []string{".drover", "dist", "worker", "backup.zip"} {
+		rig.Check(t, fs.WalkDir(folder, root, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.Type().IsRegular() {
+				return err
+			}
+			content := f.Read(name)
+			if strings.Contains(content, f.Dir) {
+				t.Errorf("%s names the folder that it is in", name)
+			}
+			w, err := archive.Create(name)
+			if err == nil {
+				_, err = w.Write([]byte(content))
+			}
+			return err
+		}))
+	}
+	rig.Check(t, archive.Close())
+}
