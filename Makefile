@@ -8,7 +8,7 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 RACE ?= $(shell go build $(FLAGS) -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
-.PHONY: soak fuzz dist build test lint demo chaos
+.PHONY: soak limits fuzz dist build test lint demo chaos
 
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
@@ -35,6 +35,10 @@ chaos:
 SOAK ?= 1h
 soak:
 	GOFLAGS='$(filter-out -race,$(FLAGS))' go test -count=1 -timeout 0 -v -run '^TestSoak$$' ./test/ -soak $(SOAK)
+
+MEMORY_CAP ?= 1024
+limits:
+	GOFLAGS='$(filter-out -race,$(FLAGS))' go test -count=1 -v -run '^TestLimits$$' ./test/ -memory-cap $(MEMORY_CAP)
 
 # Go fuzzes one target at a time.
 FUZZ ?= 30s

@@ -1,11 +1,31 @@
 package syntax
 
-import "go.yaml.in/yaml/v4"
+import (
+	"bytes"
+
+	"go.yaml.in/yaml/v4"
+)
 
 // MaxDepth is how deeply a file may be nested.
 const MaxDepth = 64
 
 const tooDeep = "nested deeper than the limit of 64 levels"
+
+// MaxMarks bounds the memory that parsing takes. A value costs 200 bytes in the tree
+// and may take two in the file, but cannot be written without one of marks.
+const MaxMarks = 500_000
+
+const (
+	marks    = ",:-?[{"
+	tooDense = "more entries than the limit of 500,000, counted by the characters " + marks
+)
+
+func countMarks(text []byte) (count int) {
+	for _, mark := range []byte(marks) {
+		count += bytes.Count(text, []byte{mark})
+	}
+	return count
+}
 
 // Measure returns the size of a tree once its aliases are written out. If that is
 // more than room, the error says so, starting with the words of tooLarge.

@@ -32,6 +32,9 @@ func Parse(data []byte) (*yaml.Node, *Error) {
 	if err != nil {
 		return nil, &Error{Problem: err.Error()}
 	}
+	if countMarks(text) > MaxMarks {
+		return nil, &Error{Problem: tooDense}
+	}
 	// JSON is not quite YAML, which refuses an escaped surrogate pair and folds
 	// U+0085 into a space.
 	if json.Valid(text) && utf8.Valid(text) {

@@ -151,3 +151,6 @@ func JSON[T any](p *Process) (value T) {
 	}
 	return value
 }
+
+// State returns how a process that has ended did so, and what it used.
+func (p *Process) State() *os.ProcessState { return p.cmd.ProcessState }
