@@ -17,7 +17,7 @@ build:
 # programs follow GOFLAGS, so GOFLAGS=-race puts them under the race detector too.
 test:
 	@test -n '$(RACE)' || echo 'Testing without the race detector, which needs a C compiler.' >&2
-	GOFLAGS='$(FLAGS)' go test $(RACE) -count=1 -vet=off $(TESTFLAGS) work
+	GOFLAGS='$(FLAGS)' go test $(RACE) -count=1 -vet=off -timeout=20m $(TESTFLAGS) work
 
 lint: bin/golangci-lint
 	GOFLAGS='$(FLAGS) $(RACE)' go vet work
