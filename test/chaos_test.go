@@ -30,7 +30,8 @@ var (
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	f := chaos.Start(t, chaos.Size{Servers: 3, Planners: 2, Gateways: 2, Hosts: *chaosHosts})
+	// A long fault is then enough for a host to be given up and replaced.
+	f := chaos.Start(t, chaos.Size{Servers: 3, Planners: 2, Gateways: 2, Hosts: *chaosHosts}, "--silent-after", "8s", "--replace-after", "4s")
 	t.Logf("\n%s", f.Endure(chaos.Plan{Seed: *chaosSeed, Faults: *chaosFaults, Gap: *chaosGap, Longest: *chaosLongest}))
 
 	streams := f.Client.JetStream.ListStreams(t.Context())

@@ -55,10 +55,29 @@ func (f *Fleet) Deploy() (shopApp, millApp rig.App) {
 	f.Cue(stage.Crash, badTag)
 	f.Write("dist/tag", "v1")
 	shopApp, millApp = f.App(fmt.Sprintf(shop, len(f.Parts[Host]))), f.App(mill)
-	for _, apply := range []*rig.Process{shopApp.Start("apply", "v1"), millApp.Start("apply", "v1")} {
+	f.release("v1", shopApp, millApp)
+	return shopApp, millApp
+}
+
+// release takes the apps to a tag, all at once. It repeats an apply that ends
+// partial, as when this machine is busy enough to make a host seem silent.
+func (f *Fleet) release(tag string, apps ...rig.App) {
+	f.t.Helper()
+	const partial = 3
+	var applies []*rig.Process
+	for _, app := range apps {
+		applies = append(applies, app.Start("apply", tag))
+	}
+	for n, apply := range applies {
+		rig.Await(f.t, "a release of "+tag+" that leaves out no host", func() bool {
+			if apply.Wait() != partial {
+				return true
+			}
+			apply = apps[n].Start("apply", tag)
+			return false
+		})
 		apply.Exits(0)
 	}
-	return shopApp, millApp
 }
 
 // A pipeline releases one app again and again, as CI would. It stops following a

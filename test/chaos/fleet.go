@@ -73,7 +73,7 @@ type Fleet struct {
 }
 
 // Start returns once every part is ready.
-func Start(t testing.TB, size Size) *Fleet {
+func Start(t testing.TB, size Size, plannerFlags ...string) *Fleet {
 	t.Helper()
 	rig.NeedRoot(t, "mount a small tmpfs")
 	f := &Fleet{Fleet: rig.New(t), Parts: map[Role][]*Part{}, t: t, ip: fmt.Sprintf("127.%d.%d.2", 1+rand.N(254), rand.N(256))}
@@ -86,10 +86,9 @@ func Start(t testing.TB, size Size) *Fleet {
 	f.startServers(size.Servers)
 	for range size.Planners {
 		f.add(Planner, func(_ string, g *gate) []string {
-			return []string{
-				"planner", "reporter", "--silent-after", "8s", "--replace-after", "4s",
-				"--nats", f.through(g, f.Setting("DROVER_NATS")), "--redis", f.through(g, f.Setting("DROVER_REDIS")),
-			}
+			return append([]string{
+				"planner", "reporter", "--nats", f.through(g, f.Setting("DROVER_NATS")), "--redis", f.through(g, f.Setting("DROVER_REDIS")),
+			}, plannerFlags...)
 		})
 	}
 	f.awaitReady(Planner)

@@ -89,7 +89,9 @@ func (f *Fleet) harmInstance(fault Fault) (heal func()) {
 // Crash kills the process of an instance that [Fleet.Running] returned.
 func (f *Fleet) Crash(victim stage.Entry) {
 	rig.Check(f.t, stage.Stage(f.Dir).Note(stage.Entry{Verb: stage.Kill, Actor: victim.Actor}))
-	f.kills.note(victim.Instance)
+	if victim.Is("web") {
+		f.kills.note(victim.Instance)
+	}
 	_ = syscall.Kill(victim.PID, syscall.SIGKILL) // It may have been stopping.
 }
 

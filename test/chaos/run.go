@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/redisdb"
 	"github.com/drover-fleet/drover/test/rig"
+	"github.com/drover-fleet/drover/test/stage"
 )
 
 // tick is how often a run looks for what is due.
@@ -17,6 +19,9 @@ func (f *Fleet) Endure(plan Plan) Figures {
 	f.t.Helper()
 	figures := Figures{Plan: plan, Harms: map[Harm]int{}}
 	shop, mill := f.Deploy()
+	if plan.Longest > redisdb.LeaseTTL {
+		f.Cue(stage.Slog)
+	}
 	finishLoad := f.Load()
 	pipelines := []*pipeline{
 		{fleet: f, app: mill, tag: func(n int) string { return fmt.Sprint("v", n+1) }},
@@ -41,11 +46,8 @@ func (f *Fleet) Endure(plan Plan) Figures {
 	f.AwaitCalm()
 	figures.Settled = time.Since(began) - figures.Lasted
 
-	// That a release goes through with no help shows that nothing is wedged. One is
-	// partial if this machine is busy enough to make a host seem silent.
-	for _, app := range []rig.App{shop, mill} {
-		rig.Await(f.t, "a last release to pass", func() bool { return app.Start("apply", "last").Wait() == 0 })
-	}
+	// That a release goes through with no help shows that nothing is wedged.
+	f.release("last", shop, mill)
 	f.checkPlacement(f.AwaitCalm(), "last")
 	finishLoad(&figures)
 	f.checkReleases(accepted, &figures)
@@ -66,9 +68,8 @@ func (f *Fleet) suffer(plan Plan, pipelines []*pipeline, figures *Figures) {
 		heal func()
 	}
 	var open []wound
-	// The plan's clock stands still while a step is taken, so that a slow machine
-	// shortens no fault.
-	for now, faults := time.Duration(0), plan.deal(f.Parts); len(faults)+len(open) > 0; now += tick {
+	for now, faults := time.Duration(0), plan.deal(f.Parts); len(faults)+len(open) > 0; {
+		began := time.Now()
 		open = slices.DeleteFunc(open, func(w wound) bool {
 			if w.end() < now {
 				w.heal()
@@ -79,10 +80,13 @@ func (f *Fleet) suffer(plan Plan, pipelines []*pipeline, figures *Figures) {
 			p.tend()
 		}
 		if len(faults) > 0 && faults[0].At <= now {
+			now = faults[0].At // It gets its full time, however late it begins.
 			f.t.Logf("%s %s", time.Now().Format("15:04:05.000"), faults[0])
 			figures.Harms[faults[0].Harm]++
 			open, faults = append(open, wound{faults[0], f.Inflict(faults[0])}), faults[1:]
 		}
 		time.Sleep(tick)
+		// A machine that stalls holds the plan up, and skips none of it.
+		now += min(time.Since(began), 10*tick)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // have closed. A request that it sends on one before then is lost.
 const noticed = 2 * time.Second
 
-// kills holds when instances were killed.
+// kills holds when instances with traffic were killed.
 type kills struct {
 	mu  sync.Mutex
 	all []kill

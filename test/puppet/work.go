@@ -89,7 +89,7 @@ func (p puppet) work(db *redis.Client) {
 		err := cordon.Client{Redis: db}.Hold(ctx, p.Host, p.Instance, func() error {
 			if p.cued(stage.Toil) {
 				p.note(stage.Begin)
-				time.Sleep(rand.N(2 * time.Second))
+				time.Sleep(p.jobLength())
 				p.note(stage.Finish)
 				return nil
 			}
@@ -113,4 +113,11 @@ func (p puppet) work(db *redis.Client) {
 			time.Sleep(10 * cuePoll)
 		}
 	}
+}
+
+func (p puppet) jobLength() time.Duration {
+	if rand.N(150) == 0 && p.cued(stage.Slog) {
+		return redisdb.LeaseTTL + 5*time.Second
+	}
+	return rand.N(2 * time.Second)
 }
