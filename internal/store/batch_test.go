@@ -42,3 +42,15 @@ func TestALostAnswerHidesNoTakeover(t *testing.T) {
 	}
 	wantStamp(t, conn, 2, 2)
 }
+
+func TestAReaderOfAClusterOutlastsItsServer(t *testing.T) {
+	t.Parallel()
+	server := bustest.Start(t)
+	commit(t, open(t, server.Connect()), decision(1, 2))
+	lossy := server.ConnectLossy()
+	lossy.Lose(`"ack_policy"`, func() { go lossy.NATS.ForceReconnect() }) //nolint:errcheck // It fails only once closed.
+	wantStamp(t, lossy.Conn, 2, 1)
+	if lossy.NATS.Stats().Reconnects == 0 {
+		t.Error("the connection was not lost")
+	}
+}

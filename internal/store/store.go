@@ -110,8 +110,12 @@ func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
 // fill reads the stream until its end falls on a head. It does not use the
 // library's ordered consumer, which ignores its context during an outage.
 func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
-	ctx, cancel := conn.WhileConnected(ctx)
-	defer cancel()
+	// A connection to a cluster moves to another server, and the reading goes on there.
+	if !bus.Clustered(conn.NATS) {
+		var cancel context.CancelFunc
+		ctx, cancel = conn.WhileConnected(ctx)
+		defer cancel()
+	}
 	s.values = map[string][]byte{}
 	stream, err := conn.JetStream.Stream(ctx, bus.StateStream)
 	if err != nil {

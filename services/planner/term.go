@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -81,7 +82,7 @@ func lead(ctx context.Context, config Config, meters *meters) error {
 	defer cancel()
 	t, err := takeOver(ctx, config, meters)
 	if err != nil {
-		return err
+		return fmt.Errorf("taking over: %w", err)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	subscriptions, err := t.listen(ctx)
