@@ -1,10 +1,6 @@
 package test
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/dockertest"
@@ -52,26 +48,18 @@ func TestContainersKeepServingThroughBadReleases(t *testing.T) {
 
 func TestFullDiskFailsAReleaseAndStopsNothing(t *testing.T) {
 	t.Parallel()
-	rig.NeedRoot(t, "mount a small tmpfs")
 	f := rig.Up(t, 0)
-	disk := filepath.Join(f.Dir, "disk")
-	rig.Check(t, os.Mkdir(disk, 0o700))
-	rig.Must(t, rig.Need(t, "mount"), "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk)
-	t.Cleanup(func() { rig.Must(t, "umount", "--lazy", disk) })
-	f.Join("small", "--dir", disk, "--nats", f.Setting("DROVER_NATS"), "--min-free-disk", "1MiB")
+	f.Join("small", "--dir", f.MountDisk(), "--nats", f.Setting("DROVER_NATS"), "--min-free-disk", "1MiB")
 	shop := f.App(rig.Web, rig.Routed)
 	shop.Apply(passed, "v1")
 	before := pids(f.Status().Instances)
 	_, finish := f.Load(f.Gateway())
 
-	ballast := filepath.Join(disk, "ballast")
-	if err := os.WriteFile(ballast, make([]byte, 4<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatalf("filling the disk: %v", err)
-	}
+	free := f.FillDisk()
 	wantVerdict(t, shop.Apply(failed, "v2"), events.Failed, "no space left")
 	wantList(t, "pids", pids(f.AwaitServing("web v1 small")), before...)
 
-	rig.Check(t, os.Remove(ballast))
+	free()
 	shop.Apply(passed, "v2", "--wait-drained")
 	f.AwaitServing("web v2 small")
 	finish()

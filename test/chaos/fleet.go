@@ -75,13 +75,9 @@ type Fleet struct {
 // Start returns once every part is ready.
 func Start(t testing.TB, size Size, plannerFlags ...string) *Fleet {
 	t.Helper()
-	rig.NeedRoot(t, "mount a small tmpfs")
 	f := &Fleet{Fleet: rig.New(t), Parts: map[Role][]*Part{}, t: t, ip: fmt.Sprintf("127.%d.%d.2", 1+rand.N(254), rand.N(256))}
 	t.Cleanup(f.keepLogs)
-	f.disk = filepath.Join(f.Dir, "disk")
-	rig.Check(t, os.Mkdir(f.disk, 0o700))
-	rig.Must(t, rig.Need(t, "mount"), "-t", "tmpfs", "-o", "size=8m", "tmpfs", f.disk)
-	t.Cleanup(func() { rig.Must(t, "umount", "--lazy", f.disk) })
+	f.disk = f.MountDisk()
 
 	f.startServers(size.Servers)
 	for range size.Planners {

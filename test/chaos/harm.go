@@ -2,10 +2,8 @@ package chaos
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -22,7 +20,7 @@ func (f *Fleet) Inflict(fault Fault) (heal func()) {
 	f.t.Helper()
 	switch fault.Role {
 	case Disk:
-		return f.fillDisk()
+		return f.FillDisk()
 	case Instance:
 		return f.harmInstance(fault)
 	}
@@ -56,14 +54,6 @@ func (f *Fleet) withRedis(do func(context.Context, *redis.Client) error) {
 	rig.Check(f.t, err)
 	defer db.Close()
 	rig.Await(f.t, "Redis to answer", func() bool { return do(f.t.Context(), db) == nil })
-}
-
-func (f *Fleet) fillDisk() (heal func()) {
-	ballast := filepath.Join(f.disk, "ballast")
-	if err := os.WriteFile(ballast, make([]byte, 8<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		f.t.Fatalf("filling the disk: %v", err)
-	}
-	return func() { rig.Check(f.t, os.Remove(ballast)) }
 }
 
 // harmInstance freezes no worker, whose leases would run out by design.

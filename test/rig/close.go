@@ -45,6 +45,10 @@ func (f *Fleet) close() {
 		}
 		return len(pids) == 0
 	})
+	// Any sooner, and the processes that run on it would not show as residents.
+	if f.disk != "" {
+		Must(f.t, "umount", "--lazy", f.disk)
+	}
 	for _, p := range f.processes {
 		if _, race, found := strings.Cut(p.Stderr(), "WARNING: DATA RACE"); found {
 			f.t.Errorf("%s has a data race:%s", p, race[:min(len(race), outputShown)])

@@ -33,6 +33,7 @@ type Fleet struct {
 	env       []string
 	processes []*Process
 	manifests int
+	disk      string
 }
 
 // New returns a fleet in which nothing runs yet.
