@@ -116,16 +116,19 @@ func Run(ctx context.Context, config Config) error {
 	return group.Wait()
 }
 
+// troublesKept is how many of a connection's errors are not logged a second time.
+const troublesKept = 16
+
 func connect(config Config, service Service) (*bus.Conn, error) {
 	log := config.Log.With("service", service.String())
 	// The client calls its handlers one at a time, and repeats itself with each
-	// attempt to connect.
-	var last string
+	// attempt to connect. On a cluster each server may fail in its own way.
+	var told []string
 	warn := func(message string) nats.ConnErrHandler {
 		return func(_ *nats.Conn, err error) {
 			// The client spells one refusal in two ways, by turns.
-			if err != nil && !strings.EqualFold(err.Error(), last) {
-				last = err.Error()
+			if err != nil && !slices.Contains(told, strings.ToLower(err.Error())) {
+				told = append(told[max(0, len(told)-troublesKept+1):], strings.ToLower(err.Error()))
 				if errors.Is(err, nats.ErrAuthorization) {
 					err = fmt.Errorf("%w: the credentials are wrong or revoked, or no planner is running to check them", err)
 				}
@@ -144,7 +147,7 @@ func connect(config Config, service Service) (*bus.Conn, error) {
 		// Wrong credentials and denied subjects show nowhere else.
 		nats.ErrorHandler(func(nc *nats.Conn, _ *nats.Subscription, err error) { warn("NATS reports an error")(nc, err) }),
 		nats.ReconnectHandler(func(*nats.Conn) {
-			last = ""
+			told = nil
 			log.Info("connected to NATS")
 		}))...)
 }

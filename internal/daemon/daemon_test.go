@@ -140,3 +140,24 @@ func TestTheOthersOutlastAServiceThatStopsFirst(t *testing.T) {
 	}}
 	<-start(t, bustest.Start(t).URL, planner, gateway).ready
 }
+
+func TestEachServersTroubleIsLoggedOnce(t *testing.T) {
+	t.Parallel()
+	dead := bustest.Start(t)
+	dead.Stop()
+	// This one hangs up on every attempt, so that the errors take turns.
+	rude, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rude.Close()
+	p := start(t, dead.URL+",nats://"+rude.Addr().String(), service("planner", "", nil))
+	for range 5 {
+		if conn, err := rude.Accept(); err == nil {
+			conn.Close()
+		}
+	}
+	if log, _ := os.ReadFile(p.log); strings.Count(string(log), "connection refused") != 1 {
+		t.Errorf("the log is:\n%s", log)
+	}
+}
