@@ -48,6 +48,12 @@ func TestChaos(t *testing.T) {
 	if followers := len(reporter.CachedInfo().Cluster.Replicas); followers != bus.Replicas-1 {
 		t.Errorf("the reporter's consumer has %d followers", followers)
 	}
+
+	f.Inflict(chaos.Fault{Harm: chaos.Kill, Role: chaos.NATS, Which: 1})
+	rig.Await(t, "status to name the server that is lost", func() bool {
+		status := f.Start("status")
+		return status.Wait() == passed && strings.Contains(status.Stdout(), "nats on nats-2 is missing")
+	})
 }
 
 func TestNATSAndRedisBothDown(t *testing.T) {

@@ -112,3 +112,14 @@ func TestAwaitProvisionOutlastsAnOutage(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAClusterThatNeverAnswersIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	nc := bustest.Start(t).ConnectLossy().NATS
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	_, err := bus.Retry(ctx, nc, func(ctx context.Context) (string, error) { return bus.Call[string](ctx, nc, "nobody", 1) })
+	if !errors.Is(err, bus.ErrUnsettled) {
+		t.Errorf("got %v", err)
+	}
+}

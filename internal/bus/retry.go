@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -66,7 +67,13 @@ func Retry[T any](ctx context.Context, nc *nats.Conn, ask func(context.Context) 
 		if attempt.Err() != nil {
 			patience += time.Second
 		}
-		if cancel(); !Passing(err) || !pause(ctx, retryPause) {
+		switch cancel(); {
+		case !Passing(err):
+			return answer, err
+		case pause(ctx, retryPause):
+		case errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, ErrUnsettled):
+			return answer, fmt.Errorf("%w: %w", ErrUnsettled, err)
+		default:
 			return answer, err
 		}
 	}

@@ -15,6 +15,9 @@ import (
 // pingTimeout is spent only on a service that is connected and does not answer.
 const pingTimeout = 2 * time.Second
 
+// serverSilence is several of the heartbeats between a cluster's servers.
+const serverSilence = 5 * time.Second
+
 const plannerHint = "start it with `drover serve planner`, or everything with `drover up`"
 
 // A Service is one of the parts that a fleet needs.
@@ -95,8 +98,35 @@ func (c Client) ping(ctx context.Context, state *fleet.State) []Service {
 			}
 		})
 	}
+	servers := c.servers(ctx)
 	pings.Wait()
+	if len(servers) > 0 {
+		services[0].Host, services = servers[0].Host, append(services, servers[1:]...)
+	}
 	return append(services, c.WebhookService(context.WithoutCancel(ctx)))
+}
+
+// servers describes the servers of a cluster that hold the fleet's state, the
+// leader first. It returns none for a single server, or while none leads.
+func (c Client) servers(ctx context.Context) []Service {
+	if !bus.Clustered(c.NATS) {
+		return nil
+	}
+	stream, err := c.JetStream.Stream(ctx, bus.StateStream)
+	if err != nil || stream.CachedInfo().Cluster == nil {
+		return nil
+	}
+	cluster := stream.CachedInfo().Cluster
+	servers := []Service{{Name: "nats", Host: cluster.Leader, State: Up}}
+	for _, peer := range cluster.Replicas {
+		server := Service{Name: "nats", Host: peer.Name, State: Up}
+		// Active is the time since it was heard from, and zero if it never was.
+		if peer.Offline || peer.Active == 0 || peer.Active > serverSilence {
+			server.State, server.Hint = Missing, "start it again, since the fleet stops if it loses another"
+		}
+		servers = append(servers, server)
+	}
+	return servers
 }
 
 func hostServices(host *fleet.Host) []string {
