@@ -119,7 +119,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	resources.PropertyNames, resources.MinProperties, resources.MaxProperties = ref("Name"), new(uint64(1)), new(uint64(maxResources))
 	defs["Resource"].Properties.Value("ports").PropertyNames = ref("Name")
 	for _, key := range []string{"env", "secrets"} {
-		defs["Resource"].Properties.Value(key).PropertyNames = anyOf(matching(envName), ref("Variable"))
+		defs["Resource"].Properties.Value(key).PropertyNames = anyOf(matching(containerEnvName), ref("Variable"))
 	}
 	defs["Resource"].Properties.Value("env").AdditionalProperties = anyOf(ref("Text"), ofType("null"))
 	return root

@@ -8,11 +8,17 @@ import (
 	"strings"
 )
 
-const envName = `[A-Za-z_][A-Za-z0-9_]*`
+const (
+	envName = `[A-Za-z_][A-Za-z0-9_]*`
+	// containerEnvName also allows what images such as Elasticsearch's ask for, and no
+	// shell can name.
+	containerEnvName = `[A-Za-z_][A-Za-z0-9_.-]*`
+)
 
 var (
-	validEnvName  = regexp.MustCompile(`^` + envName + `$`)
-	portReference = regexp.MustCompile(`\$\{(PORT(?:_[A-Za-z0-9_-]+)?)\}`)
+	validEnvName          = regexp.MustCompile(`^` + envName + `$`)
+	validContainerEnvName = regexp.MustCompile(`^` + containerEnvName + `$`)
+	portReference         = regexp.MustCompile(`\$\{(PORT(?:_[A-Za-z0-9_-]+)?)\}`)
 )
 
 // instanceVariables are set for every instance, whatever its ports.
@@ -85,7 +91,9 @@ func (p *parser) checkEnvironment(n *node, r Resource, ports portVariables) {
 
 func (p *parser) checkEnvName(n *node, r Resource, ports portVariables) {
 	switch {
-	case !validEnvName.MatchString(n.key):
+	case r.Driver == DriverDocker && !validContainerEnvName.MatchString(n.key):
+		p.faultf(n, "a variable's name has only letters, digits, _, - and dots, and starts with a letter or _")
+	case r.Driver != DriverDocker && !validEnvName.MatchString(n.key):
 		p.faultf(n, "a variable's name has only letters, digits and _, and does not start with a digit")
 	case ports[n.key] || slices.Contains(instanceVariables, n.key):
 		p.faultf(n, "Drover sets this variable")

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -54,6 +55,7 @@ func TestResourceFaults(t *testing.T) {
 		{"env: {A: &pass }", "env.A: YAML reads this as an anchor; put quotes around a value that starts with &"},
 		{`env: {A: "\0"}`, "env.A: holds a NUL byte"},
 		{"env: {A=B: c}", "env.A=B: a variable's name has only letters, digits and _, and does not start with a digit"},
+		{"env: {a.b: c}", "env.a.b: a variable's name has only letters, digits and _, and does not start with a digit"},
 		{"env: {DROVER_HOST: a}", "env.DROVER_HOST: Drover sets this variable"},
 		{"env: {PORT: 80}, ports: {web: {}}", "env.PORT: Drover sets this variable"},
 		{"env: {A: '${resources.db.url}'}", "env.A: write ${resources.NAME.host} or ${resources.NAME.outputs.KEY}"},
@@ -114,6 +116,16 @@ func TestCheckFaults(t *testing.T) {
 
 func TestNamesThatDroverLeavesFree(t *testing.T) {
 	mustParse(t, api("env: {PORT: 80, PORT_DB: 5432, DROVER_API: x, A: '${PORTAL} $PORT ${PORT:-80}'}"))
+}
+
+func TestContainersVariablesMayHoldDots(t *testing.T) {
+	const container = "app: a\nresources: {db: {image: a, %s}}"
+	mustParse(t, fmt.Sprintf(container, "env: {discovery.type: single-node, max-size: 1}, secrets: {db.password: {env: PASSWORD}}"))
+	for _, fields := range []string{"env: {a=b: c}", "env: {.a: b}", "secrets: {'a,b': {env: A}}", "secrets: {A: {env: a.b}}"} {
+		if _, err := Parse(nil, File{Data: fmt.Appendf(nil, container, fields)}); err == nil {
+			t.Errorf("%s is accepted", fields)
+		}
+	}
 }
 
 func TestLongCycleIsShortened(t *testing.T) {
