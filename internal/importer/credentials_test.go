@@ -19,7 +19,10 @@ func TestCredentialsInVariablesBecomeSecrets(t *testing.T) {
 		"DATABASE_URL": "postgres://shop:Canary@db/shop", "BROKER": "redis://:Canary@cache", "DSN": "shop:Canary@tcp(db)/shop",
 		"ODBC": "Server=db;Password=Canary;", "LINK": "https://example.com/a?sig=Canary", "OPTIONS": "-Xmx1g -Ddb.password=Canary",
 		"CONFIG": `{"apiKey": "Canary"}`, "HEADER": "Authorization: Bearer Canary", "HUB": "hf_Canary0123456789abcdef",
-		"PEM": "-----BEGIN EC PRIVATE KEY-----\nCanary\n-----END EC PRIVATE KEY-----",
+		"DBPASS": "Canary", "LDAP_ROOTPW": "Canary", "WPA_PSK": "Canary", "MASTERKEY": "Canary", "COSMOS_PRIMARY_KEY": "Canary0123456789abcdef",
+		"NX_CACHE_TOKEN": "Canary0123456789abcdef", "BASE64_URL": "amqp://shop:7x/Canary@queue", "ARGS": "--password=-Canary",
+		"ORACLE": "jdbc:oracle:thin:shop/Canary@db:1521:shop",
+		"PEM":    "-----BEGIN EC PRIVATE KEY-----\nCanary\n-----END EC PRIVATE KEY-----",
 	}
 	env := asJSON(t, variables)
 	for _, text := range []string{endpoint(`"env": ` + env), op(`"env": ` + env), service("environment: " + env)} {
@@ -40,6 +43,7 @@ func TestLookalikesStayPlain(t *testing.T) {
 		"MAX_TOKENS": "4096", "TOKENIZER": "gpt2", "PASSWORD_FILE": "/run/secrets/db", "AUTH_ENABLED": "true", "KEYBOARD": "us",
 		"TLS_KEY": "/etc/tls/key.pem", "ALLOW_EMPTY_PASSWORD": "yes", "SECRET": "", "TOKEN_TTL": "3600", "PUBLIC_KEY": "abc",
 		"AUTH_CHOICE": "ldap", "URL": "https://example.com:8443/@me", "REVISION": "0123456789abcdef0123456789abcdef01234567",
+		"BYPASS": "all", "CACHE_KEY": "v2", "STRIPE_PUBLIC_KEY": "0123456789abcdef", "FLAGS": "--ask-password --quiet",
 	}
 	o := mustImport(t, op(`"env": `+asJSON(t, variables)))
 	if !maps.Equal(o.Resources["a"].Env, variables) {
@@ -61,6 +65,23 @@ func TestOneNameForTwoCredentials(t *testing.T) {
 	if !slices.Equal(got, []string{"TOKEN", "B_TOKEN", "TOKEN"}) {
 		t.Errorf("got:\n%s", o)
 	}
+}
+
+func TestCredentialOfDotEnvIsAskedForOnce(t *testing.T) {
+	t.Parallel()
+	o := importIn(t, fstest.MapFS{".env": {Data: []byte("DB_PASSWORD=Canary-1\n")}}, `services:
+  a: {image: a, env_file: .env}
+  b: {image: a, environment: {POSTGRES_PASSWORD: "${DB_PASSWORD}"}}`)
+	wantNoCanary(t, o)
+	wantParts(t, o.String(), "{DB_PASSWORD: {env: DB_PASSWORD}}", "{POSTGRES_PASSWORD: {env: DB_PASSWORD}}")
+}
+
+func TestDottedVariables(t *testing.T) {
+	t.Parallel()
+	o := mustImport(t, service(`environment: [discovery.type=single-node, db.password=Canary-1, "TOKEN: Canary-2"], command: [sh, -c, run Canary-1]`))
+	wantNoCanary(t, o)
+	wantParts(t, o.String(), "{discovery.type: single-node}", "db.password: {env: DB_PASSWORD}", `${SECRET}`, "[TOKEN: ***]: not carried over")
+	wantParts(t, mustImport(t, endpoint(`"env": {"a.b": "c"}`)).String(), "env.a.b: not carried over")
 }
 
 func TestCheckWithACredentialOnlyConnects(t *testing.T) {
@@ -108,6 +129,7 @@ func TestLineWithACredentialDoesTheSame(t *testing.T) {
 	const value = `a b'"$*`
 	for words, want := range map[string]string{
 		`--token Canary-1 b`:                  "--token|SECRET|b|",
+		`--verbose --token Canary-1`:          "--verbose|--token|SECRET|",
 		`--token='Canary-1'`:                  "--token=SECRET|",
 		`--token "Canary 1"`:                  "--token|SECRET|",
 		`'a  https://me:Canary-1@host $HOME'`: "a  https://me:SECRET@host $HOME|",

@@ -5,6 +5,7 @@ package importer
 import (
 	"cmp"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/drover-fleet/drover/internal/importer/compose"
 	"github.com/drover-fleet/drover/internal/importer/flash"
@@ -48,7 +49,7 @@ func Import(f manifest.File, options Options) Result {
 		nosana.Convert(d, root)
 	case compose.Recognize(root):
 		result.Format = "compose"
-		compose.Convert(d, root, compose.Folder{Path: options.Dir, Files: options.Files})
+		compose.Convert(d, root, compose.Folder{Path: options.Dir, File: filepath.Base(f.Name), Files: options.Files})
 	case root.Peek("app").Given():
 		root.Refusef("this is a Drover manifest already; check it with `drover validate`")
 	case flash.Recognize(root):

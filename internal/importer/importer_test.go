@@ -160,6 +160,26 @@ func TestFlashRebuildGivesTheSameManifest(t *testing.T) {
 	}
 }
 
+func TestComposeNamesWhatIsBesideItsServices(t *testing.T) {
+	t.Parallel()
+	const text = `
+services:
+  a: {image: a, networks: [default], depends_on: {b: {condition: service_started, required: false}}}
+  b: {image: b}
+  c: {image: c, depends_on: [b]}
+jobs:
+  backup: {image: b, triggers: {manual: true}}`
+	options := importer.Options{Dir: "/home/project", Files: fstest.MapFS{"compose.override.yaml": {}}}
+	for name, overridden := range map[string]bool{"shop/compose.yaml": true, "production.yaml": false} {
+		result := importer.Import(manifest.File{Name: name, Data: []byte(text)}, options)
+		got := outcome{Result: result}.String()
+		wantParts(t, got, "app: project", "jobs.backup: not carried over", "a.depends_on.b.required: not carried over")
+		if strings.Contains(got, "compose.override.yaml is not carried over") != overridden || strings.Contains(got, "c.depends_on") || strings.Contains(got, "networks.default") {
+			t.Errorf("%s gives:\n%s", name, got)
+		}
+	}
+}
+
 func TestComposeReadsNoVariableOfTheShell(t *testing.T) {
 	t.Setenv("REGION", canary)
 	o := mustImport(t, `services: {a: {image: "a:1${REGION}", command: [run, $REGION], environment: [REGION]}}`)

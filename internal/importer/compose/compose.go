@@ -5,6 +5,7 @@ package compose
 import (
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ import (
 type Folder struct {
 	// Path is absolute, and is what relative mounts start from.
 	Path string
+	// File is the name of the Compose file in it.
+	File string
 	// Files is where .env and each env_file are read.
 	Files fs.FS
 }
@@ -78,15 +81,30 @@ func Convert(d *draft.Draft, root *source.Node, folder Folder) {
 			strings.Join(p.unrestarted, ", "))
 	}
 	dropRest(root.Peek("volumes"), p.Volumes)
-	for name := range p.Networks {
-		root.Peek("networks", name).Lost(oneNetwork)
-	}
-	for name := range p.Models {
-		root.Peek("models", name).Lost("")
+	for key, why := range map[string]string{"networks": oneNetwork, "models": "", "jobs": "write it as a resource of kind job, which runs with a release"} {
+		for _, n := range root.Peek(key).Fields() {
+			n.Lost(why)
+		}
 	}
 	p.dropUnusedFiles()
+	p.warnOfOverride()
 	d.OneMachine(all)
 }
+
+// warnOfOverride names the file that Compose would lay over this one unasked.
+func (p *project) warnOfOverride() {
+	if !usualName.MatchString(p.folder.File) {
+		return
+	}
+	for _, name := range []string{"compose.override.yml", "compose.override.yaml", "docker-compose.override.yml", "docker-compose.override.yaml"} {
+		if _, err := fs.Stat(p.folder.Files, name); err == nil {
+			p.root.Warnf("%s is not carried over: %s", name, otherFile)
+		}
+	}
+}
+
+// usualName is that of a file which Compose finds by itself.
+var usualName = regexp.MustCompile(`^(?:docker-)?compose\.ya?ml$`)
 
 // take returns a setting and leaves its zero value.
 func take[T any](setting *T) T {

@@ -51,6 +51,7 @@ func (p *project) load() bool {
 			n.Drop("")
 		}
 	}
+	declareDefaultNetwork(model)
 	services, _ := model["services"].(map[string]any)
 	p.screen(all, services)
 	if p.Refused() {
@@ -64,6 +65,16 @@ func (p *project) load() bool {
 		p.root.Refusef("not a valid Compose file: %s", plain.Clip(credential.Mask(problem), 500))
 	}
 	return err == nil
+}
+
+// declareDefaultNetwork adds the one network that a service may name without declaring it.
+func declareDefaultNetwork(model map[string]any) {
+	if model["networks"] == nil {
+		model["networks"] = map[string]any{}
+	}
+	if networks, ok := model["networks"].(map[string]any); ok && networks["default"] == nil {
+		networks["default"] = nil
+	}
 }
 
 func parse(model map[string]any, name string) (_ *types.Project, err error) {

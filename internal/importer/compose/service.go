@@ -45,6 +45,9 @@ func (s *service) convert() {
 		if r.DependsOn = append(r.DependsOn, s.Draft.Name(name)); dependency.Restart {
 			at.Peek("restart").Lost("a change to one resource restarts no other")
 		}
+		if !dependency.Required {
+			at.Peek("required").Lost("a resource waits for all that it depends on")
+		}
 	}
 
 	// What only a service can have is left in a job, to be named.

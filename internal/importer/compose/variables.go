@@ -155,9 +155,13 @@ func (s *service) convertEnv() {
 }
 
 func (s *service) setFromFile(from *source.Node, name, value string) {
-	if secret(name, value) {
-		s.r.SetSecret(from, name, value)
-	} else {
+	switch {
+	case !secret(name, value):
 		s.r.Setenv(from, name, value)
+	case value == s.dotenv[name]: // It is the secret that ${NAME} stands for, and hosts hold it once.
+		s.Remember(name, value)
+		s.r.SetSecret(from, name, credential.Withheld(name))
+	default:
+		s.r.SetSecret(from, name, value)
 	}
 }

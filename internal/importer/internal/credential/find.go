@@ -22,8 +22,9 @@ var shapes = []struct {
 }{
 	{"SECRET", regexp.MustCompile(`(\x00\w+\x00)`)},
 	{"PASSWORD", regexp.MustCompile(`://[^\s:/@"']*:([^\s/"']+)@`)},
-	{"PASSWORD", regexp.MustCompile(`://[^\s:/@"']*:([^\s@"'0-9][^\s@"']*)@`)}, // with a slash that should have been escaped
+	{"PASSWORD", regexp.MustCompile(`://[^\s:/@"']*:((?:[^\s@"'0-9]|[0-9]+[A-Za-z+])[^\s@"']*)@`)}, // with a slash that should have been escaped
 	{"PASSWORD", regexp.MustCompile(`\w:([^\s"']+)@(?:tcp|unix)\(`)},
+	{"PASSWORD", regexp.MustCompile(`\bjdbc:oracle:\w+:\w+/([^\s"'@]+)@`)},
 	{"TOKEN", regexp.MustCompile(`://([^\s:/@"']{16,})@`)},
 	{"TOKEN", regexp.MustCompile(`\b(?:[Bb]earer|Basic) +([\w.~+/-]*[0-9=_][\w.~+/=-]*|[A-Za-z]{16,})`)},
 	{"TOKEN", regexp.MustCompile(`(?i)\bauthorization["']?: *["']?(?:bearer|basic|token) +([^\s"']+)`)},
@@ -41,9 +42,9 @@ var shapes = []struct {
 var (
 	// label is a name and what leads from it to its value: --name value, name=value,
 	// name: value or "name":value.
-	label = regexp.MustCompile(`(?:^|[\s"'])--?([A-Za-z][\w.-]*)[ \t]+|([A-Za-z][\w.-]*)(?:=|: +|\\?["'] *: *)|\b([Xx]-[\w-]+):`)
+	label = regexp.MustCompile(`\B--?([A-Za-z][\w.-]*)[ \t]+|([A-Za-z][\w.-]*)(?:=|: +|\\?["'] *: *)|\b([Xx]-[\w-]+):`)
 	// labelled is the value at the start of a text, in one of the groups.
-	labelled = regexp.MustCompile(`^(?:'([^']*)'|"((?:[^"\\]|\\.)*)"|\\"([^"]*)\\"|([^-\s"'&;|)\x60][^\s"'&;|)\x60]*))`)
+	labelled = regexp.MustCompile(`^(?:'([^']*)'|"((?:[^"\\]|\\.)*)"|\\"([^"]*)\\"|([^\s"'&;|)\x60]+))`)
 	// reference is a shell's way to use a value that is kept elsewhere.
 	reference = regexp.MustCompile(`^\$+(?:[A-Z_][A-Z0-9_]*$|\{\w+(?::?[-?])?\}$|\()`)
 	scheme    = regexp.MustCompile(`^(?i:bearer|basic|token)(?: |$)`)
@@ -61,7 +62,9 @@ func Find(text string, known ...string) []Span {
 	covered := 0
 	for _, at := range label.FindAllStringSubmatchIndex(text, -1) {
 		start, end := group(at)
-		if rest := text[at[1]:]; start >= covered && Name(text[start:end]) && !scheme.MatchString(strings.TrimLeft(rest, `"'`)) && !strings.HasPrefix(rest, "{{") {
+		rest := text[at[1]:]
+		nextFlag := strings.HasPrefix(rest, "-") && text[at[1]-1] != '='
+		if start >= covered && Name(text[start:end]) && !nextFlag && !scheme.MatchString(strings.TrimLeft(rest, `"'`)) && !strings.HasPrefix(rest, "{{") {
 			if value := labelled.FindStringSubmatchIndex(rest); value != nil {
 				from, to := group(value)
 				add(at[1]+from, at[1]+to, text[start:end])

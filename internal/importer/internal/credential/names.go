@@ -11,8 +11,9 @@ import (
 var (
 	word = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
 	// telling is a word that names a credential.
-	telling = regexp.MustCompile(`^(?:.*(?:password|passwd|passphrase|secret|token|apikey|accesskey|secretkey|privatekey|authkey|credentials?)` +
-		`|passwords|secrets|pass|pwd|pw|keys?|auth|authorization|cookie|pat|salt|sig|signature|mnemonic|requirepass|masterauth)$`)
+	telling = regexp.MustCompile(`^(?:.*(?:password|passwd|passphrase|secret|token|credentials?|pwd|pw)` +
+		`|.*(?:access|api|app|auth|encryption|license|master|private|secret|signing)key|(?:.*(?:admin|db|key|mail|root|smtp|sql|store|user))?pass` +
+		`|passwords|secrets|psk|keys?|auth|authorization|cookie|pat|salt|sig|signature|mnemonic|requirepass|masterauth)$`)
 	// aboutWords end the name of a setting about a credential, such as PASSWORD_FILE.
 	aboutWords = strings.Fields(`algorithm audience backend choice count days dir domain driver enabled endpoint expiration expires
 		expiry file format header host hours issuer length level lifetime limit mechanism method minutes mode name path plugin policy
@@ -28,10 +29,7 @@ var (
 
 // Name reports whether a variable, flag or header of this name holds a credential.
 func Name(name string) bool {
-	words := word.FindAllString(name, -1)
-	for i := range words {
-		words[i] = strings.ToLower(words[i])
-	}
+	words := wordsOf(name)
 	if !slices.ContainsFunc(words, telling.MatchString) || slices.Contains(aboutWords, words[len(words)-1]) {
 		return false
 	}
@@ -42,14 +40,30 @@ func Name(name string) bool {
 
 var certain = regexp.MustCompile(`pass|secret|^api|^auth.`)
 
-// Named reports whether value is a credential, going by its name.
-func Named(name, value string) bool { return Name(name) && !harmless.MatchString(value) }
+func wordsOf(name string) []string {
+	words := word.FindAllString(name, -1)
+	for i := range words {
+		words[i] = strings.ToLower(words[i])
+	}
+	return words
+}
+
+// Named reports whether value is a credential, going by its name. One that only speaks
+// of a credential, such as CACHE_TOKEN, is enough for a value that looks random.
+func Named(name, value string) bool {
+	if harmless.MatchString(value) {
+		return false
+	}
+	words := wordsOf(name)
+	public := slices.Contains(words, "public") || slices.Contains(words, "publishable")
+	return Name(name) || !public && slices.ContainsFunc(words, telling.MatchString) && Random(value)
+}
 
 // Held reports whether a variable with this name and value holds a credential.
 func Held(name, value string) bool { return Named(name, value) || len(Find(value)) > 0 }
 
 // Random reports whether part of value looks made by a generator. So do checksums,
-// which makes this a test for files that exist to hold secrets, and no others.
+// so it takes another sign too: a name, or a file that exists to hold secrets.
 func Random(value string) bool {
 	return slices.ContainsFunc(opaque.FindAllString(value, -1), func(run string) bool { return strings.ContainsAny(run, "0123456789") })
 }

@@ -45,7 +45,7 @@ type Resource struct {
 	draft *Draft
 	from  *source.Node
 	env   map[string]setting
-	// holders names, for each credential, a secret that holds it.
+	// holders names, for each credential, a secret that holds it and that a shell can use.
 	holders map[string]string
 	// lines holds where each command came from.
 	lines struct{ command, entrypoint, check *source.Node }

@@ -22,7 +22,9 @@ type setting struct {
 }
 
 var (
-	envName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// envName is a name that a shell can use. A container also takes those that it cannot.
+	envName          = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	containerEnvName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 	// A manifest has no escape for these. The first are replaced in any of its texts,
 	// and the second also in commands and env.
@@ -75,7 +77,9 @@ func (r *Resource) set(name string, s setting) {
 func (r *Resource) settleEnv() {
 	for _, name := range slices.Sorted(maps.Keys(r.env)) {
 		switch s := r.env[name]; {
-		case !envName.MatchString(name):
+		case r.RunPod == nil && !containerEnvName.MatchString(name):
+			s.from.Lost("a variable's name has only letters, digits, _, - and dots, and starts with a letter or _")
+		case r.RunPod != nil && !envName.MatchString(name):
 			s.from.Lost("a variable's name has only letters, digits and _, and does not start with a digit")
 		case r.sets(name), strings.HasPrefix(name, "DROVER_"), name == "CUDA_VISIBLE_DEVICES" && r.GPUs > 0:
 			s.from.Lost("Drover sets " + plain.Clip(name, 80) + ", or keeps the name for itself")
@@ -107,7 +111,9 @@ func (r *Resource) addSecret(from *source.Node, name, value, what string) {
 	if r.Secrets == nil {
 		r.Secrets = map[string]manifest.Secret{}
 	}
-	r.Secrets[name], r.holders[value] = manifest.Secret{Env: variable}, cmp.Or(r.holders[value], name)
+	if r.Secrets[name] = (manifest.Secret{Env: variable}); envName.MatchString(name) {
+		r.holders[value] = cmp.Or(r.holders[value], name)
+	}
 	if _, withheld := credential.Variable(value); withheld {
 		from.Warnf("%s is a secret that hosts supply: set %s in the provisioner's environment", plain.Clip(name, 80), plain.Clip(variable, 80))
 	} else {

@@ -62,6 +62,9 @@ func (v *vault) variable(resource, name, value string) string {
 	if withheld, ok := credential.Variable(value); ok {
 		name = withheld
 	}
+	if notInVariable.MatchString(name) {
+		name = variableName(name)
+	}
 	variable := unique(name, resource, func(variable string) bool {
 		other, taken := v.values[variable]
 		return taken && other != value

@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/drover-fleet/drover/internal/importer/internal/credential"
 	"github.com/drover-fleet/drover/internal/plain"
 )
 
@@ -119,8 +120,8 @@ func (n *Node) path() string {
 	switch {
 	case n.parent == nil:
 		return ""
-	case n.parent.Shape == List:
-		return n.parent.path() + "[" + n.Key + "]"
+	case n.parent.Shape == List: // An item may be known by its text, as a variable is.
+		return n.parent.path() + "[" + plain.Clip(credential.Mask(n.Key), 80) + "]"
 	case n.parent.parent == nil:
 		return plain.Clip(n.Key, 80)
 	}
