@@ -28,9 +28,9 @@ func (d *decider) openCopy(rehearsal *fleet.Release, m *manifest.Manifest) {
 	for _, r := range m.Resources {
 		addressed, app.Copy.Drivers = append(addressed, r.Peers()...), include(app.Copy.Drivers, r.Driver)
 	}
-	specs := make(map[string]*fleet.Spec, len(m.Resources))
+	specs, spelled := make(map[string]*fleet.Spec, len(m.Resources)), spelledOut(m)
 	for name, r := range m.Resources {
-		specs[name] = fleet.NewSpec(app.Name, setApart(r, app.Name, slices.Contains(addressed, name)))
+		specs[name] = fleet.NewSpec(app.Name, setApart(r, app.Name, slices.Contains(addressed, name), spelled))
 	}
 	revision := fleet.Revision{App: app.Name, Version: m.Version, Specs: d.putSpecs(app, specs), Rollout: m.Rollout, Verify: m.Verify}.Sealed()
 	d.Put(revision)
@@ -50,17 +50,17 @@ func include(set []string, name string) []string {
 
 // setApart gives a resource routes and host ports of the copy's own. A port whose
 // number the manifest relies on cannot be moved, and is left to [shared].
-func setApart(r manifest.Resource, app string, addressed bool) manifest.Resource {
+func setApart(r manifest.Resource, app string, addressed bool, spelled map[string]bool) manifest.Resource {
 	r.Protected, r.Ports = false, maps.Clone(r.Ports)
 	for name, port := range r.Ports {
 		if host, prefix := port.Route.Split(); port.Route != "" {
 			port.Route = manifest.Route(strings.TrimSuffix(strings.ToLower(app)+"."+host, ".") + prefix)
 		}
 		switch {
-		case addressed:
+		case addressed, spelled[strconv.Itoa(r.FixedPort(name))]:
 		case r.Driver == manifest.DriverDocker:
 			port.Publish = 0
-		case !spellsOut(r, port.Port):
+		default:
 			port.Port = 0
 		}
 		r.Ports[name] = port
@@ -70,11 +70,55 @@ func setApart(r manifest.Resource, app string, addressed bool) manifest.Resource
 
 var digits = regexp.MustCompile(`[0-9]+`)
 
-// spellsOut reports whether a number stands in a resource's command or variables.
-func spellsOut(r manifest.Resource, number int) bool {
-	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(r.Command.Argv()), maps.Values(r.Env)), func(text string) bool {
-		return slices.Contains(digits.FindAllString(text, -1), strconv.Itoa(number))
-	})
+// spelledOut returns the numbers in all that a manifest's processes run or are told.
+// If a port of such a number were moved, they would reach the real app's instead.
+func spelledOut(m *manifest.Manifest) map[string]bool {
+	numbers := map[string]bool{}
+	note := func(texts ...string) {
+		for _, number := range digits.FindAllString(strings.Join(texts, " "), -1) {
+			numbers[number] = true
+		}
+	}
+	for _, r := range m.Resources {
+		if r.Driver != manifest.DriverProcess {
+			continue
+		}
+		note(slices.Collect(maps.Values(r.Env))...)
+		for _, command := range commandsOf(r) {
+			note(command.Argv()...)
+		}
+	}
+	for _, v := range m.Verify {
+		if v.Exec != nil && m.Resources[v.Exec.Resource].Driver != manifest.DriverDocker {
+			note(v.Exec.Command.Argv()...)
+		}
+	}
+	return numbers
+}
+
+// commandsOf returns a resource's command, and those of its checks and its drain.
+func commandsOf(r manifest.Resource) []manifest.Command {
+	commands, checks := []manifest.Command{r.Command}, slices.Clone(r.Checks)
+	add := func(exec *manifest.ExecCheck) {
+		if exec != nil {
+			commands = append(commands, exec.Command)
+		}
+	}
+	for _, port := range r.Ports {
+		checks = append(checks, port.Checks...)
+	}
+	for _, check := range checks {
+		add(check.Exec)
+	}
+	for _, hook := range []*manifest.Hook{r.Drain.Quiet, r.Drain.Resume} {
+		if hook != nil {
+			add(hook.Exec)
+		}
+	}
+	if r.Drain.Busy != nil {
+		add(r.Drain.Busy.Exec)
+	}
+	return commands
 }
 
 // risksOf says what of a manifest can reach beyond a temporary copy.
