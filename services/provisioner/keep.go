@@ -127,7 +127,10 @@ func (h *host) step(ctx context.Context, keeper *remote.Keeper, r record, d duty
 			return stepped{duty: d, err: err}
 		}
 	}
-	return stepped{duty: d, view: keeper.Step(ctx, remote.Orders{Goal: d.goal, Request: request, Count: d.count, Resolution: d.resolution})}
+	return stepped{duty: d, view: keeper.Step(ctx, remote.Orders{
+		Goal: d.goal, Request: request, Count: d.count, Resolution: d.resolution,
+		Worked: r.passedStartup() || r.Assignment.Claim.Inherited, Forced: r.Assignment.Forced,
+	})}
 }
 
 // takeStep records what a step has found, and returns the wait before the next.

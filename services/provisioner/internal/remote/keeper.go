@@ -35,8 +35,11 @@ type Orders struct {
 	// Request needs no ID.
 	Request Request
 	// Count asks how much work the thing has.
-	Count      bool
-	Resolution wire.Resolution
+	Count bool
+	// Worked means that a count which cannot be read holds up a delete, and Forced
+	// that no count does.
+	Worked, Forced bool
+	Resolution     wire.Resolution
 }
 
 // A View is what a step has found out. Secrets are masked in it.

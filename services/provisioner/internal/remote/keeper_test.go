@@ -28,6 +28,7 @@ type cloud struct {
 	calls    []string
 	unlisted bool
 	health   events.Health
+	work     int
 	// before can fail a call ahead of its effect, and after behind it.
 	before, after func(call string) error
 }
@@ -90,7 +91,7 @@ func (c *cloud) Observe(_ context.Context, r Request) (Status, error) {
 }
 
 func (c *cloud) Busy(context.Context, Request) (int, error) {
-	return 0, c.call("busy", func() error { return nil })
+	return c.work, c.call("busy", func() error { return nil })
 }
 
 // A rig is a keeper with real records, in a bubble whose clock it moves.
@@ -278,6 +279,29 @@ func TestADeleteThatFailsIsToldOfAndRepeated(t *testing.T) {
 		r.run(time.Minute)
 		r.want(r.view.Deleted && r.view.Undeleted == "", "create", "delete")
 	})
+}
+
+func TestWorkThatComesAfterTheDrainHoldsUpTheDelete(t *testing.T) {
+	for name, end := range map[string]func(*rig){
+		"it ends":         func(r *rig) { r.mend(); r.work = 0 },
+		"it is forced":    func(r *rig) { r.orders.Forced = true },
+		"it never worked": func(r *rig) { r.orders.Worked = false },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.run(time.Minute)
+				r.work, r.orders.Goal, r.orders.Worked = 2, Delete, true
+				r.run(time.Minute)
+				r.want(strings.Contains(r.view.Undeleted, "is now 2, which `drover force a`"), "create")
+				r.before = failing("busy", errDown)
+				r.run(time.Minute)
+				r.want(strings.Contains(r.view.Undeleted, "cannot be counted"), "create")
+				end(r)
+				r.run(time.Minute)
+				r.want(r.view.Deleted, "create", "delete")
+			})
+		})
+	}
 }
 
 // Any call may be lost on its way there or back, or be the provisioner's last.

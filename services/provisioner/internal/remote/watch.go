@@ -122,16 +122,33 @@ func (s step) remove(ctx context.Context) error {
 	case time.Now().Before(s.deleteAgain):
 		return nil
 	default:
-		if !s.deleteAgain.IsZero() {
-			s.view.Undeleted = "it is still there after a delete that succeeded"
-		}
-		if err = s.driver.Delete(ctx, s.about(id)); err == nil {
-			s.deleteAgain, s.pause, s.view.Pause = s.lookUntil(), 0, 0
-			fmt.Fprintf(s.Request.Log, "drover: deleting %s\n", id)
-		}
+		err = s.deleteIfIdle(ctx)
 	}
 	if err != nil && ctx.Err() == nil && RetryAfter(err) == 0 {
 		s.view.Undeleted = err.Error()
 	}
 	return err
+}
+
+// deleteIfIdle counts the work once more. Nothing closes a remote thing to new work,
+// and the count that ended its drain may be hours old.
+func (s step) deleteIfIdle(ctx context.Context) error {
+	r := s.about(s.record.ID)
+	if !s.Forced {
+		switch count, err := s.driver.Busy(ctx, r); {
+		case err == nil && count > 0:
+			return fmt.Errorf("its count of work is now %d, which `drover force %s` would cut", count, s.instance)
+		case err != nil && s.Worked:
+			return fmt.Errorf("its work cannot be counted: %w", err)
+		}
+	}
+	if !s.deleteAgain.IsZero() {
+		s.view.Undeleted = "it is still there after a delete that succeeded"
+	}
+	if err := s.driver.Delete(ctx, r); err != nil {
+		return err
+	}
+	s.deleteAgain, s.pause, s.view.Pause = s.lookUntil(), 0, 0
+	fmt.Fprintf(s.Request.Log, "drover: deleting %s\n", r.ID)
+	return nil
 }
