@@ -65,6 +65,8 @@ type Keeper struct {
 	mark   string // set once it is held
 	record Record
 	view   View
+	// elsewhere is true if the last read found it only with the record's variables.
+	elsewhere bool
 	// notBefore is when the other side is willing to be called again.
 	notBefore time.Time
 	// deleteAgain is when a delete that was accepted has had its time.
@@ -155,7 +157,10 @@ func (s step) take(ctx context.Context) error {
 
 // note stores a record, tells the log why, and asks for the next step at once.
 func (s step) note(record Record, format string, args ...any) error {
-	record.Heard = s.Resolution.Serial
+	record.Heard, record.Env = s.Resolution.Serial, s.record.Env
+	if record.Applied == s.instance {
+		record.Env = s.Request.Env
+	}
 	if err := s.registry.save(s.mark, record); err != nil {
 		return err
 	}
@@ -174,7 +179,9 @@ func (s step) rest() {
 // about returns the request for the thing with this id.
 func (s step) about(id string) Request {
 	r := s.Request
-	r.ID = id
+	if r.ID = id; s.elsewhere {
+		r.Env = s.record.Env
+	}
 	return r
 }
 

@@ -24,6 +24,8 @@ var errDown = errors.New("the connection broke, with key hunter2")
 // A cloud is a driver that holds the mark of each thing by its id.
 type cloud struct {
 	things map[string]string
+	// region is that of the last create. No other shows anything.
+	region string
 	// calls lists those that changed something.
 	calls    []string
 	unlisted bool
@@ -49,7 +51,7 @@ func (c *cloud) Prepare(context.Context, Request) error { return nil }
 func (c *cloud) Find(_ context.Context, r Request) (id string, err error) {
 	err = c.call("find", func() error {
 		for candidate, borne := range c.things {
-			if borne == r.Mark && !c.unlisted {
+			if borne == r.Mark && !c.unlisted && r.Env["REGION"] == c.region {
 				id = candidate
 				return nil
 			}
@@ -61,7 +63,7 @@ func (c *cloud) Find(_ context.Context, r Request) (id string, err error) {
 
 func (c *cloud) Create(_ context.Context, r Request) (string, error) {
 	id := fmt.Sprint("t", len(c.calls))
-	return id, c.change("create", func() { c.things[id] = r.Mark })
+	return id, c.change("create", func() { c.things[id], c.region = r.Mark, r.Env["REGION"] })
 }
 
 func (c *cloud) Update(context.Context, Request) error { return c.change("update", func() {}) }
@@ -80,10 +82,10 @@ func (c *cloud) change(name string, effect func()) error {
 
 func (c *cloud) Observe(_ context.Context, r Request) (Status, error) {
 	return Status{Health: c.health}, c.call("observe", func() error {
-		switch c.things[r.ID] {
-		case "":
+		switch borne := c.things[r.ID]; {
+		case borne == "" || r.Env["REGION"] != c.region:
 			return ErrAbsent
-		case r.Mark:
+		case borne == r.Mark:
 			return nil
 		}
 		return ErrNotOurs
@@ -160,6 +162,13 @@ func (r *rig) run(d time.Duration) {
 			return
 		}
 	}
+}
+
+// inherit passes the thing to another instance, and lets that run.
+func (r *rig) inherit(instance, region string) {
+	r.instance, r.view, r.orders.Request.Env = instance, View{}, map[string]string{"REGION": region}
+	r.restart()
+	r.run(time.Minute)
 }
 
 func (r *rig) resolve(id string) {
@@ -252,6 +261,34 @@ func TestWhatHasLostItsMarkIsLeftAlone(t *testing.T) {
 		r.run(time.Minute)
 		r.want(r.view.Deleted, "create")
 	})
+}
+
+func TestVariablesThatLookElsewhereMakeNoSecondThing(t *testing.T) {
+	for name, then := range map[string]func(*rig){
+		"rolled back": func(r *rig) {
+			r.inherit("c", "north")
+			r.want(r.healthy(), "create", "update")
+		},
+		"removed": func(r *rig) {
+			r.orders.Goal, r.orders.Worked = Delete, true
+			r.run(time.Minute)
+			r.want(r.view.Deleted, "create", "delete")
+		},
+		"really gone": func(r *rig) {
+			delete(r.things, "t0")
+			r.inherit("c", "south")
+			r.want(r.healthy(), "create", "create")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.inherit("a", "north")
+				r.inherit("b", "south")
+				r.want(strings.Contains(r.view.Failure, "only its earlier variables find t0") && !r.view.Missing, "create")
+				then(r)
+			})
+		})
+	}
 }
 
 func TestOneBadReadingIsForgiven(t *testing.T) {

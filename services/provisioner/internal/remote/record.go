@@ -27,6 +27,8 @@ type Record struct {
 	ID    string `json:"id,omitempty"`
 	// Applied is the instance whose config the thing was last given.
 	Applied string `json:"applied,omitempty"`
+	// Env holds that config's variables, and no secret.
+	Env map[string]string `json:"env,omitempty"`
 	// LookUntil is how long a thing that cannot be seen may still be on its way.
 	LookUntil time.Time `json:"look_until,omitzero"`
 	// Doubt says why nobody knows whether it was made.

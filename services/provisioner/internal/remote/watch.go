@@ -18,10 +18,24 @@ func (s step) onItsWay(err error) bool {
 
 func lost(err error) bool { return errors.Is(err, ErrAbsent) || errors.Is(err, ErrNotOurs) }
 
+// read observes the thing. New variables may name another region or account, so it
+// counts as lost only if those that it was last given do not find it either.
+func (s step) read(ctx context.Context) (Status, error) {
+	s.elsewhere = false
+	r := s.about(s.record.ID)
+	status, err := s.driver.Observe(ctx, r)
+	if lost(err) && s.record.Applied != s.instance && s.record.Env != nil && !maps.Equal(r.Env, s.record.Env) {
+		r.Env = s.record.Env
+		status, err = s.driver.Observe(ctx, r)
+		s.elsewhere = err == nil
+	}
+	return status, err
+}
+
 // watch reads the thing back, and gives it this instance's config if that is due.
 func (s step) watch(ctx context.Context) error {
 	record, due := s.record, s.record.Applied != s.instance
-	status, err := s.driver.Observe(ctx, s.about(record.ID))
+	status, err := s.read(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -38,6 +52,9 @@ func (s step) watch(ctx context.Context) error {
 		return nil
 	case err != nil:
 		return s.missed(err)
+	case s.elsewhere:
+		s.rest()
+		return s.missed(Final(fmt.Errorf("only its earlier variables find %s; list those that move it in replace_on", record.ID)))
 	}
 
 	record.Phase = Appeared
@@ -46,7 +63,7 @@ func (s step) watch(ctx context.Context) error {
 		return s.update(ctx, record)
 	}
 	s.show(status)
-	if record.Applied = s.instance; record != s.record {
+	if record.Applied = s.instance; due || s.record.Phase != Appeared {
 		pause := s.view.Pause
 		defer func() { s.view.Pause = pause }()
 		return s.note(record, "%s is %s", record.ID, status.Health)
@@ -107,7 +124,7 @@ func (s step) show(status Status) {
 // it has been seen to be gone.
 func (s step) remove(ctx context.Context) error {
 	id := s.record.ID
-	_, err := s.driver.Observe(ctx, s.about(id))
+	_, err := s.read(ctx)
 	switch {
 	case s.onItsWay(err) && s.deleteAgain.IsZero():
 		return nil
