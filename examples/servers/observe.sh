@@ -15,5 +15,5 @@ online*) state=running ;;
 invited) state=starting ;;
 *) state=unhealthy ;;
 esac
-printf '{"id": "%s", "state": "%s", "reason": "host %s is %s", "outputs": {"host": "%s"}}\n' \
-	"$id" "$state" "$host" "${joined:-unknown}" "$host"
+printf '{"id": "%s", "mark": "%s", "state": "%s", "reason": "host %s is %s", "outputs": {"host": "%s"}}\n' \
+	"$id" "$DROVER_MARK" "$state" "$host" "${joined:-unknown}" "$host"

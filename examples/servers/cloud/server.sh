@@ -13,6 +13,7 @@ observe)
 	servers=$(hcloud server list --selector "drover-mark=$DROVER_MARK" --output json)
 	printf '%s' "$servers" | jq '.[0] | if . == null then {state: "absent"} else {
 		id,
+		mark: .labels["drover-mark"],
 		state: ({running: "running", initializing: "starting", starting: "starting"}[.status] // "unhealthy"),
 		reason: ("the server is " + .status),
 		outputs: {ip: .public_net.ipv4.ip}

@@ -38,6 +38,8 @@ const (
 	maxOutput = 1 << 20
 	// lastOutput bounds the wait for a pipe that something the script started holds open.
 	lastOutput = time.Second
+	// killed is the exit code of a process that a signal ended.
+	killed = -1
 )
 
 // A Driver implements [remote.Driver].
@@ -121,6 +123,9 @@ func (d *Driver) run(ctx context.Context, r remote.Request, operation, script st
 		return answer, nil
 	case exitTryAgain:
 		return nil, remote.NotSubmitted(fmt.Errorf("%s asks to be tried again%s", operation, lastLine), 0)
+	case killed:
+		answer = nil // What it printed last was not its last word.
+		fallthrough
 	default:
 		return answer, fmt.Errorf("%s ended with %s%s", operation, cmd.ProcessState, lastLine)
 	}

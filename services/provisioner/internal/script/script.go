@@ -34,6 +34,7 @@ func (d *Driver) Prepare(ctx context.Context, r remote.Request) error {
 
 // Find runs observe with no id.
 func (d *Driver) Find(ctx context.Context, r remote.Request) (string, error) {
+	r.ID = ""
 	a, err := d.observe(ctx, r)
 	if errors.Is(err, remote.ErrNotOurs) {
 		err = remote.ErrAbsent
@@ -49,6 +50,10 @@ func (d *Driver) Create(ctx context.Context, r remote.Request) (string, error) {
 	case remote.IsNotSubmitted(err) || ctx.Err() != nil && err != nil:
 		return "", err
 	case answerErr == nil && a.State == absent:
+		// Those words may be from a look that it took before it began.
+		if id, err := d.Find(ctx, r); err == nil {
+			return id, nil
+		}
 		return "", remote.Final(errors.New(cmp.Or(a.Reason, "create says that it made nothing")))
 	case err != nil:
 		return "", err
@@ -66,9 +71,17 @@ func (d *Driver) Update(ctx context.Context, r remote.Request) error {
 	return err
 }
 
-// Observe runs observe.
+// Observe runs observe. An answer with no mark may have gone by the id alone, which
+// is no proof, so a search by the mark has to find the same thing.
 func (d *Driver) Observe(ctx context.Context, r remote.Request) (remote.Status, error) {
 	a, err := d.observe(ctx, r)
+	if err == nil && a.Mark == nil {
+		var found string
+		// A list may lag, so this does not say that it is absent, or another's.
+		if found, err = d.Find(ctx, r); errors.Is(err, remote.ErrAbsent) || err == nil && found != r.ID {
+			err = fmt.Errorf("observe gives no mark for %q, and a search by the mark does not find it", r.ID)
+		}
+	}
 	return remote.Status{Health: healths[a.State], Reason: a.Reason, Outputs: a.Outputs, Drift: a.Drift}, err
 }
 

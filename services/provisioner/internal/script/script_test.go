@@ -46,10 +46,12 @@ func open(t *testing.T) (*Driver, func(body string) remote.Request) {
 func TestWhatACreateProves(t *testing.T) {
 	d, asking := open(t)
 	for body, want := range map[string]string{
-		`echo working; printf '{\n "id": 12345678901234567890\n}\r\n'`: "12345678901234567890",
-		`echo '{"state": "absent", "reason": "over quota"}'; exit 1`:   "final: over quota",
-		`echo "busy for $KEY" >&2; exit 75`:                            "not submitted: create asks to be tried again: busy for ***",
-		`echo '{"id": "a"}'; echo oops >&2; exit 1`:                    "unknown: create ended with exit status 1: oops",
+		`echo working; printf '{\n "id": 12345678901234567890\n}\r\n'`:                                           "12345678901234567890",
+		`echo '{"state": "absent", "reason": "over quota"}'; exit 1`:                                             "final: over quota",
+		`echo "busy for $KEY" >&2; exit 75`:                                                                      "not submitted: create asks to be tried again: busy for ***",
+		`echo '{"id": "a"}'; echo oops >&2; exit 1`:                                                              "unknown: create ended with exit status 1: oops",
+		`echo '{"state": "absent"}'; kill -9 $$`:                                                                 "unknown: create ended with signal: killed",
+		`[ $DROVER_OPERATION = create ] && echo '{"state": "absent"}' || echo '{"id": "a", "state": "running"}'`: "a",
 		`echo made`:                      "unknown: create printed no line that begins a JSON object",
 		`echo '{"id": '`:                 "unknown: create gave an answer that cannot be read",
 		`echo '{}'`:                      "unknown: create answered with no id",
@@ -74,7 +76,7 @@ func TestWhatACreateProves(t *testing.T) {
 func TestOnlyAClearAnswerMeansAbsent(t *testing.T) {
 	d, asking := open(t)
 	for body, want := range map[string]string{
-		`echo '{"id": "'$DROVER_ID'", "state": "running", "outputs": {"port": 22, "up": true}}'`: "{healthy  map[port:22 up:true] []} <nil>",
+		`echo '{"id": "a", "state": "running", "outputs": {"port": 22, "up": true}}'`: "{healthy  map[port:22 up:true] []} <nil>",
 		`echo '{"state": "absent"}'`:                                    remote.ErrAbsent.Error(),
 		`echo '{"id": "a", "state": "running", "mark": ""}'`:            remote.ErrNotOurs.Error(),
 		`echo '{"state": "absent"}'; exit 3`:                            "exit status 3",
@@ -88,6 +90,17 @@ func TestOnlyAClearAnswerMeansAbsent(t *testing.T) {
 		status, err := d.Observe(t.Context(), r)
 		if got := fmt.Sprint(status, err); !strings.Contains(got, want) {
 			t.Errorf("%s\n got %s\nwant %s", body, got, want)
+		}
+	}
+}
+
+func TestAnIDAloneIsNoProof(t *testing.T) {
+	d, asking := open(t)
+	for _, search := range []string{`{"state": "absent"}`, `{"id": "ours", "state": "running"}`} {
+		r := asking(`[ "$DROVER_ID" ] && echo '{"id": "theirs", "state": "running"}' || echo '` + search + `'`)
+		r.ID = "theirs"
+		if _, err := d.Observe(t.Context(), r); err == nil || !strings.Contains(err.Error(), `gives no mark for "theirs"`) {
+			t.Errorf("where a search answers %s, got %v", search, err)
 		}
 	}
 }
