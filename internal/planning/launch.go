@@ -176,6 +176,7 @@ func (d *decider) enact(app *fleet.App, release *fleet.Release, r roll, course f
 	if course == fleet.Forward {
 		res.Gate = gateFor(d.State, r, release.Kind)
 	}
+	d.mend(res, r.spec)
 	for _, i := range r.abandon {
 		d.retire(i, release.ID)
 	}

@@ -101,6 +101,20 @@ func (d *decider) unsettled(i *fleet.Instance) *fleet.Instance {
 	return nil
 }
 
+// mend gives the observe and destroy of spec, which may be nil, to the instances of
+// that config which are stuck on their way out. Their own may be why they are.
+func (d *decider) mend(res *fleet.Resource, spec *fleet.Spec) {
+	if spec == nil || spec.Script == nil {
+		return
+	}
+	for _, i := range res.Instances {
+		if stuck := i.Observed.Remote.Undeleted != "" || d.Blocked(i); stuck && i.Retired() && d.SpecOf(i).Hash == spec.Hash {
+			i.Spec = spec.ID
+			d.Put(i)
+		}
+	}
+}
+
 // irreversible reports whether an instance has updated a thing whose last good config
 // has no way to be sent again. Going back would delete the thing, which no plan showed.
 func irreversible(s *fleet.State, i *fleet.Instance) bool {

@@ -89,6 +89,19 @@ func TestAnAttemptInDoubtHoldsUpTheNext(t *testing.T) {
 	c.expect(second, events.Passed, "create db1", "create front2")
 }
 
+func TestAMendedScriptReachesAServerThatCannotBeDeleted(t *testing.T) {
+	c := newCloud(t)
+	c.expect(c.apply("", "resources: {db: {script: {destroy: faulty}}}"), events.Passed, "create db1", "create front2")
+	const none = "resources: {db: {replicas: 0}, front: {replicas: 0, env: {DB: none}}}"
+	c.apply("", none, "resources: {db: {script: {destroy: faulty}}}")
+	c.settle()
+	if len(c.of("db")) != 1 {
+		t.Fatalf("it was deleted, after %q", c.calls)
+	}
+	c.calls = nil
+	c.expect(c.apply("", none), events.Passed, "delete db1")
+}
+
 // Releases overtake each other and are cancelled at any point. Half of the runs
 // ask only for what can be done in place, and so must make and delete nothing.
 func TestAnyRunOfReleasesEndsWithOneServerEach(t *testing.T) {

@@ -136,6 +136,8 @@ func (c *cloud) tend(i *fleet.Instance) bool {
 	case th == nil && c.doubtful && a.Claim.Resolution.Serial == 0:
 		seen.State, seen.Run = events.InstanceBlocked, 1
 		seen.Work = wire.Work{Round: a.Round, State: wire.WorkUnknown}
+	case a.Want == wire.WantStop && a.Spec.Script.Destroy == "faulty":
+		seen.State, seen.Remote.Undeleted = events.InstanceStopping, "destroy is faulty"
 	case a.Want == wire.WantStop:
 		if seen.State = events.InstanceStopped; th != nil {
 			if th.busy && seen.Verdict.Started {
