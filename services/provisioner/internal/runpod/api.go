@@ -161,6 +161,10 @@ func (c *client) endpoint(ctx context.Context, id string) (e endpoint, err error
 	if err = c.rest(ctx, call{method: http.MethodGet, url: "/serverless/" + id, read: &e}); isGone(err) {
 		return e, remote.ErrAbsent
 	}
+	if err == nil && e.ID != id {
+		// It would read as an endpoint that has lost its mark, and another would be made.
+		err = errors.New("RunPod's answer about " + id + " is not that endpoint")
+	}
 	return e, err
 }
 

@@ -1,6 +1,7 @@
 package runpod
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -67,6 +68,16 @@ func TestAnotherServersNotFoundIsNoProofOfAbsence(t *testing.T) {
 	defer server.Close()
 	a.client.API = server.URL
 	if _, err := a.Observe(t.Context(), a.request("ep1", onGPU)); err == nil || !strings.Contains(err.Error(), "with 404") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnEmptyAnswerDisownsNoEndpoint(t *testing.T) {
+	a := newAccount(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
+	defer server.Close()
+	a.client.API = server.URL
+	if _, err := a.Observe(t.Context(), a.request("ep1", onGPU)); err == nil || !strings.Contains(err.Error(), "is not that endpoint") {
 		t.Errorf("got %v", err)
 	}
 }
