@@ -38,7 +38,7 @@ create)
 observe)
 	if [ -n "$DROVER_ID" ]; then stall observe; elif cued unlisted; then DROVER_ID=none; else stall search; fi
 	id=${DROVER_ID:-$(grep -ls "$DROVER_MARK" *)}
-	if [ ! -e "$id" ]; then echo '{"state": "absent"}'; exit; fi
+	if [ ! -e "$id" ] || [ "$SIZE" = elsewhere ]; then echo '{"state": "absent"}'; exit; fi
 	read -r mark size <"$id"
 	if [ "$size" = broken ]; then state=unhealthy; else state=running; fi
 	if cued busy; then busy=2; else busy=0; fi
@@ -151,6 +151,8 @@ verify: [{name: sized, exec: {resource: db, command: 'test "$DROVER_OUTPUT_SIZE"
 		t.Error("it was not rolled back")
 	}
 	c.wantCalls("update db broken", "update db broken", "update db broken", "update db large")
+	wantVerdict(t, infra.Apply(failed, "elsewhere", "--only", "db"), events.Failed, "only its earlier variables find "+id)
+	c.wantCalls("update db large")
 	wantList(t, "servers", c.glob("cloud/db-*"), id)
 
 	// One that another has deleted is made again only when that is asked for.
@@ -176,6 +178,26 @@ verify: [{name: sized, exec: {resource: db, command: 'test "$DROVER_OUTPUT_SIZE"
 	destroy.Exits(passed)
 	c.wantCalls("destroy db large", "destroy cache large")
 	wantList(t, "servers", c.glob("cloud/*-*"))
+}
+
+func TestADeleteThatIsRepeatedCutsNoWorkUnlessForced(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	c.Up(1, "--remote-interval", "200ms")
+	const own = "resources: {db: {script: {destroy: destroy.sh}}}"
+	c.Write("destroy.sh", "#!/bin/sh\nexit 1\n")
+	c.App(cloudServers("db"), own).Apply(passed, "small")
+	c.Start("destroy", "infra", "--yes")
+	stuck := c.awaitAlert("undeleted", "db", "exit status 1")
+
+	c.Write("db.busy", "")
+	c.awaitAlert("undeleted", "db", "count of work is now 2", "drover force")
+	c.Write("destroy.sh", cloudScript)
+	c.App(cloudServers("db"), own, "resources: {db: {replicas: 0}}").Apply(passed, "small")
+	c.wantCalls("create db small")
+
+	c.Run(passed, "force", stuck.Instance)
+	rig.Await(t, "the mended script to delete it", func() bool { return len(c.glob("cloud/db-*")) == 0 })
 }
 
 func TestNoCrashOrLostAnswerMakesASecondServer(t *testing.T) {
