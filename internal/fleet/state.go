@@ -109,7 +109,12 @@ func (a *App) Instances() []*Instance {
 // Sorted yields the values that m holds when the loop begins, in key order.
 func Sorted[V any](m map[string]V) iter.Seq[V] {
 	return func(yield func(V) bool) {
-		for _, key := range slices.Sorted(maps.Keys(m)) {
+		keys := make([]string, 0, 16) // Most maps fit, and then this stays on the stack.
+		for key := range m {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for _, key := range keys {
 			if value, ok := m[key]; ok && !yield(value) {
 				return
 			}
