@@ -16,11 +16,13 @@ type Gateway struct {
 	Info  wire.GatewayInfo `json:"info"`
 	State events.HostState `json:"state"`
 	Since time.Time        `json:"since"`
+	// Serial orders its last change of state among offers, as no clock can.
+	Serial int64 `json:"serial,omitempty"`
 }
 
 // Offered reports whether g may have been told that it can route to i.
 func (g *Gateway) Offered(i *Instance) bool {
-	return !i.OfferedAt.IsZero() && (g.State == events.Online || !g.Since.Before(i.OfferedAt))
+	return !i.OfferedAt.IsZero() && (g.State == events.Online || g.Serial >= i.Offer)
 }
 
 // CheckGateway refuses a gateway that claims the name of another, since it

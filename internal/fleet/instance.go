@@ -47,8 +47,10 @@ type Instance struct {
 	Ready     bool      `json:"ready,omitempty"`
 	// Served stays true when a rollback makes a ready instance pending again.
 	Served bool `json:"served,omitempty"`
-	// OfferedAt is when gateways were first told that they can route to it.
+	// OfferedAt is when gateways were first told that they can route to it, and
+	// Offer is the serial of that moment.
 	OfferedAt time.Time `json:"offered_at,omitzero"`
+	Offer     int64     `json:"offer,omitempty"`
 	// Canary is true while its config waits to be promoted.
 	Canary bool `json:"canary,omitempty"`
 	// Verify is the action that it has been handed.

@@ -2,6 +2,8 @@ package planning
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -82,6 +84,9 @@ func (d *decider) advance(app *fleet.App) {
 
 // inOrder returns an app's resources, each after those that it depends on.
 func inOrder(app *fleet.App) []*fleet.Resource {
+	if len(app.Resources) < 2 {
+		return slices.Collect(maps.Values(app.Resources))
+	}
 	graph := make(map[string]manifest.Resource, len(app.Resources))
 	for name, res := range app.Resources {
 		var node manifest.Resource
@@ -112,8 +117,10 @@ func (r *round) watches(i *fleet.Instance) bool {
 
 // wait notes something that the release is waiting for.
 func (r *round) wait(format string, args ...any) {
-	if r.waiting++; len(r.waits) < maxWaits {
-		r.waits = append(r.waits, fmt.Sprintf(format, args...))
+	if len(r.waits) == maxWaits {
+		r.waiting++
+	} else if text := fmt.Sprintf(format, args...); !slices.Contains(r.waits, text) {
+		r.waits, r.waiting = append(r.waits, text), r.waiting+1
 	}
 }
 

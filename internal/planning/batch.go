@@ -16,28 +16,34 @@ type batch struct {
 
 // newBatch counts the places of a resource whose first canaries have begun.
 func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batch {
-	b, places := &batch{round: r}, 0
+	b := &batch{round: r, size: spec.Rollout.Batch.Of(r.places(res))}
 	for _, i := range res.Instances {
 		alone := incumbent(r.State, i) == nil
-		if alone && !i.Retired() && !i.Surplus {
-			places++
-		}
 		// An empty place counts before its turn, unless it waits for a promotion.
 		empty := alone && !r.gated(res, i, first)
 		if !i.Pending() || !i.Begun() && !empty {
 			continue
 		}
 		// A place on a held host is out of service on its holder's account, unless a
-		// release had begun to empty it.
-		switch unreachable := r.unreachable(i) != ""; {
+		// release had begun to empty it. One that cannot be had is as good as out of reach.
+		switch unreachable := r.unreachable(i) != "" || r.displaced(i) != ""; {
 		case broken(i), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && (i.Begun() && !i.Restores || !r.Hosts[i.Host].Held()):
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		case !unreachable:
 			b.take(i)
 		}
 	}
-	b.size = spec.Rollout.Batch.Of(places)
 	return b
+}
+
+// places counts the instances that a resource is going to have.
+func (d *decider) places(res *fleet.Resource) (count int) {
+	for _, i := range res.Instances {
+		if incumbent(d.State, i) == nil && !i.Retired() && !i.Surplus {
+			count++
+		}
+	}
+	return count
 }
 
 // overdueRestart reports whether i is the restart of a skipped instance, which

@@ -41,8 +41,8 @@ func canaries(s *fleet.State, res *fleet.Resource) []*fleet.Instance {
 
 // gated reports whether a staged instance has to wait for promotion. One that
 // replaces an earlier release's canary never does.
-func (r *round) gated(res *fleet.Resource, i *fleet.Instance, canaries int) bool {
-	old := incumbent(r.State, i)
+func (d *decider) gated(res *fleet.Resource, i *fleet.Instance, canaries int) bool {
+	old := incumbent(d.State, i)
 	return res.Gate != nil && res.Gate.Canaries > 0 && canaries >= res.Gate.Canaries && !i.Begun() && (old == nil || !old.Canary)
 }
 

@@ -29,7 +29,7 @@ func (d *decider) tend(app *fleet.App) {
 			// Its hooks were changed while it was quiet.
 			d.renew(i)
 		case i.Ready && i.OfferedAt.IsZero() && d.SpecOf(i).Routed():
-			i.OfferedAt = d.now
+			i.OfferedAt, i.Offer = d.now, d.serial()
 			d.Put(i)
 		}
 	}

@@ -102,7 +102,7 @@ func (r *round) rollBack() {
 			r.halt(res, r.release)
 			continue
 		}
-		part, all := whole.within(back.scope.Hosts)
+		part, all := whole.within(r.State, back.scope.Hosts)
 		if !all && part.spec == nil {
 			part.spec = r.app.Specs[res.Spec]
 		}

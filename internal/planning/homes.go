@@ -80,8 +80,8 @@ func (s *spread) checkHomes(resource string, leaving []*fleet.Instance, places i
 	return nil
 }
 
-// volumeHolders returns the instances of removed resources whose volume i takes
-// over, as after a rename.
+// volumeHolders returns the instances whose volume i takes over: its own resource's,
+// whichever of them it replaces, and those of removed ones, as after a rename.
 func (d *decider) volumeHolders(i *fleet.Instance) (holders []*fleet.Instance) {
 	if len(written(d.SpecOf(i))) == 0 {
 		return nil
@@ -89,7 +89,8 @@ func (d *decider) volumeHolders(i *fleet.Instance) (holders []*fleet.Instance) {
 	for other := range fleet.Sorted(d.Hosts[i.Host].Instances) {
 		res := d.Apps[other.App].Resources[other.Resource]
 		removed := res.Spec == "" || res.Course == fleet.Removing
-		if other.App == i.App && removed && !other.Staged() && takesOver(d.SpecOf(i), d.SpecOf(other)) {
+		outgoing := other.Resource == i.Resource && (other.Retired() || d.doomed(other))
+		if other.App == i.App && (removed || outgoing) && !other.Staged() && takesOver(d.SpecOf(i), d.SpecOf(other)) {
 			holders = append(holders, other)
 		}
 	}

@@ -66,9 +66,6 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 		}
 		app.Astray = true
 	}
-	if overtaken != nil {
-		d.dropStaged(app, overtaken)
-	}
 	d.Put(app)
 }
 
@@ -99,14 +96,12 @@ func (d *decider) queue(app *fleet.App, release *fleet.Release) {
 	d.Put(app)
 }
 
-// dropStaged forgets what an overtaken release had yet to begin on hosts that
-// its successor does not name, so that it does not roll with nobody watching.
-func (d *decider) dropStaged(app *fleet.App, overtaken *fleet.Release) {
-	for _, i := range app.Instances() {
-		if i.Release == overtaken.ID && i.Staged() && !i.Begun() && app.Resources[i.Resource].Course == fleet.Forward {
-			d.forget(i)
-		}
-	}
+// lapses reports whether the running release has yet to begin an instance. It goes
+// when that release is overtaken, on any host, so as not to roll with nobody watching.
+func lapses(s *fleet.State, i *fleet.Instance) bool {
+	app := s.Apps[i.App]
+	running := app.Releases[app.Running]
+	return i.Staged() && !i.Begun() && running != nil && running.ID == i.Release && running.Phase != fleet.Settling
 }
 
 // concerns reports whether a roll has anything to do, or to undo on a failure.
@@ -205,6 +200,8 @@ func (d *decider) fill(res *fleet.Resource, spec *fleet.Spec, place slot, releas
 	} else if old := holder(d.State, res.Name, spec, place.host, nil); old != nil {
 		// The place is not empty, and giving this instance up would delete the thing in it.
 		replaces = old.ID
+	} else if place.resumes != nil {
+		replaces = place.resumes.Replaces
 	}
 	if d.Silent(place.host) {
 		d.noteSilent(res.App, d.Hosts[place.host])
@@ -214,7 +211,7 @@ func (d *decider) fill(res *fleet.Resource, spec *fleet.Spec, place slot, releas
 		return
 	}
 	i := d.stage(res, spec, place.host, replaces, release.ID)
-	if old := place.replaces; old != nil && old.Yielding {
+	if old, was := place.replaces, place.resumes; old != nil && old.Yielding || was != nil && was.Begun() && !was.Restores {
 		// It takes over a swap that is under way, with its place in the batch.
 		i.BegunAt = d.now
 	}

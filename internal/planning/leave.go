@@ -89,6 +89,7 @@ func (in RemoveHost) apply(d *decider) error {
 		action.Status, action.Description = events.ActionSkipped, action.Description+": its host was removed from the fleet"
 		d.recordLate(i, action)
 		d.uncordon(i, "its host was removed from the fleet")
+		d.writeOff(i)
 		d.forget(i)
 	}
 	for app := range fleet.Sorted(d.Apps) {
@@ -103,4 +104,13 @@ func (in RemoveHost) apply(d *decider) error {
 	d.countQuorum()
 	d.stirAll()
 	return nil
+}
+
+// writeOff tells a release that counts on an instance that it has gone with its host.
+func (d *decider) writeOff(i *fleet.Instance) {
+	app := d.Apps[i.App]
+	if release := app.Releases[app.Running]; app.Resources[i.Resource].Course == fleet.Forward && !i.Retired() && successor(d.State, i) == nil {
+		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: label(i) + " was lost when its host was removed"})
+		d.Put(release)
+	}
 }

@@ -83,6 +83,7 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		p.plan(r, spec, next.host)
 		added = append(added, next)
 	}
+	p.resume(added, result.abandon)
 	// Unpromoted canaries go first, and then empty places before those that serve.
 	result.stage = append(added, result.stage...)
 	slices.SortStableFunc(result.stage, func(a, b slot) int {
@@ -96,6 +97,18 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		return result, spread.shortage(count)
 	}
 	return result, nil
+}
+
+// resume hands the places that abandoned swaps have emptied on to new slots, so that
+// they still count against the batch.
+func (p *placer) resume(added []slot, abandon []*fleet.Instance) {
+	emptied := slices.DeleteFunc(slices.Clone(abandon), func(i *fleet.Instance) bool { return i.Replaces == "" || !vacant(p.State, i) })
+	for n, place := range added {
+		if at := slices.IndexFunc(emptied, func(i *fleet.Instance) bool { return place.replaces == nil || place.replaces.ID == i.Replaces }); at >= 0 {
+			added[n].resumes = emptied[at]
+			emptied = slices.Delete(emptied, at, at+1)
+		}
+	}
 }
 
 // plan notes where a resource will be, if the release is going to take it there.
@@ -115,7 +128,7 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 	for _, i := range r.Instances {
 		old := incumbent(p.State, i)
 		switch {
-		case i.Staged():
+		case i.Staged() && !p.standsIn(i):
 			result.abandon = append(result.abandon, i)
 		case i.Retired() && !yields(i), p.SpecOf(i).Kind == manifest.Job:
 		case old != nil && !p.current(i, result.spec):
@@ -125,6 +138,13 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 		}
 	}
 	return slices.DeleteFunc(members, func(i *fleet.Instance) bool { return succeeded[i] })
+}
+
+// standsIn reports whether a staged instance is going to fill a place whatever the
+// plan says, since its host is not one of those named.
+func (p *placer) standsIn(i *fleet.Instance) bool {
+	hosts := p.goal.scope.Hosts
+	return len(hosts) > 0 && !slices.Contains(hosts, i.Host) && !lapses(p.State, i) && vacant(p.State, i) && p.SpecOf(i).Kind == manifest.Service
 }
 
 // current reports whether an instance can stay as it is under spec.

@@ -62,35 +62,45 @@ type slot struct {
 	replaces *fleet.Instance
 	// reuse, if not nil, is a draining instance that comes back instead.
 	reuse *fleet.Instance
+	// resumes, if not nil, is an abandoned instance for which the place was emptied.
+	resumes *fleet.Instance
 }
 
 // moves reports whether the roll starts or stops anything.
 func (r roll) moves() bool { return len(r.stage)+len(r.surplus) > 0 }
 
-// disturbs reports whether the roll takes away an instance that has served.
-func (r roll) disturbs() bool {
-	return len(r.surplus) > 0 || slices.ContainsFunc(r.stage, func(s slot) bool {
-		return s.replaces != nil && s.replaces.Ready && (!s.replaces.Retired() || s.replaces.Yielding)
-	})
+// disturbed returns the instances that the roll takes away, but for those that are
+// going anyway and those that have failed to start.
+func (r roll) disturbed() []*fleet.Instance {
+	all := slices.Clone(r.surplus)
+	for _, place := range r.stage {
+		if old := place.replaces; old != nil && (old.Ready || !broken(old)) && (!old.Retired() || old.Yielding) {
+			all = append(all, old)
+		}
+	}
+	return all
 }
 
 // within returns the part of the roll that is on these hosts, and whether that
 // is all of it.
-func (r roll) within(hosts []string) (part roll, whole bool) {
+func (r roll) within(s *fleet.State, hosts []string) (part roll, whole bool) {
 	if len(hosts) == 0 {
 		return r, true
 	}
 	outside := func(i *fleet.Instance) bool { return !slices.Contains(hosts, i.Host) }
 	part = roll{
 		resource: r.resource, spec: r.spec,
-		stage: slices.DeleteFunc(slices.Clone(r.stage), func(s slot) bool {
-			return !slices.Contains(hosts, s.host) || s.replaces != nil && outside(s.replaces)
+		stage: slices.DeleteFunc(slices.Clone(r.stage), func(place slot) bool {
+			return !slices.Contains(hosts, place.host) || place.replaces != nil && outside(place.replaces)
 		}),
 		keep:    slices.DeleteFunc(slices.Clone(r.keep), outside),
 		surplus: slices.DeleteFunc(slices.Clone(r.surplus), outside),
-		abandon: slices.DeleteFunc(slices.Clone(r.abandon), outside),
 	}
-	return part, len(part.stage) == len(r.stage) && len(part.surplus) == len(r.surplus)
+	part.abandon = slices.DeleteFunc(slices.Clone(r.abandon), func(i *fleet.Instance) bool {
+		// A place on these hosts must not be filled from elsewhere as well.
+		return outside(i) && !lapses(s, i) && (vacant(s, i) || outside(s.Instances[i.Replaces]))
+	})
+	return part, len(part.stage) == len(r.stage) && len(part.surplus) == len(r.surplus) && len(part.abandon) == len(r.abandon)
 }
 
 // makePlan works out how to take app to g, or why that cannot be done.
@@ -113,7 +123,8 @@ func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
 		if err != nil && g.covers(name) {
 			return plan{}, fmt.Errorf("%s cannot be placed: %w", name, err)
 		}
-		differs := p.compare(app, r, whole)
+		// One that the running release has under way is halted unless this one takes it on.
+		differs := p.compare(app, r, whole) || r.Course != "" && app.Releases[app.Running].Phase != fleet.Settling
 		p.admit(s, g, app.Specs[r.Spec], whole, differs)
 	}
 	for _, names := range [][]string{p.diff.New, p.diff.Changed, p.diff.Removed, p.diff.Unchanged} {
@@ -127,15 +138,17 @@ func (p *plan) admit(s *fleet.State, g goal, deployed *fleet.Spec, whole roll, d
 	omit := func(chosen bool, reason string) {
 		p.leftOut = append(p.leftOut, events.Omission{Resource: whole.resource, Reason: reason, Chosen: chosen})
 	}
-	protected := deployed != nil && deployed.Protected || whole.spec != nil && whole.spec.Protected
-	named := slices.Contains(g.scope.Only, whole.resource)
-	part, all := whole.within(g.scope.Hosts)
+	part, all := whole.within(s, g.scope.Hosts)
+	named, disturbed := slices.Contains(g.scope.Only, whole.resource), part.disturbed()
+	// What runs can differ from what was last wanted, after a release that was cut short.
+	protected := deployed != nil && deployed.Protected || whole.spec != nil && whole.spec.Protected ||
+		slices.ContainsFunc(disturbed, func(i *fleet.Instance) bool { return s.SpecOf(i).Protected })
 	switch {
 	case !g.covers(whole.resource):
 		if differs && g.kind != events.Restart {
 			omit(true, "it is not named by --only")
 		}
-	case protected && !named && (part.disturbs() || part.spec == nil):
+	case protected && !named && (len(disturbed) > 0 || part.spec == nil):
 		omit(false, "it is protected; name it with --only to replace or remove it")
 	default:
 		if !all {

@@ -149,14 +149,13 @@ func (r *round) swap(i *fleet.Instance) {
 		i.BegunAt = r.now
 		r.Put(i)
 	}
-	inTheWay, _ := r.crowd(i)
-	for _, other := range append(slices.Concat(r.portHolders(i), r.volumeHolders(i)), r.predecessor(i)) {
-		if other != nil && !slices.Contains(inTheWay, other) {
-			inTheWay = append(inTheWay, other)
-		}
-	}
+	inTheWay := r.inTheWay(i)
 	for _, other := range inTheWay {
-		if other.App == i.App && !other.Retired() && r.doomed(other) && r.SpecOf(other).Kind == manifest.Service {
+		if r.evicts(i, other) {
+			if next := successor(r.State, other); next != nil && !next.Begun() {
+				next.BegunAt = r.now
+				r.Put(next)
+			}
 			r.retire(other, i.Release)
 			other.Yielding = other.ID == i.Replaces
 		}

@@ -90,6 +90,11 @@ func (d *decider) displaced(i *fleet.Instance) string {
 	if squatter := d.squatter(i); squatter != nil {
 		return "it needs a port that " + label(squatter) + " keeps"
 	}
-	_, lack := d.crowd(i)
-	return lack
+	if _, lack := d.crowd(i); lack != "" {
+		return lack
+	}
+	if other := d.indispensable(i); other != nil {
+		return "it needs the place of " + label(other) + ", which " + other.Resource + " cannot spare"
+	}
+	return ""
 }

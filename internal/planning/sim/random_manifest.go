@@ -112,7 +112,7 @@ func (g *generator) service(a *app, name string) service {
 func (a *app) String() string {
 	var resources string
 	if a.job != "" {
-		resources = `migrate: {kind: job, command: "` + a.job + `"}, `
+		resources = `migrate: {command: "` + a.job + `", kind: job}, `
 	}
 	for _, s := range a.services {
 		resources += s.String()

@@ -12,7 +12,7 @@ func (g *generator) troubles() []func() {
 	all := []func(){g.release, g.release, g.release, g.work, g.work, g.wait}
 	for _, kind := range []func(){
 		g.edit, g.edit, g.steer, g.steer, g.override, g.hold, g.move, g.sicken, g.crash,
-		g.partition, g.dethrone, g.skew, g.upsetRedis, g.slowDown, g.slowDown, g.crowd,
+		g.partition, g.dethrone, g.skew, g.upsetRedis, g.slowDown, g.slowDown, g.crowd, g.rehearse,
 	} {
 		for range g.IntN(3) {
 			all = append(all, kind)
@@ -72,6 +72,8 @@ func (g *generator) steer() {
 	}
 	g.do(g.pick("rollback", "rollback", "rollback", "restart", "destroy", "plan "+g.version()) + a.option() + g.rarely(6, " only=api") + g.rarely(20, " again=1"))
 }
+
+func (g *generator) rehearse() { g.do("rehearse " + g.version() + g.app().option() + " yes=1") }
 
 func (g *generator) override() {
 	g.do(g.pick("force "+g.instance(), "force "+g.instance(), "resolve "+g.instance()+" "+g.pick("succeeded", "failed", "retry"), "forget g2", "gateways g2"))

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -42,10 +43,13 @@ type resource struct{ app, name string }
 
 type order struct {
 	resource
+	host string
 	want wire.Want
 	open bool
-	// served is true once it has been open.
-	served bool
+	// served is true once it has been open, and stumbled if it failed before that.
+	served, stumbled bool
+	// release is the last to have answered for it.
+	release string
 }
 
 // A release is what was asked for, and how that is said to have ended.
@@ -55,6 +59,8 @@ type release struct {
 	only      []string
 	rehearsal bool
 	status    events.ReleaseStatus
+	// bereft is true if a host was removed after it had ended.
+	bereft bool
 }
 
 func newRules(w *World) *rules {
@@ -101,8 +107,9 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 				continue // Its host is told nothing.
 			}
 			was := r.orders[record.ID]
-			now := order{resource: resource{record.App, record.Resource}, want: record.Want, open: s.Open(record)}
-			now.served = was.served || now.open
+			now := order{resource: resource{record.App, record.Resource}, host: record.Host, want: record.Want, open: s.Open(record)}
+			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
+			now.stumbled = was.stumbled || !was.served && (record.Observed.Failures > 0 || record.Observed.Verdict.Health == events.Unhealthy)
 			r.orders[record.ID] = now
 			r.checkOrder(record, was, now)
 			r.countMove(moves, record, was, now)
@@ -125,6 +132,10 @@ func (r *rules) noteInput(in planning.Input) {
 	case planning.Resolve:
 		r.disown(in.Instance)
 	case planning.RemoveHost:
+		clear(r.budget) // The places that it had are lost on the operator's account.
+		for _, release := range r.releases {
+			release.bereft = release.bereft || release.status != ""
+		}
 		for id, p := range r.made {
 			if _, waitedFor := r.orders[id]; waitedFor && p.host.name == in.Host {
 				r.disown(id)
@@ -179,15 +190,16 @@ func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 		violate("job %s was retired", i.ID)
 	case now.want == wire.WantStop && was.want != wire.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID]:
 		violate("%s was stopped while its host was held or silent", i.ID)
-	case was.open && now.want == wire.WantDrain && spec.Protected:
+	case was.open && now.want == wire.WantDrain && spec.Protected && !was.stumbled:
 		r.checkProtected(i)
 	}
 }
 
 // checkProtected is called when a protected instance is taken out of service. A
-// release that it owes its life to may take that back.
+// release that answers for it may take it back, and any may try again after
+// one that failed to start.
 func (r *rules) checkProtected(i *fleet.Instance) {
-	if by := r.releases[i.RetiredBy]; by != nil && i.RetiredBy != i.Release && !slices.Contains(by.only, i.Resource) {
+	if by := r.releases[i.RetiredBy]; by != nil && i.RetiredBy != r.orders[i.ID].release && !slices.Contains(by.only, i.Resource) {
 		violate("%s is protected, and %s took it away without naming it", i.ID, i.RetiredBy)
 	}
 }

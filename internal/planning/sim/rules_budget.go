@@ -19,8 +19,11 @@ func (r *rules) countMove(m moves, i *fleet.Instance, was, now order) {
 	p := r.world.process(i.ID)
 	switch {
 	case was.open && now.want != wire.WantRun:
-		// What has failed or is somebody else's to answer for costs nothing.
-		if p != nil && p.seen.Serving() && p.seen.Failures == 0 && i.Observed.Serving() && !r.holds.excuses(i.Host) {
+		// What has failed or is somebody else's to answer for costs nothing, and nor does a
+		// place that goes with its host.
+		spec := r.wanted(now.resource)
+		goes := spec != nil && spec.Replicas.Each && r.world.state().Hosts[i.Host].Leaving
+		if p != nil && p.seen.Serving() && !p.quieted && p.seen.Failures == 0 && i.Observed.Serving() && !r.holds.excuses(i.Host) && !goes {
 			m[now.resource]++
 		}
 	case now.open && !was.served, now.want == wire.WantRun && was.want == wire.WantDrain:
@@ -33,28 +36,47 @@ func (r *rules) checkBudget(m moves) {
 		m[res] += 0
 	}
 	for res, taken := range m {
-		// A place that nothing is on its way to fill has been given up.
-		coming, places := 0, 0
-		for _, o := range r.orders {
-			if o.resource == res && (o.want == wire.WantPrepare || o.want == wire.WantRun) {
-				if places++; !o.served {
-					coming++
-				}
-			}
-		}
-		out := min(r.budget[res]+taken, coming)
+		unfilled, batch := r.unfilled(res)
+		out := min(r.budget[res]+taken, unfilled)
 		if out <= 0 {
 			delete(r.budget, res)
 			continue
 		}
-		r.budget[res] = out
-		if spec := r.wanted(res); taken > 0 && spec != nil && spec.Kind == manifest.Service && out > spec.Rollout.Batch.Of(places) {
-			violate("%d instances of %s are out of service, and its batch is %d", out, res.name, spec.Rollout.Batch.Of(places))
+		if r.budget[res] = out; taken > 0 && out > batch {
+			violate("%d instances of %s are out of service, and its batch is %d", out, res.name, batch)
 		}
 	}
 }
 
+// unfilled returns how many of a resource's places have nothing that has served, and
+// its batch. A place that is scaled away, or that nothing is coming to fill, is none.
+func (r *rules) unfilled(res resource) (places, batch int) {
+	spec := r.wanted(res)
+	if spec == nil || spec.Kind != manifest.Service {
+		return 0, 0
+	}
+	coming, standing, hosts := 0, 0, map[string]bool{}
+	for _, o := range r.orders {
+		if o.resource != res || o.want != wire.WantPrepare && o.want != wire.WantRun {
+			continue
+		}
+		if hosts[o.host] = true; o.served {
+			standing++
+		} else {
+			coming++
+		}
+	}
+	replicas := spec.Replicas.Count
+	if spec.Replicas.Each {
+		replicas = len(hosts)
+	}
+	return min(coming, replicas-standing), spec.Rollout.Batch.Of(replicas)
+}
+
+// wanted returns the spec that a resource is meant to have, or nil.
 func (r *rules) wanted(res resource) *fleet.Spec {
-	app := r.world.state().Apps[res.app]
-	return app.Specs[app.Resources[res.name].Spec]
+	if app := r.world.state().Apps[res.app]; app != nil && app.Resources[res.name] != nil {
+		return app.Specs[app.Resources[res.name].Spec]
+	}
+	return nil
 }

@@ -69,8 +69,26 @@ func (w *World) checkReleases() {
 		}
 	}
 	for last := range fleet.Sorted(w.rules.latest) {
-		if last.status == events.Passed && last.manifest != nil {
-			w.checkDeployed(last.manifest)
+		if last.status != events.Passed || last.manifest == nil {
+			continue
+		}
+		if w.checkDeployed(last.manifest); !last.bereft {
+			w.checkComplete(last.manifest)
+		}
+	}
+}
+
+// checkComplete checks that a manifest's jobs have run and that its services have
+// all their instances, though some may have failed since.
+func (w *World) checkComplete(m *manifest.Manifest) {
+	for _, name := range slices.Sorted(maps.Keys(m.Resources)) {
+		switch r, res := m.Resources[name], w.state().Apps[m.App].Resources[name]; {
+		case res == nil:
+			violate("%s is missing, and its release passed", name)
+		case r.Kind == manifest.Job && !slices.Contains(res.Done, r.Hash()):
+			violate("job %s has not run, and its release passed", name)
+		case r.Kind == manifest.Service && !r.Replicas.Each && len(res.Instances) < r.Replicas.Count:
+			violate("%s has %d of its %d instances, and its release passed", name, len(res.Instances), r.Replicas.Count)
 		}
 	}
 }

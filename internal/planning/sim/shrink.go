@@ -41,7 +41,9 @@ func (r Run) Shrink() []string {
 }
 
 // ends reports whether a command is one without which no fleet need converge.
-func ends(line string) bool { return line == "calm" || strings.Contains(line, lastVersion) }
+func ends(line string) bool {
+	return line == "calm" || strings.HasPrefix(line, "hosts h1") || strings.Contains(line, lastVersion)
+}
 
 // Kind says how a run failed, without the particulars, or returns "".
 func (r Run) Kind() string {
