@@ -50,6 +50,16 @@ fuzz:
 	  done; \
 	done
 
+# The race detector would find nothing in a simulation, and make it ten times slower.
+.PHONY: simulate sabotage
+SEED ?= 0
+SEEDS ?= 100000
+simulate:
+	GOFLAGS='$(FLAGS)' GOGC=1000 go test -count=1 -vet=off -timeout 0 -v -run TestRandomRuns ./internal/planning -seed $(SEED) -seeds $(SEEDS)
+
+sabotage:
+	GOFLAGS='$(FLAGS)' go test -count=1 -vet=off -timeout 0 -v -run TestSabotage ./internal/planning -sabotage
+
 demo:
 	go build $(FLAGS) -o bin/ ./cmd/drover ./examples/shop ./examples/demo
 	@bin/demo
