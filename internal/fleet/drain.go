@@ -55,7 +55,7 @@ func (i *Instance) Gone() bool { return i.Ended() || i.Work().State == wire.Work
 
 // Able reports whether i could take work, going by its host's last word.
 func (s *State) Able(i *Instance) bool {
-	resumed := i.Round == 0 || s.SpecOf(i).Drain.Quiet == nil || i.Work().State == wire.WorkOpen
+	resumed := i.Round == 0 || s.SpecOf(i).Drain.Quiet == nil && !i.Hushed || i.Work().State == wire.WorkOpen
 	return i.Drain == nil && resumed && i.Observed.Serving()
 }
 

@@ -68,6 +68,8 @@ type Instance struct {
 	Yielding bool `json:"yielding,omitempty"`
 	// Drain is set while it takes no new work.
 	Drain *Drain `json:"drain,omitempty"`
+	// Hushed is true once its quiet hook may have been sent, whatever hooks it has now.
+	Hushed bool `json:"hushed,omitempty"`
 	// Round is that of its [wire.Assignment].
 	Round int64 `json:"round,omitempty"`
 

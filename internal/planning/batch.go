@@ -1,6 +1,9 @@
 package planning
 
-import "github.com/drover-fleet/drover/internal/fleet"
+import (
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/wire"
+)
 
 // A batch bounds how many of a resource's places are changing hands at once. It
 // is counted from what hosts report, so a place stays taken while its instance
@@ -18,6 +21,11 @@ type batch struct {
 func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batch {
 	b := &batch{round: r, size: spec.Rollout.Batch.Of(r.places(res))}
 	for _, i := range res.Instances {
+		if r.returning(i) && i.Work().State == wire.WorkQuiet {
+			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
+		} else if r.returning(i) {
+			b.taken++
+		}
 		alone := incumbent(r.State, i) == nil
 		// An empty place counts before its turn, unless it waits for a promotion.
 		empty := alone && !r.gated(res, i, first)
@@ -34,6 +42,16 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 		}
 	}
 	return b
+}
+
+// returning reports whether an instance that was closed has yet to take work again,
+// with no successor under way to hold its place in the batch.
+func (d *decider) returning(i *fleet.Instance) bool {
+	if !i.Ready || i.Retired() || i.Surplus || !i.Observed.Serving() || d.Able(i) || d.Away(i.Host) {
+		return false
+	}
+	next := successor(d.State, i)
+	return next == nil || !next.Begun()
 }
 
 // places counts the instances that a resource is going to have.
@@ -62,7 +80,7 @@ func (b *batch) take(i *fleet.Instance) {
 // free reports whether starting i takes nothing out of service.
 func (b *batch) free(i *fleet.Instance) bool {
 	old := incumbent(b.State, i)
-	return old == nil || !old.Observed.Serving() || i.Rescue && b.Silent(old.Host)
+	return old == nil || !old.Observed.Serving() || b.returning(old) || i.Rescue && b.Silent(old.Host)
 }
 
 // admits gives i a place in the batch if there is one, or if it needs none.

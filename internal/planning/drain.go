@@ -80,6 +80,10 @@ func (d *decider) drain(i *fleet.Instance) {
 		drain.Quiet = true
 		d.ask(i)
 	}
+	if drain.Quiet && !i.Hushed && d.SpecOf(i).Drain.Quiet != nil {
+		i.Hushed = true
+		d.Put(i)
+	}
 	switch cordoned := !drain.CordonedAt.IsZero(); {
 	case cordoned && !i.Retired():
 		d.uncordon(i, "it is wanted again")
@@ -125,11 +129,11 @@ func (d *decider) needsBar(i *fleet.Instance) bool {
 
 // stop sends a drained or forced instance its stop signal.
 func (d *decider) stop(i *fleet.Instance) {
-	byExit := d.DrainsByExit(i)
-	if !byExit && !i.Drain.Forced {
+	if !d.DrainsByExit(i) && !i.Drain.Forced {
 		d.recordLate(i, d.action(i, events.StepDrain, ""))
 	}
-	neverWorked := !i.Worked() && trouble(i) != ""
+	// One that has lost its route may have taken work since that no gateway saw.
+	byExit, neverWorked := len(d.SpecOf(i).Measures()) == 0, !i.Worked() && trouble(i) != ""
 	i.Drain.Patient = byExit && d.SpecOf(i).Stop.Grace == nil && !neverWorked && !i.Drain.Forced
 	i.Want, i.Drain.EndedAt, i.Yielding = wire.WantStop, d.now, false
 	d.Put(i)

@@ -56,7 +56,7 @@ func (d *decider) sparePlaces(res *fleet.Resource) int {
 	}
 	spare := spec.Rollout.Batch.Of(d.places(res))
 	for _, i := range res.Instances {
-		if i.Pending() && i.Replaces != "" && (i.Begun() || incumbent(d.State, i) == nil) {
+		if d.returning(i) || i.Pending() && i.Replaces != "" && (i.Begun() || incumbent(d.State, i) == nil) {
 			spare--
 		}
 	}

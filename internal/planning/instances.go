@@ -105,8 +105,9 @@ func (d *decider) forget(i *fleet.Instance) {
 }
 
 // incumbent returns the instance that i is to replace, if that is still wanted.
+// One that is ready has done its replacing, even if a rollback brings the other back.
 func incumbent(s *fleet.State, i *fleet.Instance) *fleet.Instance {
-	if old := s.Instances[i.Replaces]; old != nil && !old.Retired() {
+	if old := s.Instances[i.Replaces]; old != nil && !old.Retired() && !i.Ready {
 		return old
 	}
 	return nil

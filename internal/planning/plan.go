@@ -124,7 +124,7 @@ func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
 			return plan{}, fmt.Errorf("%s cannot be placed: %w", name, err)
 		}
 		// One that the running release has under way is halted unless this one takes it on.
-		differs := p.compare(app, r, whole) || r.Course != "" && app.Releases[app.Running].Phase != fleet.Settling
+		differs := p.compare(app, r, whole) || err != nil || r.Course != "" && app.Releases[app.Running].Phase != fleet.Settling
 		p.admit(s, g, app.Specs[r.Spec], whole, differs)
 	}
 	for _, names := range [][]string{p.diff.New, p.diff.Changed, p.diff.Removed, p.diff.Unchanged} {

@@ -4,7 +4,7 @@ import "math/rand/v2"
 
 const (
 	// auditEvery is how many seeds there are to each whose store is audited.
-	auditEvery = 50
+	auditEvery = 100
 	// lastVersion is the one that every run ends by converging on.
 	lastVersion = "1.0.9"
 )

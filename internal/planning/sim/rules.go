@@ -48,6 +48,10 @@ type order struct {
 	open bool
 	// served is true once it has been open, and stumbled if it failed before that.
 	served, stumbled bool
+	// standing is true from when it is opened until it is retired.
+	standing bool
+	// returns is true if it is to give a place back to a config that has served.
+	returns bool
 	// release is the last to have answered for it.
 	release string
 }
@@ -109,6 +113,8 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 			was := r.orders[record.ID]
 			now := order{resource: resource{record.App, record.Resource}, host: record.Host, want: record.Want, open: s.Open(record)}
 			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
+			now.standing = now.open || was.standing && now.want == wire.WantRun
+			now.returns = now.served || record.Restores
 			now.stumbled = was.stumbled || !was.served && (record.Observed.Failures > 0 || record.Observed.Verdict.Health == events.Unhealthy)
 			r.orders[record.ID] = now
 			r.checkOrder(record, was, now)
@@ -184,6 +190,8 @@ func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 		violate("%s was forced, and nobody asked for that", i.ID)
 	case now.open && (p == nil || !p.started):
 		violate("%s was opened before it had passed startup", i.ID)
+	case now.open && !was.open && p.quieted:
+		violate("%s was opened while it is quiet", i.ID)
 	case was.want == wire.WantStop && now.want != wire.WantStop:
 		violate("%s is wanted again after its stop", i.ID)
 	case spec.Kind == manifest.Job && (now.want == wire.WantDrain || now.want == wire.WantStop):

@@ -26,7 +26,7 @@ func (r *rules) countMove(m moves, i *fleet.Instance, was, now order) {
 		if p != nil && p.seen.Serving() && !p.quieted && p.seen.Failures == 0 && i.Observed.Serving() && !r.holds.excuses(i.Host) && !goes {
 			m[now.resource]++
 		}
-	case now.open && !was.served, now.want == wire.WantRun && was.want == wire.WantDrain:
+	case now.standing && !was.standing:
 		m[now.resource]--
 	}
 }
@@ -48,7 +48,7 @@ func (r *rules) checkBudget(m moves) {
 	}
 }
 
-// unfilled returns how many of a resource's places have nothing that has served, and
+// unfilled returns how many of a resource's places have nothing standing in them, and
 // its batch. A place that is scaled away, or that nothing is coming to fill, is none.
 func (r *rules) unfilled(res resource) (places, batch int) {
 	spec := r.wanted(res)
@@ -60,7 +60,8 @@ func (r *rules) unfilled(res resource) (places, batch int) {
 		if o.resource != res || o.want != wire.WantPrepare && o.want != wire.WantRun {
 			continue
 		}
-		if hosts[o.host] = true; o.served {
+		// A place that is being given back would be closed by a hold in any case.
+		if hosts[o.host] = true; o.standing || o.returns && r.holds.excuses(o.host) {
 			standing++
 		} else {
 			coming++
