@@ -43,9 +43,9 @@ type resource struct{ app, name string }
 
 type order struct {
 	resource
-	host string
-	want wire.Want
-	open bool
+	host, replaces string
+	want           wire.Want
+	open           bool
 	// served is true once it has been open, and stumbled if it failed before that.
 	served, stumbled bool
 	// standing is true from when it is opened until it is retired.
@@ -111,7 +111,7 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 				continue // Its host is told nothing.
 			}
 			was := r.orders[record.ID]
-			now := order{resource: resource{record.App, record.Resource}, host: record.Host, want: record.Want, open: s.Open(record)}
+			now := order{resource: resource{record.App, record.Resource}, host: record.Host, replaces: record.Replaces, want: record.Want, open: s.Open(record)}
 			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
 			now.standing = now.open || was.standing && now.want == wire.WantRun
 			now.returns = now.served || record.Restores

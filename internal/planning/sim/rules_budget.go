@@ -7,8 +7,7 @@ import (
 )
 
 // A budget counts, for each resource, the instances that were really serving when
-// the planner took them away, and that it has yet to make up for. It knows nothing
-// of which instance is meant to replace which.
+// the planner took them away, and that it has yet to make up for.
 type budget map[resource]int
 
 // moves holds how many serving instances one step took from each resource, less
@@ -63,7 +62,7 @@ func (r *rules) unfilled(res resource) (places, batch int) {
 		// A place that is being given back would be closed by a hold in any case.
 		if hosts[o.host] = true; o.standing || o.returns && r.holds.excuses(o.host) {
 			standing++
-		} else {
+		} else if !r.orders[o.replaces].standing {
 			coming++
 		}
 	}
