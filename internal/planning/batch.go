@@ -29,7 +29,7 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 		alone := incumbent(r.State, i) == nil
 		// An empty place counts before its turn, unless it waits for a promotion.
 		empty := alone && !r.gated(res, i, first)
-		if !i.Pending() || !i.Begun() && !empty {
+		if !i.Pending() || i.Surplus || !i.Begun() && !empty {
 			continue
 		}
 		// A place on a held host is out of service on its holder's account, unless a

@@ -26,7 +26,12 @@ func (d *decider) evicts(i, other *fleet.Instance) bool {
 // indispensable returns an instance that i would evict, and whose own batch or
 // gate does not let it go yet, or nil.
 func (d *decider) indispensable(i *fleet.Instance) *fleet.Instance {
-	leaving := slices.DeleteFunc(d.inTheWay(i), func(other *fleet.Instance) bool {
+	inTheWay := d.inTheWay(i)
+	// Its turn may have come for free, while the instance that it replaces was unavailable.
+	if old := incumbent(d.State, i); i.Begun() && slices.Contains(inTheWay, old) && d.Open(old) && d.batchEmptied(i) {
+		return old
+	}
+	leaving := slices.DeleteFunc(inTheWay, func(other *fleet.Instance) bool {
 		next := successor(d.State, other)
 		return !d.evicts(i, other) || !other.Observed.Serving() || next == nil || next.Begun()
 	})
@@ -61,4 +66,15 @@ func (d *decider) sparePlaces(res *fleet.Resource) int {
 		}
 	}
 	return spare
+}
+
+// batchEmptied reports whether a whole batch of the places of i's resource stand empty.
+func (d *decider) batchEmptied(i *fleet.Instance) bool {
+	res, empty := d.Apps[i.App].Resources[i.Resource], 0
+	for _, other := range res.Instances {
+		if other.Pending() && other.Begun() && !other.Surplus && other.Replaces != "" && incumbent(d.State, other) == nil && !d.Away(other.Host) {
+			empty++
+		}
+	}
+	return empty > 0 && empty >= d.SpecOf(i).Rollout.Batch.Of(d.places(res))
 }

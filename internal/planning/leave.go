@@ -89,7 +89,7 @@ func (in RemoveHost) apply(d *decider) error {
 		action.Status, action.Description = events.ActionSkipped, action.Description+": its host was removed from the fleet"
 		d.recordLate(i, action)
 		d.uncordon(i, "its host was removed from the fleet")
-		d.writeOff(i)
+		d.noteLoss(i)
 		d.forget(i)
 	}
 	for app := range fleet.Sorted(d.Apps) {
@@ -106,10 +106,11 @@ func (in RemoveHost) apply(d *decider) error {
 	return nil
 }
 
-// writeOff tells a release that counts on an instance that it has gone with its host.
-func (d *decider) writeOff(i *fleet.Instance) {
+// noteLoss tells a release that counts on an instance that it has gone with its host.
+func (d *decider) noteLoss(i *fleet.Instance) {
 	app := d.Apps[i.App]
-	if release := app.Releases[app.Running]; app.Resources[i.Resource].Course == fleet.Forward && !i.Retired() && successor(d.State, i) == nil {
+	release, res := app.Releases[app.Running], app.Resources[i.Resource]
+	if release != nil && res.Spec != "" && (res.Course == fleet.Forward || res.Course == "") && !i.Retired() && successor(d.State, i) == nil {
 		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: label(i) + " was lost when its host was removed"})
 		d.Put(release)
 	}

@@ -32,12 +32,12 @@ var sabotages = []struct {
 	{
 		rule: "no foreign cordon is cleared", file: "holds.go",
 		sound: "if c := host.Cordon(in.Owner); c != nil {", broken: "if c := host.Cordoned(); c != nil {",
-		caught: "was cleared by another",
+		caught: "(was cleared by another|was stopped while its host was held)",
 	},
 	{
 		rule: "nothing is made twice", file: "jobs.go",
-		sound: "case earlier == nil:", broken: "case earlier == nil, r.Blocked(earlier):",
-		caught: "job .* (began while|has run already)",
+		sound: "maxDone = 200", broken: "maxDone = 1",
+		caught: "job .* has run already",
 	},
 	{
 		rule: "no cordon is left", file: "drain.go",

@@ -50,6 +50,7 @@ type order struct {
 	served, stumbled bool
 	// standing is true from when it is opened until it is retired.
 	standing bool
+	canary   bool
 	// returns is true if it is to give a place back to a config that has served.
 	returns bool
 	// release is the last to have answered for it.
@@ -114,7 +115,7 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 			now := order{resource: resource{record.App, record.Resource}, host: record.Host, replaces: record.Replaces, want: record.Want, open: s.Open(record)}
 			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
 			now.standing = now.open || was.standing && now.want == wire.WantRun
-			now.returns = now.served || record.Restores
+			now.returns, now.canary = now.served || record.Restores, record.Canary
 			now.stumbled = was.stumbled || !was.served && (record.Observed.Failures > 0 || record.Observed.Verdict.Health == events.Unhealthy)
 			r.orders[record.ID] = now
 			r.checkOrder(record, was, now)
@@ -199,15 +200,19 @@ func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 	case now.want == wire.WantStop && was.want != wire.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID]:
 		violate("%s was stopped while its host was held or silent", i.ID)
 	case was.open && now.want == wire.WantDrain && spec.Protected && !was.stumbled:
-		r.checkProtected(i)
+		r.checkProtected(i, was)
 	}
 }
 
 // checkProtected is called when a protected instance is taken out of service. A
 // release that answers for it may take it back, and any may try again after
 // one that failed to start.
-func (r *rules) checkProtected(i *fleet.Instance) {
-	if by := r.releases[i.RetiredBy]; by != nil && i.RetiredBy != r.orders[i.ID].release && !slices.Contains(by.only, i.Resource) {
+func (r *rules) checkProtected(i *fleet.Instance, was order) {
+	by := r.releases[i.RetiredBy]
+	if by == nil || was.canary && by.status == events.Interrupted {
+		return // A cancel reverts unpromoted canaries, whoever made them.
+	}
+	if i.RetiredBy != r.orders[i.ID].release && !slices.Contains(by.only, i.Resource) {
 		violate("%s is protected, and %s took it away without naming it", i.ID, i.RetiredBy)
 	}
 }
