@@ -48,6 +48,9 @@ func (in Rehearse) apply(d *decider) error {
 	if d.Release(in.Release) != nil {
 		return nil
 	}
+	if d.Meta.Recovering {
+		return errRecovering
+	}
 	m := in.Manifest
 	public := events.Rehearsal{TemporaryApp: copyName(m.App, in.Release), Identity: in.identity(d.Meta.Fleet), Resumes: in.Resume}
 	if err := cmp.Or(CheckRehearsal(m, in.RehearsalOptions), names.Check("app", public.TemporaryApp), checkResume(d.State, m.App, public)); err != nil {
