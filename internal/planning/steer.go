@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -27,6 +28,8 @@ func (r *round) steer() {
 	release := r.release
 	if release.Phase == fleet.Settling {
 		r.awaitDepartures()
+	} else {
+		r.awaitReturns()
 	}
 	switch {
 	case release.Phase == fleet.Fetching && !slices.ContainsFunc(r.app.Instances(), r.fetching):
@@ -128,6 +131,21 @@ func (r *round) remove(res *fleet.Resource) {
 	if res.Course == fleet.Removing {
 		res.Spec = ""
 		r.Put(res)
+	}
+}
+
+// awaitReturns keeps a surplus in service until the instances that are wanted back
+// have been resumed, or their hosts have said that they could not be.
+func (r *round) awaitReturns() {
+	for res := range fleet.Sorted(r.app.Resources) {
+		if !slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return i.Surplus }) {
+			continue
+		}
+		for _, i := range res.Instances {
+			if r.returning(i) && i.Work().State != wire.WorkQuiet {
+				r.wait("%s to return to service", label(i))
+			}
+		}
 	}
 }
 
