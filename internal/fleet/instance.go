@@ -124,7 +124,7 @@ func (s *State) Assignment(i *Instance) wire.Assignment {
 	assignment.Temporary = s.Apps[i.App].Copy != nil
 	if i.Drain != nil {
 		assignment.Quiet, assignment.Patient = i.Drain.Quiet, i.Drain.Patient
-		assignment.Forced = i.Drain.Forced && spec.Remote()
+		assignment.Forced = i.Drain.Forced && (spec.Remote() || spec.Drain.Leases)
 	}
 	if i.RetiredBy != "" {
 		assignment.Release = i.RetiredBy

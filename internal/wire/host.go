@@ -93,7 +93,8 @@ type Assignment struct {
 	// Patient means that a stop is never followed by a kill. When it turns false,
 	// the grace counts from the signal as usual.
 	Patient bool `json:"patient,omitempty"`
-	// Forced means that a remote thing is deleted whatever work it has.
+	// Forced means that a remote thing is deleted, or an instance with leases stopped,
+	// whatever work it has.
 	Forced bool `json:"forced,omitempty"`
 	// Verify is an action to try on the instance, once.
 	Verify *Verification `json:"verify,omitempty"`

@@ -127,6 +127,7 @@ func TestHoldOutlastsAnOutageAndItsContext(t *testing.T) {
 		server.Resume()
 		bustest.Eventually(t, "the lease to be restored", func() bool { return held(t, c) == 1 })
 		must(t, c.Redis.Set(t.Context(), barKey, 1, 0).Err())
+		must(t, c.Redis.Del(t.Context(), leasesKey).Err())
 		bustest.Eventually(t, "word of the bar", func() bool { return len(warnings) > 0 && errors.Is(<-warnings, cordon.ErrBarred) })
 		return result
 	})

@@ -4,7 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/redistest"
 	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/pkg/cordon"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -49,4 +53,28 @@ func TestLeasesNeedRedis(t *testing.T) {
 	o := r.awaitFailure("a")
 	equal(t, "state", o.State, "fetching")
 	mentions(t, o.Error, "this host's provisioner needs --redis")
+}
+
+func TestAStopWaitsForWorkThatWasAdmittedAfterTheBarWasLost(t *testing.T) {
+	server := redistest.Start(t)
+	r := newRig(t, func(c *Config) { c.Redis, c.Executable = server.URL, "/opt/drover" })
+	db, spec := server.Connect(), service("echo ready; sleep 600")
+	spec.Drain.Leases = true
+	r.launch("a", spec)
+	r.await("a", "running")
+	worker := cordon.Client{Redis: db}
+	lease, err := worker.Admit(t.Context(), r.config.Host, "a")
+	must(t, err)
+
+	r.want("a", wire.WantStop)
+	// The bar comes back with each look, so a second one shows that the first held off.
+	bar := redisdb.Host(r.config.Host).Barred("a")
+	for range 2 {
+		must(t, db.Del(t.Context(), bar).Err())
+		bustest.Eventually(t, "the bar", func() bool { return lease.Renew(t.Context()) == nil && db.Exists(t.Context(), bar).Val() == 1 })
+	}
+	must(t, lease.Renew(t.Context()))
+	r.await("a", "running")
+	must(t, lease.Release(t.Context()))
+	r.await("a", "stopped")
 }

@@ -72,6 +72,8 @@ func earlier(a, b time.Time) time.Time {
 func (in *instance) steer(ctx context.Context) time.Time {
 	if in.Observed.State == events.InstanceRunning {
 		switch deadline := in.deadline(); {
+		case in.Assignment.Want == wire.WantStop && in.leased(ctx):
+			return time.Now().Add(leasePoll)
 		case in.Assignment.Want == wire.WantStop:
 			in.beginStop("it was told to stop")
 		case deadline.IsZero() || time.Now().Before(deadline):
