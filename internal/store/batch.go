@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -23,7 +24,7 @@ func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
 	if err != nil {
 		return err
 	}
-	writes = append(writes[:len(writes):len(writes)], write{headKey, closing})
+	writes = append(slices.Clip(writes), write{headKey, closing})
 	ctx, cancel := w.conn.WhileConnected(ctx)
 	defer cancel()
 	attempts := 0

@@ -13,21 +13,21 @@ import (
 
 // SetCommand sets the container's command.
 func (r *Resource) SetCommand(from *source.Node, command manifest.Command) {
-	r.Command, r.lines.command = r.admit(from, command), from
+	r.Command, r.lines.command = r.admit(command), from
 }
 
 // SetEntrypoint sets the container's entrypoint.
 func (r *Resource) SetEntrypoint(from *source.Node, args []string) {
-	r.Entrypoint, r.lines.entrypoint = r.admit(from, manifest.Command{Args: args}), from
+	r.Entrypoint, r.lines.entrypoint = r.admit(manifest.Command{Args: args}), from
 }
 
 // SetCheck sets the resource's one exec check.
 func (r *Resource) SetCheck(from *source.Node, check manifest.Check) {
-	check.Exec.Command = r.admit(from, check.Exec.Command)
+	check.Exec.Command = r.admit(check.Exec.Command)
 	r.Checks, r.lines.check = []manifest.Check{check}, from
 }
 
-func (r *Resource) admit(from *source.Node, command manifest.Command) manifest.Command {
+func (r *Resource) admit(command manifest.Command) manifest.Command {
 	text := strings.Join(command.Argv(), " ")
 	if !r.draft.Spend(len(text)) || len(command.Argv()) == 0 {
 		return manifest.Command{}
