@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 )
@@ -74,6 +76,9 @@ func unpackFixture(t *testing.T, path string) *rig.Fleet {
 func runFixture(t *testing.T, f *rig.Fleet) string {
 	token := f.Read(".drover/token")
 	up := f.Up(1)
+	f.AwaitStatus("any recovery to end", func(s client.Status) bool {
+		return !slices.ContainsFunc(s.Alerts, func(a planning.Alert) bool { return a.Kind == "restored" })
+	})
 	worker := awaitWorker(f)
 	if plan := rig.JSON[events.Diff](f.App(storedShop).Start("plan", "v2").Exits(passed)); len(plan.Unchanged) != 3 {
 		t.Errorf("the same manifest now makes a change: %+v", plan)
@@ -129,6 +134,9 @@ func storeFixture(t *testing.T, path string) {
 	archive, folder := zip.NewWriter(file), os.DirFS(f.Dir)
 	for _, root := range []string{".drover", "dist", "worker", "backup.zip"} {
 		rig.Check(t, fs.WalkDir(folder, root, func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_, err = archive.Create(name + "/")
+			}
 			if err != nil || !entry.Type().IsRegular() {
 				return err
 			}
