@@ -67,6 +67,7 @@ demo:
 dist:
 	deploy/dist.sh
 
+# Its many small linters take longer to optimize than that saves.
 bin/golangci-lint: tools/go.mod tools/go.sum
-	GOWORK=off CGO_ENABLED=0 go build -C tools $(FLAGS) -ldflags='-s -w' -o ../bin/ tool
+	GOWORK=off CGO_ENABLED=0 go build -C tools $(FLAGS) -gcflags='github.com/...=-N -l -dwarf=false' -ldflags='-s -w' -o ../bin/ tool
 	@touch $@

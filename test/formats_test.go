@@ -46,16 +46,15 @@ func TestStoredFleets(t *testing.T) {
 	if len(paths) == 0 {
 		t.Fatal("there are no fixtures")
 	}
+	// They take turns, since a fixture's instances have their ports on record.
 	for _, path := range paths {
 		t.Run(filepath.Base(path)+"/folder", func(t *testing.T) {
-			t.Parallel()
 			f := unpackFixture(t, path)
 			if worker := runFixture(t, f); worker != f.Read("worker") {
 				t.Errorf("the worker is %s, and was %s", worker, f.Read("worker"))
 			}
 		})
 		t.Run(filepath.Base(path)+"/backup", func(t *testing.T) {
-			t.Parallel()
 			f := unpackFixture(t, path)
 			f.Run(passed, "restore", "backup.zip", "--yes")
 			runFixture(t, f)

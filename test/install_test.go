@@ -53,7 +53,7 @@ func install(t *testing.T, url, version string) string {
 	run(t, []string{
 		"GOBIN=" + dir, "GOMODCACHE=" + filepath.Join(dir, "modules"),
 		"GOPROXY=file://" + filepath.Join(run(t, nil, "go", "env", "GOMODCACHE"), "cache/download"),
-		"GONOPROXY=" + rig.Module, "GOSUMDB=off",
+		"GONOPROXY=" + rig.Module, "GOSUMDB=off", "GOGC=400",
 		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url." + url + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + rig.Module,
 	}, "go", "install", "-trimpath", "-modcacherw", "-ldflags=-s -w", rig.Module+"/cmd/drover@"+version)

@@ -19,7 +19,7 @@ import (
 // Patience bounds every wait. It is spent only by a test that fails.
 const Patience = 90 * time.Second
 
-const poll = 25 * time.Millisecond
+const poll, slowestPoll = 25 * time.Millisecond, 400 * time.Millisecond
 
 // Module is the product's module path.
 const Module = "github.com/drover-fleet/drover"
@@ -72,13 +72,19 @@ func Need(t testing.TB, program string) string {
 	return path
 }
 
-// Await waits until done is true.
+// Await waits until done is true. Asking can mean running a command, so the
+// longer it takes the longer the pause, which leaves the processors to the fleet.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(poll) {
+	for deadline := time.Now().Add(Patience); ; {
+		asked := time.Now()
+		if done() {
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(min(poll+5*time.Since(asked), slowestPoll))
 	}
 }
 
