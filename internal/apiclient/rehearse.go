@@ -2,7 +2,6 @@ package apiclient
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 
 	"github.com/drover-fleet/drover/internal/client"
@@ -17,13 +16,7 @@ func (c *Client) Rehearse(ctx context.Context, m *manifest.Manifest, asked wire.
 	if err != nil {
 		return client.Trail{}, err
 	}
-	key := rand.Text()
-	return c.begin(ctx, m.App, func() request {
-		r := post("/v1/rehearsals", rest.RehearseRequest{Manifest: text, RehearsalOptions: asked.RehearsalOptions})
-		r.header.Set(rest.IdempotencyKey, key)
-		if asked.TraceParent != "" {
-			r.header.Set(rest.TraceParent, asked.TraceParent)
-		}
-		return r
+	return c.beginOnce(ctx, m.App, asked.TraceParent, func() request {
+		return post("/v1/rehearsals", rest.RehearseRequest{Manifest: text, RehearsalOptions: asked.RehearsalOptions})
 	})
 }

@@ -52,12 +52,19 @@ func (c *Client) Submit(ctx context.Context, e events.Event) (client.Trail, erro
 
 // Begin is [client.Client.Begin].
 func (c *Client) Begin(ctx context.Context, command wire.Command) (client.Trail, error) {
+	return c.beginOnce(ctx, command.App, command.TraceParent, func() request {
+		return post(pathOf(command), rest.BeginRequest{Only: command.Only})
+	})
+}
+
+// beginOnce gives every attempt one idempotency key, so that they begin one release.
+func (c *Client) beginOnce(ctx context.Context, app, traceParent string, build func() request) (client.Trail, error) {
 	key := rand.Text()
-	return c.begin(ctx, command.App, func() request {
-		r := post(pathOf(command), rest.BeginRequest{Only: command.Only})
+	return c.begin(ctx, app, func() request {
+		r := build()
 		r.header.Set(rest.IdempotencyKey, key)
-		if command.TraceParent != "" {
-			r.header.Set(rest.TraceParent, command.TraceParent)
+		if traceParent != "" {
+			r.header.Set(rest.TraceParent, traceParent)
 		}
 		return r
 	})
