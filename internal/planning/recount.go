@@ -143,6 +143,8 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old 
 		StagedAt: made, BegunAt: made, StartedAt: cmp.Or(old.StartedAt, d.now), OfferedAt: old.OfferedAt,
 		Ready: spec.Kind == manifest.Service && (old.Ready || h.Observed.Verdict.Started), Observed: h.Observed,
 	}
+	// Only a drain begins a round, and nothing says which hooks it had then.
+	i.Hushed = a.Round != 0
 	if i.Served = i.Ready; i.Ready {
 		i.Forgiven = h.Observed.Failures
 	}
