@@ -121,7 +121,8 @@ func (p *placer) plan(r *fleet.Resource, spec *fleet.Spec, host string) {
 
 // members returns the instances of a service that each hold one of its places.
 // What is staged, or half-way through a swap that is no longer wanted, is
-// abandoned; a swap that is still wanted counts as done.
+// abandoned; a swap that is still wanted counts as done. Only a release that may
+// begin the swap of a protected instance may finish one.
 func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 	var members []*fleet.Instance
 	succeeded := map[*fleet.Instance]bool{}
@@ -131,7 +132,7 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 		case i.Staged() && !p.standsIn(i):
 			result.abandon = append(result.abandon, i)
 		case i.Retired() && !yields(i), p.SpecOf(i).Kind == manifest.Job:
-		case old != nil && !p.current(i, result.spec):
+		case old != nil && (!p.current(i, result.spec) || p.goal.barred(r.Name, p.SpecOf(old), result.spec)):
 			result.abandon = append(result.abandon, i)
 		default:
 			members, succeeded[old] = append(members, i), true

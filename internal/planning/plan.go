@@ -123,8 +123,10 @@ func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
 		if err != nil && g.covers(name) {
 			return plan{}, fmt.Errorf("%s cannot be placed: %w", name, err)
 		}
-		// One that the running release has under way is halted unless this one takes it on.
-		differs := p.compare(app, r, whole) || err != nil || r.Course != "" && app.Releases[app.Running].Phase != fleet.Settling
+		// Unless this release takes it on, what the running one has under way is halted,
+		// and what an ended one has goes on.
+		underWay := r.Course != "" && app.Releases[app.Running].Phase != fleet.Settling || len(whole.abandon) > 0
+		differs := p.compare(app, r, whole) || err != nil || underWay
 		p.admit(s, g, app.Specs[r.Spec], whole, differs)
 	}
 	for _, names := range [][]string{p.diff.New, p.diff.Changed, p.diff.Removed, p.diff.Unchanged} {
@@ -139,16 +141,16 @@ func (p *plan) admit(s *fleet.State, g goal, deployed *fleet.Spec, whole roll, d
 		p.leftOut = append(p.leftOut, events.Omission{Resource: whole.resource, Reason: reason, Chosen: chosen})
 	}
 	part, all := whole.within(s, g.scope.Hosts)
-	named, disturbed := slices.Contains(g.scope.Only, whole.resource), part.disturbed()
+	disturbed := part.disturbed()
 	// What runs can differ from what was last wanted, after a release that was cut short.
-	protected := deployed != nil && deployed.Protected || whole.spec != nil && whole.spec.Protected ||
-		slices.ContainsFunc(disturbed, func(i *fleet.Instance) bool { return s.SpecOf(i).Protected })
+	barred := g.barred(whole.resource, deployed, whole.spec) ||
+		slices.ContainsFunc(disturbed, func(i *fleet.Instance) bool { return g.barred(i.Resource, s.SpecOf(i)) })
 	switch {
 	case !g.covers(whole.resource):
 		if differs && g.kind != events.Restart {
 			omit(true, "it is not named by --only")
 		}
-	case protected && !named && (len(disturbed) > 0 || part.spec == nil):
+	case barred && (len(disturbed) > 0 || part.spec == nil):
 		omit(false, "it is protected; name it with --only to replace or remove it")
 	default:
 		if !all {
@@ -184,10 +186,15 @@ func (g goal) covers(resource string) bool {
 	return len(g.scope.Only) == 0 || slices.Contains(g.scope.Only, resource)
 }
 
+// barred reports whether one of a resource's specs is protected, and the goal does not name it.
+func (g goal) barred(resource string, specs ...*fleet.Spec) bool {
+	protected := func(spec *fleet.Spec) bool { return spec != nil && spec.Protected }
+	return slices.ContainsFunc(specs, protected) && !slices.Contains(g.scope.Only, resource)
+}
+
 // frees reports whether a release of app to g decides what becomes of an instance.
 func (g goal) frees(s *fleet.State, app *fleet.App, i *fleet.Instance) bool {
-	held := s.SpecOf(i).Protected && !slices.Contains(g.scope.Only, i.Resource) ||
-		len(g.scope.Hosts) > 0 && !slices.Contains(g.scope.Hosts, i.Host)
+	held := g.barred(i.Resource, s.SpecOf(i)) || len(g.scope.Hosts) > 0 && !slices.Contains(g.scope.Hosts, i.Host)
 	return i.App == app.Name && g.covers(i.Resource) && !held
 }
 
