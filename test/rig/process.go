@@ -154,3 +154,6 @@ func JSON[T any](p *Process) (value T) {
 
 // State returns how a process that has ended did so, and what it used.
 func (p *Process) State() *os.ProcessState { return p.cmd.ProcessState }
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
