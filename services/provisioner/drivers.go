@@ -1,6 +1,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,7 +19,7 @@ import (
 
 // openers holds the way to open each driver, which needs the lock on the host's folder.
 var openers = map[string]func(*host) (driver.Driver, error){
-	manifest.DriverProcess: func(h *host) (driver.Driver, error) { return h.processes(), nil },
+	manifest.DriverProcess: func(h *host) (driver.Driver, error) { return cmp.Or[driver.Driver](h.Processes, h.processes()), nil },
 	manifest.DriverDocker: func(h *host) (driver.Driver, error) {
 		return docker.Open(docker.Config{Dir: filepath.Join(h.Dir, "docker"), Host: h.Host, Address: h.Address})
 	},

@@ -41,6 +41,8 @@ type Config struct {
 	Labels map[string]string
 	// Drivers names the drivers that the host offers.
 	Drivers []string
+	// Processes, if set, stands in for the process driver.
+	Processes driver.Driver
 	// Address is the IP address that instances listen on.
 	Address string
 	// TunnelDir, if set, is the folder of the host's tunnel service, through which
