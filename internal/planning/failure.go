@@ -79,12 +79,14 @@ func (r *round) rollBack() {
 	r.Put(r.release)
 	back := goal{kind: events.Rollback, specs: specsOf(r.app, r.app.LastGood()), scope: fleet.Scope{Hosts: r.release.Scope.Hosts}}
 	for res := range fleet.Sorted(r.app.Resources) {
-		wanted := r.app.Specs[res.Spec]
 		switch {
 		case res.Course == "":
-		case back.ignores(wanted, back.specs[res.Name]), r.shielded(res, wanted, back.specs[res.Name]):
+		case back.ignores(r.app.Specs[res.Spec], back.specs[res.Name]):
 			r.halt(res, r.release)
 			res.Course = ""
+		case r.shielded(res, back):
+			r.blame(res.Name + " is left as it is, since it is protected and was not named with --only")
+			r.halt(res, r.release)
 		case slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return irreversible(r.State, i) }):
 			r.blame(res.Name + " is left as it is, since its last good config has no update script")
 			r.halt(res, r.release)
@@ -110,12 +112,20 @@ func (r *round) rollBack() {
 	}
 }
 
-// shielded reports whether a rollback must leave a resource in place: it is
-// protected, has served, has no last good, and the release did not name it.
-func (r *round) shielded(res *fleet.Resource, wanted, good *fleet.Spec) bool {
-	served := func(i *fleet.Instance) bool { return i.Ready && !i.Retired() }
-	return good == nil && wanted != nil && wanted.Protected &&
-		!slices.Contains(r.release.Scope.Only, res.Name) && slices.ContainsFunc(res.Instances, served)
+// shielded reports whether going back would take away an instance that has served,
+// of a protected resource that the release did not name.
+func (r *round) shielded(res *fleet.Resource, back goal) bool {
+	asked, good := goal{scope: r.release.Scope}, back.specs[res.Name]
+	guarded := func(i *fleet.Instance) bool {
+		return i.Ready && asked.barred(res.Name, r.app.Specs[res.Spec], r.SpecOf(i))
+	}
+	if !slices.ContainsFunc(res.Instances, guarded) {
+		return false
+	}
+	back.scope.Only = []string{res.Name}
+	whole, err := newPlacer(r.State, r.app, back).place(res, good)
+	part, _ := whole.within(r.State, back.scope.Hosts)
+	return err != nil || slices.ContainsFunc(part.disturbed(), guarded)
 }
 
 // keep halts the failed resource with its old instances, and skips what depends

@@ -199,7 +199,7 @@ func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 		violate("job %s was retired", i.ID)
 	case now.want == wire.WantStop && was.want != wire.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID]:
 		violate("%s was stopped while its host was held or silent", i.ID)
-	case was.open && now.want == wire.WantDrain && spec.Protected && !was.stumbled:
+	case was.open && now.want != wire.WantRun && spec.Protected && !was.stumbled:
 		r.checkProtected(i, was)
 	}
 }
