@@ -28,6 +28,9 @@ type Drain struct {
 	Leases *wire.Leases `json:"leases,omitempty"`
 	// Bar is true once Redis has been asked to bar it. There is no way back.
 	Bar bool `json:"bar,omitempty"`
+	// Barred is true if it was told to stop on the strength of a bar, whatever Redis
+	// has said since.
+	Barred bool `json:"barred,omitempty"`
 
 	// Overdue is true once the passing of the deadline has been announced.
 	Overdue bool `json:"overdue,omitempty"`
@@ -95,6 +98,8 @@ func (s *State) Blockers(i *Instance) []string {
 		return []string{"its host is silent"}
 	case s.Meta.Recovering:
 		return []string{"the fleet has just been restored from a backup"}
+	case i.Observed.Withheld != "":
+		return []string{"its host holds back the stop signal: " + i.Observed.Withheld}
 	case i.Want == wire.WantStop && i.Drain.Patient:
 		return []string{"it has had its stop signal and has yet to exit"}
 	case i.Observed.Remote.Undeleted != "":

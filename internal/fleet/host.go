@@ -110,7 +110,7 @@ func (s *State) Cordons(h *Host) wire.HostCordons {
 			byApp[i.App] = s.cover(byApp[i.App], i)
 		}
 		if s.SpecOf(i).Drain.Leases && (cordoned || h.Held()) {
-			all.Watches = append(all.Watches, wire.LeaseWatch{Instance: i.ID, Drain: i.Drain.ID, Bar: i.Drain.Bar})
+			all.Watches = append(all.Watches, wire.LeaseWatch{Instance: i.ID, Drain: i.Drain.ID, Bar: i.Drain.Bar || i.Drain.Barred})
 		}
 	}
 	for c := range Sorted(byApp) {

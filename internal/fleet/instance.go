@@ -123,7 +123,7 @@ func (s *State) Assignment(i *Instance) wire.Assignment {
 	}
 	assignment.Temporary = s.Apps[i.App].Copy != nil
 	if i.Drain != nil {
-		assignment.Quiet, assignment.Patient = i.Drain.Quiet, i.Drain.Patient
+		assignment.Quiet, assignment.Patient, assignment.Barred = i.Drain.Quiet, i.Drain.Patient, i.Drain.Barred
 		assignment.Forced = i.Drain.Forced && (spec.Remote() || spec.Drain.Leases)
 	}
 	if i.RetiredBy != "" {

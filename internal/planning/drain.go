@@ -135,6 +135,7 @@ func (d *decider) stop(i *fleet.Instance) {
 	// One that has lost its route may have taken work since that no gateway saw.
 	byExit, neverWorked := len(d.SpecOf(i).Measures()) == 0, !i.Worked() && trouble(i) != ""
 	i.Drain.Patient = byExit && d.SpecOf(i).Stop.Grace == nil && !neverWorked && !i.Drain.Forced
+	i.Drain.Barred = i.Drain.Leases != nil && i.Drain.Leases.Barred
 	i.Want, i.Drain.EndedAt, i.Yielding = wire.WantStop, d.now, false
 	d.Put(i)
 }

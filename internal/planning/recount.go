@@ -165,7 +165,7 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old 
 	}
 	if a.Quiet || i.Retired() {
 		d.shut(i)
-		i.Drain.Quiet, i.Drain.Patient = a.Quiet, a.Patient
+		i.Drain.Quiet, i.Drain.Patient, i.Drain.Barred = a.Quiet, a.Patient, a.Barred
 	}
 	if a.Want == wire.WantStop {
 		i.Drain.EndedAt = d.now

@@ -93,7 +93,10 @@ type Assignment struct {
 	// Patient means that a stop is never followed by a kill. When it turns false,
 	// the grace counts from the signal as usual.
 	Patient bool `json:"patient,omitempty"`
-	// Forced means that a remote thing is deleted, or an instance with leases stopped,
+	// Barred means that a stop rests on the instance's bar in Redis. The host sends
+	// no signal unless it finds that bar sound.
+	Barred bool `json:"barred,omitempty"`
+	// Forced means that a remote thing is deleted, or a barred instance stopped,
 	// whatever work it has.
 	Forced bool `json:"forced,omitempty"`
 	// Verify is an action to try on the instance, once.
@@ -121,6 +124,8 @@ type Observation struct {
 	Error    string   `json:"error,omitempty"`
 	ExitCode *int     `json:"exit_code,omitempty"`
 	Logs     []string `json:"logs,omitempty"`
+	// Withheld says why an instance that was told to stop has had no signal.
+	Withheld string `json:"withheld,omitempty"`
 	// Killed is true if the instance outlasted its stop grace.
 	Killed bool `json:"killed,omitempty"`
 	// Verdict is the health checker's last word, which the provisioner passes on.
