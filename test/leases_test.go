@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/redisdb"
 	"github.com/drover-fleet/drover/internal/redistest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
@@ -102,6 +106,41 @@ func TestGuardHoldsADrainAndObeysItsCordon(t *testing.T) {
 	wantList(t, "the refused job", f.Journal("refused"))
 	finish()
 	job.Exits(passed)
+	f.AwaitServing("web v2 local-1")
+}
+
+func TestAStopThatOutlivesItsBarIsHeldUntilForced(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	db, f := server.Connect(), rig.New(t)
+	f.StartNATS()
+	f.Serve("planner", "--redis", server.URL)
+	host := f.Join("local-1", "--redis", server.URL)
+	shop := f.App(rig.Web, leased, "resources: {web: {drain: {deadline: 1s}}}")
+	shop.Apply(passed, "v1")
+	old := f.AwaitServing("web v1 local-1")[0].ID
+	// This spares the test the 15 s for which a new Redis is doubted.
+	rig.Check(t, db.HSet(t.Context(), redisdb.PlannerKey, "since", 1).Err())
+	finish := f.Cue(stage.Busy)
+	rig.Check(t, db.RPush(t.Context(), stage.Queue, stage.LongJob).Err())
+	f.AwaitNote("begin web v1 local-1")
+	shop.Apply(passed, "v2")
+	f.AwaitBlocked("it holds 1 lease")
+
+	host.Signal(syscall.SIGSTOP)
+	finish()
+	rig.Await(t, "the bar", func() bool { return db.Exists(t.Context(), redisdb.Host("local-1").Barred(old)).Val() == 1 })
+	rig.Check(t, db.Ping(t.Context()).Err()) // Redis has then sent the planner its answer too.
+	server.Stop()
+	host.Signal(syscall.SIGCONT)
+
+	const why = "its host holds back the stop signal: its leases cannot be counted"
+	f.AwaitBlocked(why)
+	f.AwaitStatus("the alert", func(s client.Status) bool {
+		return slices.ContainsFunc(s.Alerts, func(a planning.Alert) bool { return strings.Contains(a.Message, why) })
+	})
+	wantList(t, "the old worker", f.Journal("v1"), "start web v1 local-1", "begin web v1 local-1", "finish web v1 local-1")
+	f.Run(passed, "force", old)
 	f.AwaitServing("web v2 local-1")
 }
 

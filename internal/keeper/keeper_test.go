@@ -106,6 +106,7 @@ func TestWhatRedisLosesIsWrittenAgain(t *testing.T) {
 			r := start(t, 3*time.Second)
 			r.Set("h1", wire.HostCordons{Paused: true, Cordons: []wire.Cordon{release(time.Hour, "i1")}})
 			r.keys(releaseKey, i1Key, hostKey)
+			r.settle() // A write whose answer is lost is not known to have been made.
 			c.lose(r)
 			r.keys(releaseKey, i1Key, hostKey)
 			r.settle()

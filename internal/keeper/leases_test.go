@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/internal/keeper"
+	"github.com/drover-fleet/drover/internal/redisdb"
 	"github.com/drover-fleet/drover/internal/redistest"
 	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/cordon"
@@ -62,9 +64,14 @@ func TestALeaseThatRunsOutEndsTheDrain(t *testing.T) {
 	lease := r.admit()
 	r.Set("h1", draining(barring))
 	r.answer(wire.Leases{LeaseWatch: barring, Barred: true})
-	if err := lease.Renew(t.Context()); !errors.Is(err, cordon.ErrBarred) {
-		t.Errorf("a late renewal gives %v", err)
-	}
+	r.bar(redisdb.SoundBar)
+
+	// A worker that comes back before the stop signal is waited for after all.
+	bustest.Eventually(t, "the bar to be doubted", func() bool {
+		return lease.Renew(t.Context()) == nil && r.redis.Get(t.Context(), "drover:barred:{h1}:i1").Val() == "doubted"
+	})
+	r.check(lease.Release(t.Context()))
+	r.bar(redisdb.SoundBar)
 }
 
 func TestAWatchClosesAnInstanceThatNoCordonCovers(t *testing.T) {
@@ -193,11 +200,16 @@ func TestAFlushIsDoubtedForOneLeaseTTL(t *testing.T) {
 		t.Errorf("barred %v after the flush, with the answers %+v", waited, all(r, &r.leases))
 	}
 
-	// The planner acts on a bar, so that alone is restored with no wait.
+	// A bar is restored with no wait, and is sound only after one.
+	flushed = time.Now()
 	r.check(r.redis.FlushAll(t.Context()).Err())
 	r.keys("cordon:{h1}:release/shop", "closed:{h1}:i1")
 	if r.ttl("barred:{h1}:i1") <= 0 {
 		t.Error("the bar was not restored")
+	}
+	r.bar(redisdb.SoundBar)
+	if waited := time.Since(flushed); waited < brief-time.Millisecond {
+		t.Errorf("the bar was sound %v after the flush", waited)
 	}
 }
 

@@ -141,6 +141,11 @@ func (r *rig) keys(want ...string) {
 	})
 }
 
+func (r *rig) bar(want string) {
+	r.t.Helper()
+	bustest.Eventually(r.t, "the bar to be "+want, func() bool { return r.redis.Get(r.t.Context(), "drover:barred:{h1}:i1").Val() == want })
+}
+
 func (r *rig) ttl(key string) time.Duration { return r.redis.PTTL(r.t.Context(), "drover:"+key).Val() }
 
 // lasts checks a key's TTL, give or take the time that a slow test may have run.

@@ -39,8 +39,11 @@ for i, watch in ipairs(order.watches or {}) do
   else
     count.unreadable = true
   end
-  if watch.was_barred or (watch.bar and count.held == 0 and reply.doubt == 0) then
-    redis.call('SET', watch.barred, '1', 'EX', 30 * 24 * 3600)
+  -- A bar that is written again may have been gone, and let work in. It keeps more
+  -- out at once, but hosts stop nothing on it until it is sound.
+  local sound = watch.bar and count.held == 0 and reply.doubt == 0
+  if sound or watch.was_barred then
+    redis.call('SET', watch.barred, sound and 'sound' or 'doubted', 'EX', 30 * 24 * 3600)
   end
   count.barred = redis.call('EXISTS', watch.barred) == 1
   reply.counts = reply.counts or {}

@@ -19,6 +19,10 @@ const (
 	LeaseChannel = "drover:leases"
 )
 
+// SoundBar is the value of a bar that was written in one step with a trusted count
+// of no lease. While it stands, no work has been admitted since.
+const SoundBar = "sound"
+
 // A Host names one host's keys, which share its name as their hash tag.
 type Host string
 

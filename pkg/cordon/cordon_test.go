@@ -81,20 +81,15 @@ func TestRecordsSetAsideWhatCannotBeParsed(t *testing.T) {
 	}
 }
 
-func TestALostLeaseIsRestoredUntilTheBar(t *testing.T) {
+func TestALostLeaseIsRestoredWhateverIsClosed(t *testing.T) {
 	t.Parallel()
 	c := connect(t)
 	lease, err := c.Admit(t.Context(), "h1", "i1")
 	must(t, err)
 	must(t, c.Redis.FlushAll(t.Context()).Err())
-	must(t, c.Redis.MSet(t.Context(), hostKey, 1, instanceKey, 1).Err())
+	must(t, c.Redis.MSet(t.Context(), hostKey, 1, instanceKey, 1, barKey, 1).Err())
 	if err := lease.Renew(t.Context()); err != nil || held(t, c) != 1 {
-		t.Errorf("under a cordon: %v, %d held", err, held(t, c))
-	}
-	must(t, lease.Release(t.Context()))
-	must(t, c.Redis.Set(t.Context(), barKey, 1, 0).Err())
-	if err := lease.Renew(t.Context()); !errors.Is(err, cordon.ErrBarred) || held(t, c) != 0 {
-		t.Errorf("under a bar: %v, %d held", err, held(t, c))
+		t.Errorf("got %v, with %d held", err, held(t, c))
 	}
 }
 
@@ -127,8 +122,6 @@ func TestHoldOutlastsAnOutageAndItsContext(t *testing.T) {
 		server.Resume()
 		bustest.Eventually(t, "the lease to be restored", func() bool { return held(t, c) == 1 })
 		must(t, c.Redis.Set(t.Context(), barKey, 1, 0).Err())
-		must(t, c.Redis.Del(t.Context(), leasesKey).Err())
-		bustest.Eventually(t, "word of the bar", func() bool { return len(warnings) > 0 && errors.Is(<-warnings, cordon.ErrBarred) })
 		return result
 	})
 	if !errors.Is(err, result) || held(t, c) != 0 {

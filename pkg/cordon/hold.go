@@ -2,7 +2,6 @@ package cordon
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -32,7 +31,7 @@ func (c Client) Hold(ctx context.Context, host, instance string, work func() err
 	return work()
 }
 
-// keep renews a lease until done is closed or its instance is barred.
+// keep renews a lease until done is closed.
 func (c Client) keep(ctx context.Context, lease *Lease, done <-chan struct{}) {
 	period, retry := lease.ttl/3, lease.ttl/15
 	for wait := period; ; {
@@ -44,9 +43,6 @@ func (c Client) keep(ctx context.Context, lease *Lease, done <-chan struct{}) {
 		switch err := lease.Renew(ctx); {
 		case err == nil:
 			wait = period
-		case errors.Is(err, ErrBarred):
-			c.warn(err)
-			return
 		case wait != retry:
 			c.warn(fmt.Errorf("the lease was not renewed, and will be tried again: %w", err))
 			wait = retry

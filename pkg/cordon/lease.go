@@ -12,14 +12,9 @@ import (
 	"github.com/drover-fleet/drover/internal/redisdb"
 )
 
-var (
-	// ErrClosed refuses new work: the instance is cordoned or barred, or its host
-	// is cordoned or paused.
-	ErrClosed = errors.New("closed to new work")
-	// ErrBarred says that a lease ran out and Drover, finding none, has decided
-	// to stop the instance. The work is no longer protected.
-	ErrBarred = errors.New("the lease ran out, and the instance is being stopped")
-)
+// ErrClosed refuses new work: the instance is cordoned or barred, or its host is
+// cordoned or paused.
+var ErrClosed = errors.New("closed to new work")
 
 var (
 	//go:embed admit.lua
@@ -54,24 +49,23 @@ func (c Client) Admit(ctx context.Context, host, instance string) (*Lease, error
 	if c.LeaseTTL > 0 {
 		l.ttl = min(c.LeaseTTL, l.ttl)
 	}
-	if err := l.run(ctx, admit, ErrClosed); err != nil {
+	switch granted, err := l.run(ctx, admit).Bool(); {
+	case err != nil:
 		return nil, err
+	case !granted:
+		return nil, ErrClosed
 	}
 	return l, nil
 }
 
 // Renew extends the lease. One that ran out or that Redis lost is restored, even
-// under a cordon, unless the instance was barred meanwhile: that is [ErrBarred].
-func (l *Lease) Renew(ctx context.Context) error { return l.run(ctx, renew, ErrBarred) }
+// under a cordon or a bar.
+func (l *Lease) Renew(ctx context.Context) error { return l.run(ctx, renew).Err() }
 
 // Release gives the lease back, and wakes a drain that waits for it. A later
 // [Lease.Renew] would restore it.
-func (l *Lease) Release(ctx context.Context) error { return l.run(ctx, release, nil) }
+func (l *Lease) Release(ctx context.Context) error { return l.run(ctx, release).Err() }
 
-func (l *Lease) run(ctx context.Context, script *redis.Script, refusal error) error {
-	granted, err := script.Run(ctx, l.redis, l.keys, l.id, l.ttl.Milliseconds()).Bool()
-	if err == nil && !granted {
-		return refusal
-	}
-	return err
+func (l *Lease) run(ctx context.Context, script *redis.Script) *redis.Cmd {
+	return script.Run(ctx, l.redis, l.keys, l.id, l.ttl.Milliseconds())
 }

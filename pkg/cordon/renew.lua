@@ -1,4 +1,3 @@
-if redis.call('EXISTS', KEYS[3]) > 0 and not redis.call('ZSCORE', KEYS[4], ARGV[1]) then return 0 end
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 redis.call('ZREMRANGEBYSCORE', KEYS[4], '-inf', now)

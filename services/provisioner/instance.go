@@ -54,6 +54,7 @@ type instance struct {
 	probing      bool    // the chore under way is a probe, which is safe to call off
 	finding      finding // the last
 	verification errand[wire.Verified]
+	withheld     string // why its stop signal is held back
 	// counted is the last count of a remote thing's work.
 	counted wire.Work
 }
@@ -175,7 +176,7 @@ func (in *instance) sync() {
 		in.host.checker.targets.Put(in.id, in.target())
 	}
 	observed := in.Observed
-	observed.Work, observed.Progress = in.work(), in.progress
+	observed.Work, observed.Progress, observed.Withheld = in.work(), in.progress, in.withheld
 	in.host.observations.Put(in.id, observed)
 }
 

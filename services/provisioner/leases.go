@@ -2,47 +2,57 @@ package provisioner
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/internal/redisdb"
 )
 
-// leasePoll paces the rare wait for leases that were taken in spite of a bar.
+// leasePoll paces the rare wait for a bar to be sound again.
 const leasePoll = 250 * time.Millisecond
 
-// barScript bars an instance as the planner did, and counts its live leases.
-var barScript = redis.NewScript(`
-redis.call('SET', KEYS[1], '1', 'EX', 30 * 24 * 3600)
-local time = redis.call('TIME')
-redis.call('ZREMRANGEBYSCORE', KEYS[2], '-inf', time[1] * 1000 + math.floor(time[2] / 1000))
-return redis.call('ZCARD', KEYS[2])`)
-
-// leased takes a last look before a stop signal. The planner found no lease and
+// lastLook says why a stop signal must wait, or "". The planner found no lease and
 // barred the instance, but its order may have been long on the way, and a Redis
-// that lost its data meanwhile has admitted more work.
-//
-// If Redis cannot be asked, the planner's finding stands.
-func (in *instance) leased(ctx context.Context) bool {
-	if !in.Assignment.Spec.Drain.Leases || in.Assignment.Forced || in.host.Redis == "" {
-		return false
+// that lost the bar meanwhile has admitted more work. It may have lost those
+// leases as well, so only the planner can tell when a count of none is true again.
+func (in *instance) lastLook(ctx context.Context) string {
+	if !in.Assignment.Barred || in.Assignment.Forced || in.host.Redis == "" {
+		return ""
 	}
-	held, err := in.host.bar(ctx, in.id)
-	if err != nil {
-		in.log.Warn("could not count the instance's leases once more before its stop", "error", err)
+	const unknown = "its leases cannot be counted: "
+	switch sound, held, err := in.host.readBar(ctx, in.id); {
+	case err != nil && strings.HasPrefix(in.withheld, unknown):
+		// An outage keeps its first reason: later ones differ in little but a port number.
+		return in.withheld
+	case err != nil:
+		return unknown + err.Error()
+	case held > 0:
+		return "it holds " + plain.Count(held, "lease")
+	case !sound:
+		return "Redis may have lost leases, and the planner has yet to find again that it holds none"
 	}
-	// A shutdown leaves the question to the next provisioner.
-	return held > 0 || ctx.Err() != nil
+	return ""
 }
 
-func (h *host) bar(ctx context.Context, instance string) (held int, err error) {
+// barScript returns whether a bar is sound, and the number of live leases.
+var barScript = redis.NewScript(`
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+return {redis.call('GET', KEYS[1]) == ARGV[1] and 1 or 0, redis.call('ZCOUNT', KEYS[2], now, '+inf')}`)
+
+func (h *host) readBar(ctx context.Context, instance string) (sound bool, held int, err error) {
 	db, err := redisdb.Open(redisdb.WithCA(h.Redis, h.RedisCA))
 	if err != nil {
-		return 0, err
+		return false, 0, err
 	}
 	defer db.Close()
 	keys := redisdb.Host(h.Host)
-	held, err = barScript.Run(ctx, db, []string{keys.Barred(instance), keys.Leases(instance)}).Int()
-	return held, redisdb.Explain(db, err)
+	found, err := barScript.Run(ctx, db, []string{keys.Barred(instance), keys.Leases(instance)}, redisdb.SoundBar).Int64Slice()
+	if err != nil {
+		return false, 0, redisdb.Explain(db, err)
+	}
+	return found[0] == 1, int(found[1]), nil
 }

@@ -1,10 +1,11 @@
 package provisioner
 
 import (
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/keeper"
 	"github.com/drover-fleet/drover/internal/redisdb"
 	"github.com/drover-fleet/drover/internal/redistest"
 	"github.com/drover-fleet/drover/internal/wire"
@@ -55,26 +56,75 @@ func TestLeasesNeedRedis(t *testing.T) {
 	mentions(t, o.Error, "this host's provisioner needs --redis")
 }
 
-func TestAStopWaitsForWorkThatWasAdmittedAfterTheBarWasLost(t *testing.T) {
+// leasedRig runs an instance "a" that drains by leases.
+func leasedRig(t *testing.T) (*rig, *redistest.Server) {
 	server := redistest.Start(t)
 	r := newRig(t, func(c *Config) { c.Redis, c.Executable = server.URL, "/opt/drover" })
-	db, spec := server.Connect(), service("echo ready; sleep 600")
+	spec := service("echo ready; sleep 600")
 	spec.Drain.Leases = true
 	r.launch("a", spec)
 	r.await("a", "running")
-	worker := cordon.Client{Redis: db}
-	lease, err := worker.Admit(t.Context(), r.config.Host, "a")
-	must(t, err)
+	return r, server
+}
 
-	r.want("a", wire.WantStop)
-	// The bar comes back with each look, so a second one shows that the first held off.
-	bar := redisdb.Host(r.config.Host).Barred("a")
-	for range 2 {
-		must(t, db.Del(t.Context(), bar).Err())
-		bustest.Eventually(t, "the bar", func() bool { return lease.Renew(t.Context()) == nil && db.Exists(t.Context(), bar).Val() == 1 })
+// stopBarred sends the order of a planner that has barred "a".
+func (r *rig) stopBarred(forced bool) {
+	a := locked(r, func() wire.Assignment { return r.assigned["a"] })
+	a.Want, a.Barred, a.Forced = wire.WantStop, true, forced
+	r.put(a)
+}
+
+func (r *rig) awaitWithheld(why string) {
+	r.t.Helper()
+	o := r.until("a", "a stop that waits because "+why, func(o wire.Observation) bool {
+		return o.State != "running" || strings.Contains(o.Withheld, why)
+	})
+	if o.State != "running" {
+		r.t.Fatalf("it is %s, and should wait because %s", o.State, why)
 	}
-	must(t, lease.Renew(t.Context()))
-	r.await("a", "running")
+}
+
+func TestALateStopWaitsOutEachLossOfRedis(t *testing.T) {
+	r, server := leasedRig(t)
+	db := server.Connect()
+	// The planner's bar has been lost, so work gets in. Then its lease is lost too.
+	lease, err := cordon.Client{Redis: db}.Admit(t.Context(), hostName, "a")
+	must(t, err)
+	server.Stop()
+
+	r.stopBarred(false)
+	r.awaitWithheld("cannot be reached")
+	server.Resume()
+	r.awaitWithheld("the planner has yet to")
+	must(t, db.Set(t.Context(), redisdb.Host(hostName).Barred("a"), "doubted", 0).Err())
+	r.whileDown(func() { must(t, lease.Renew(t.Context())) })
+	r.awaitWithheld("it holds 1 lease")
 	must(t, lease.Release(t.Context()))
+	r.awaitWithheld("the planner has yet to")
+
+	planner := keeper.New(keeper.Config{URL: server.URL, LeaseTTL: 300 * time.Millisecond})
+	planner.Set(hostName, wire.HostCordons{Watches: []wire.LeaseWatch{{Instance: "a", Bar: true}}})
+	defer r.background(planner.Run)()
+	equal(t, "the reason once stopped", r.await("a", "stopped").Withheld, "")
+}
+
+func TestALeaseHoldsBackAStopUnderASoundBarUntilForced(t *testing.T) {
+	r, server := leasedRig(t)
+	db := server.Connect()
+	_, err := cordon.Client{Redis: db}.Admit(t.Context(), hostName, "a")
+	must(t, err)
+	must(t, db.Set(t.Context(), redisdb.Host(hostName).Barred("a"), redisdb.SoundBar, 0).Err())
+	r.stopBarred(false)
+	r.awaitWithheld("it holds 1 lease")
+	server.Stop()
+	r.awaitWithheld("cannot be reached")
+	r.stopBarred(true)
+	r.await("a", "stopped")
+}
+
+func TestAStopThatRestsOnNoBarNeedsNoRedis(t *testing.T) {
+	r, server := leasedRig(t)
+	server.Stop()
+	r.want("a", wire.WantStop)
 	r.await("a", "stopped")
 }

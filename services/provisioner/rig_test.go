@@ -136,7 +136,7 @@ func (r *rig) close() {
 	defer r.stopChecker()
 	defer r.stop()
 	for id, a := range locked(r, func() map[string]wire.Assignment { return r.assigned }) {
-		a.Want, a.Patient, a.Spec.Stop.Grace = wire.WantStop, false, duration(0)
+		a.Want, a.Patient, a.Barred, a.Spec.Stop.Grace = wire.WantStop, false, false, duration(0)
 		r.put(a)
 		r.await(id, "stopped")
 	}

@@ -55,7 +55,7 @@ func (in *instance) watch(ctx context.Context) {
 // recall ends a run's errands. A hook that got through still counts.
 func (in *instance) recall(cause string) {
 	in.chores.abort(in.takeFinding)
-	in.finding = finding{}
+	in.finding, in.withheld = finding{}, ""
 	in.verification.abort(in.cutShort(cause))
 }
 
@@ -72,9 +72,10 @@ func earlier(a, b time.Time) time.Time {
 func (in *instance) steer(ctx context.Context) time.Time {
 	if in.Observed.State == events.InstanceRunning {
 		switch deadline := in.deadline(); {
-		case in.Assignment.Want == wire.WantStop && in.leased(ctx):
-			return time.Now().Add(leasePoll)
 		case in.Assignment.Want == wire.WantStop:
+			if in.withheld = in.lastLook(ctx); in.withheld != "" {
+				return time.Now().Add(leasePoll)
+			}
 			in.beginStop("it was told to stop")
 		case deadline.IsZero() || time.Now().Before(deadline):
 			return deadline
