@@ -55,7 +55,7 @@ fuzz:
 SEED ?= 0
 SEEDS ?= 100000
 simulate:
-	GOFLAGS='$(FLAGS)' GOGC=1000 go test -count=1 -vet=off -timeout 0 -v -run TestRandomRuns ./internal/planning -seed $(SEED) -seeds $(SEEDS)
+	GOFLAGS='$(FLAGS)' GOGC=1000 go test -count=1 -vet=off -timeout 0 -v -run TestRandomRuns ./internal/planning -seed $(SEED) -seeds $(SEEDS) -failures 0
 
 sabotage:
 	GOFLAGS='$(FLAGS)' go test -count=1 -vet=off -timeout 0 -v -run TestSabotage ./internal/planning -sabotage
