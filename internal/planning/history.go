@@ -41,6 +41,32 @@ func (d *decider) remember(app *fleet.App, release *fleet.Release) bool {
 	if release.Reason != "" && maps.Equal(next.Specs, was.Specs) {
 		return false
 	}
+	return d.makeGood(app, release, next) != was.ID
+}
+
+// bequeath makes what a rollback was going back to the last good config of the
+// resources that a newer release takes over, so that a failure of that release
+// does not bring back what was being undone.
+func (d *decider) bequeath(app *fleet.App, rollback *fleet.Release, inherited map[string]bool) {
+	was, next := app.LastGood(), *app.Revisions[rollback.Goal]
+	next.Specs = maps.Clone(was.Specs)
+	for name, res := range app.Resources {
+		switch {
+		case !inherited[name]:
+		case res.Course == fleet.Removing:
+			delete(next.Specs, name)
+		case res.Course == fleet.Forward:
+			next.Specs[name] = res.Spec
+		}
+	}
+	if !maps.Equal(next.Specs, was.Specs) {
+		d.makeGood(app, rollback, next)
+	}
+}
+
+// makeGood puts a release's outcome on the stack of good revisions, in the place
+// of any that it undoes, and returns its id.
+func (d *decider) makeGood(app *fleet.App, release *fleet.Release, next fleet.Revision) string {
 	if release.Undoes && release.Reason == "" {
 		app.Good = app.Good[:len(app.Good)-1]
 		// Jobs were left alone, so this may differ from the revision that it stands for.
@@ -57,7 +83,7 @@ func (d *decider) remember(app *fleet.App, release *fleet.Release) bool {
 		app.Good = push(app.Good, revision.ID, maxGood)
 	}
 	d.Put(app)
-	return revision.ID != was.ID
+	return revision.ID
 }
 
 // services returns a revision's spec ids, but for those of its jobs.

@@ -128,6 +128,9 @@ func (d *decider) overtake(app *fleet.App, release *fleet.Release, p plan) *flee
 		for _, roll := range p.rolls {
 			inherited[roll.resource] = true
 		}
+		if older.Undoes && older.Reason == "" {
+			d.bequeath(app, older, inherited)
+		}
 		d.interrupt(app, older, "overtaken by "+release.ID, inherited)
 	}
 	app.Running = release.ID

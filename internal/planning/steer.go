@@ -64,7 +64,7 @@ func (r *round) fetching(i *fleet.Instance) bool {
 func (r *round) conclude() {
 	release := r.release
 	failed, goingBack := release.Reason != "", release.Phase == fleet.RollingBack
-	release.RolledBack = goingBack
+	release.RolledBack = goingBack && len(r.app.Good) > 0
 	absent := r.absentee()
 	for res := range fleet.Sorted(r.app.Resources) {
 		if res.Course == fleet.Halted {
