@@ -21,7 +21,7 @@ type batch struct {
 func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batch {
 	b := &batch{round: r, size: spec.Rollout.Batch.Of(r.places(res))}
 	for _, i := range res.Instances {
-		if r.returning(i) && i.Work().State == wire.WorkQuiet {
+		if r.unresumed(i) {
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		} else if r.returning(i) {
 			b.taken++
@@ -52,6 +52,12 @@ func (d *decider) returning(i *fleet.Instance) bool {
 	}
 	next := successor(d.State, i)
 	return next == nil || !next.Begun()
+}
+
+// unresumed reports whether a returning instance has stayed quiet for as long as it
+// had to start. A host says the same of a resume hook that is slow and one that fails.
+func (r *round) unresumed(i *fleet.Instance) bool {
+	return r.returning(i) && i.Work().State == wire.WorkQuiet && r.past(r.app, i.ReopenedAt.Add(r.SpecOf(i).StartupTimeout.Std()))
 }
 
 // places counts the instances that a resource is going to have.

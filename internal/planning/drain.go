@@ -151,6 +151,7 @@ func (d *decider) reopen(i *fleet.Instance) {
 	if i.Drain, i.Forgiven = nil, i.Observed.Failures; i.Ready {
 		i.Release = ""
 	}
+	i.ReopenedAt = d.now
 	d.ask(i)
 }
 

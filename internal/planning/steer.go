@@ -10,7 +10,6 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -78,6 +77,7 @@ func (r *round) conclude() {
 		}
 		r.abandonGate(res)
 		if !failed || goingBack {
+			r.keepCover(res)
 			r.remove(res)
 		}
 	}
@@ -110,6 +110,24 @@ func (r *round) absentee() string {
 	return ""
 }
 
+// keepCover takes one working instance out of a resource's surplus for each that
+// is wanted back and could not be resumed.
+func (r *round) keepCover(res *fleet.Resource) {
+	for _, quiet := range res.Instances {
+		if !r.unresumed(quiet) {
+			continue
+		}
+		at := slices.IndexFunc(res.Instances, func(i *fleet.Instance) bool { return i.Surplus && r.Open(i) })
+		if at < 0 {
+			return
+		}
+		cover := res.Instances[at]
+		cover.Surplus, r.release.RolledBack = false, false
+		r.Put(cover)
+		r.stalls[stall{res.Name, label(cover) + " is not removed while " + label(quiet) + " takes no work: " + quiet.Work().Reason}] = true
+	}
+}
+
 // remove retires a resource's surplus. A whole resource is left to [decider.clear],
 // which keeps the order of dependencies.
 func (r *round) remove(res *fleet.Resource) {
@@ -135,14 +153,14 @@ func (r *round) remove(res *fleet.Resource) {
 }
 
 // awaitReturns keeps a surplus in service until the instances that are wanted back
-// have been resumed, or their hosts have said that they could not be.
+// have been resumed, or have run out of time.
 func (r *round) awaitReturns() {
 	for res := range fleet.Sorted(r.app.Resources) {
 		if !slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return i.Surplus }) {
 			continue
 		}
 		for _, i := range res.Instances {
-			if r.returning(i) && i.Work().State != wire.WorkQuiet {
+			if r.returning(i) && !r.unresumed(i) {
 				r.wait("%s to return to service", label(i))
 			}
 		}
