@@ -166,6 +166,23 @@ func (p *placer) reclaim(r *fleet.Resource, result *roll) {
 		}
 		if at := slices.IndexFunc(result.stage, func(s slot) bool { return s.host == i.Host && s.reuse == nil }); at >= 0 {
 			result.stage[at].reuse = i
+			unawait(result.stage, &result.stage[at])
+		}
+	}
+}
+
+// unawait sees that no other slot waits for a reused instance to go. One that did
+// waits instead for whatever outgoing instance the reused one's slot has.
+func unawait(stage []slot, reused *slot) {
+	for n := range stage {
+		place := &stage[n]
+		awaits := place.replaces == reused.reuse || place.resumes != nil && place.resumes.Replaces == reused.reuse.ID
+		if place == reused || !awaits {
+			continue
+		}
+		place.replaces, place.resumes = nil, nil
+		if old := reused.replaces; old != nil && old != reused.reuse && old.Retired() && !old.Yielding {
+			place.replaces, reused.replaces = old, nil
 		}
 	}
 }
