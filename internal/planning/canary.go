@@ -120,6 +120,8 @@ func (d *decider) revertCanaries(res *fleet.Resource, release *fleet.Release) {
 		switch old := d.Instances[i.Replaces]; {
 		case !i.Canary || good == nil || d.SpecOf(i).Hash == good.Hash:
 		case successor(d.State, i) != nil, irreversible(d.State, i):
+		case i.Ready && i.Replaces == "" && release.Phase == fleet.RollingBack && (good.Replicas.Each || d.places(res) <= good.Replicas.Count):
+			// The last good config may need its place too, which the rollback's plan decides.
 		case !i.Ready || i.Replaces == "":
 			d.withdraw(res, i, release)
 		case old != nil && d.SpecOf(old).Hash == good.Hash && reusable(d.State, old):
