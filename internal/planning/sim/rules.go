@@ -50,7 +50,8 @@ type order struct {
 	served, stumbled bool
 	// standing is true from when it is opened until it is retired.
 	standing bool
-	canary   bool
+	// canary stays true for as long as one that was never promoted is being replaced.
+	canary bool
 	// returns is true if it is to give a place back to a config that has served.
 	returns bool
 	// release is the last to have answered for it.
@@ -115,7 +116,7 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 			now := order{resource: resource{record.App, record.Resource}, host: record.Host, replaces: record.Replaces, want: record.Want, open: s.Open(record)}
 			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
 			now.standing = now.open || was.standing && now.want == wire.WantRun
-			now.returns, now.canary = now.served || record.Restores, record.Canary
+			now.returns, now.canary = now.served || record.Restores, record.Canary || was.canary && hasSuccessor(s, record)
 			now.stumbled = was.stumbled || !was.served && (record.Observed.Failures > 0 || record.Observed.Verdict.Health == events.Unhealthy)
 			r.orders[record.ID] = now
 			r.checkOrder(record, was, now)
@@ -124,6 +125,12 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 	}
 	r.checkBudget(moves)
 	r.holds.check(s, r.world.term.cordons)
+}
+
+func hasSuccessor(s *fleet.State, i *fleet.Instance) bool {
+	return slices.ContainsFunc(s.Apps[i.App].Resources[i.Resource].Instances, func(next *fleet.Instance) bool {
+		return next.Replaces == i.ID && next.Pending()
+	})
 }
 
 func (r *rules) noteInput(in planning.Input) {
