@@ -20,6 +20,8 @@ type Conn struct {
 	NATS      *nats.Conn
 	JetStream jetstream.JetStream
 	Events    *events.Client
+	// once is JetStream with no request repeated.
+	once jetstream.JetStream
 }
 
 // Connect dials NATS. Once connected, it reconnects for as long as it takes.
@@ -48,7 +50,7 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 		nc.Close()
 		return nil, err
 	}
-	return &Conn{NATS: nc, JetStream: steady{js}, Events: client}, nil
+	return &Conn{NATS: nc, JetStream: steady{js}, Events: client, once: js}, nil
 }
 
 // Close closes the connection.
@@ -87,11 +89,12 @@ const (
 // EventStream returns the settings that the event stream is made with.
 func EventStream() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:       events.Stream,
-		Subjects:   []string{"drover.>"},
-		MaxAge:     30 * 24 * time.Hour,
-		MaxBytes:   512 << 20,
-		Duplicates: 10 * time.Minute,
+		Name:               events.Stream,
+		Subjects:           []string{"drover.>"},
+		MaxAge:             30 * 24 * time.Hour,
+		MaxBytes:           512 << 20,
+		Duplicates:         10 * time.Minute,
+		AllowAtomicPublish: true,
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // HostPrefix begins every subject that belongs to a host. Its name comes next.
@@ -36,21 +34,6 @@ func AsHost(host string) nats.Option { return nats.CustomInboxPrefix(HostSubject
 
 // ConfinedTo returns the host that was given to [AsHost], or "".
 func ConfinedTo(nc *nats.Conn) string { return HostOf(nc.Opts.InboxPrefix) }
-
-// SubjectHostEvents is where a host hands in an [events.Event].
-func SubjectHostEvents(host string) string { return HostSubject(host, "events") }
-
-// Publish returns once the fleet has stored e. It is safe to repeat. An event
-// that a host may not send gets a [RemoteError].
-func (c *Conn) Publish(ctx context.Context, e events.Event) error {
-	host := ConfinedTo(c.NATS)
-	if host == "" {
-		_, err := Retry(ctx, c.NATS, func(ctx context.Context) (struct{}, error) { return struct{}{}, c.Events.Publish(ctx, e) })
-		return err
-	}
-	_, err := Call[struct{}](ctx, c.NATS, SubjectHostEvents(host), e)
-	return err
-}
 
 // request sends a request. One to a host is answered on that host's subjects.
 func request(ctx context.Context, nc *nats.Conn, subject string, body []byte) (*nats.Msg, error) {

@@ -28,7 +28,7 @@ type Ledger[T any] struct {
 
 	mu      sync.Mutex // taken after an entry's, and never held across I/O
 	entries map[string]*entry
-	due     []string // the keys that need a sender
+	due     []string // the keys whose events have yet to be packed
 }
 
 // An entry is the copy in memory of one key's file.
@@ -38,7 +38,7 @@ type entry struct {
 	mu sync.Mutex
 	record
 	dropped int  // events that gave way and have yet to be logged
-	queued  bool // it is due, or has a sender
+	queued  bool // it is due, or in the parcel that is being sent
 	removed bool // it has left the ledger's map
 }
 

@@ -9,27 +9,28 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // flush runs l for its last attempt only, and returns what it logged.
-func flush(t *testing.T, l *Ledger[int], client *events.Client) string {
+func flush(t *testing.T, l *Ledger[int], conn *bus.Conn) string {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	var log strings.Builder
-	must(t, l.Run(ctx, client, slog.New(slog.NewTextHandler(&log, nil))))
+	must(t, l.Run(ctx, conn, slog.New(slog.NewTextHandler(&log, nil))))
 	return log.String()
 }
 
-func run(t *testing.T, l *Ledger[int], client *events.Client) {
+func run(t *testing.T, l *Ledger[int], conn *bus.Conn) {
 	done := make(chan error)
-	go func() { done <- l.Run(t.Context(), client, slog.New(slog.DiscardHandler)) }()
+	go func() { done <- l.Run(t.Context(), conn, slog.New(slog.DiscardHandler)) }()
 	t.Cleanup(func() { must(t, <-done) })
 }
 
-func published(t *testing.T, client *events.Client) (ids []string) {
-	must(t, client.Subscribe(t.Context(), events.Subscription{FromSequence: 1, StopAtEnd: true}, func(e events.Event) error {
+func published(t *testing.T, conn *bus.Conn) (ids []string) {
+	must(t, conn.Events.Subscribe(t.Context(), events.Subscription{FromSequence: 1, StopAtEnd: true}, func(e events.Event) error {
 		ids = append(ids, e.ID)
 		return nil
 	}))
@@ -37,9 +38,9 @@ func published(t *testing.T, client *events.Client) (ids []string) {
 }
 
 func TestEventsGoOutInOrderForEachKey(t *testing.T) {
-	client, dir := bustest.Start(t).Connect().Events, t.TempDir()
+	conn, dir := bustest.Start(t).Connect(), t.TempDir()
 	l := open(t, dir, nil)
-	run(t, l, client)
+	run(t, l, conn)
 	keys, steps := strings.Fields("a b c d"), strings.Fields("0 1 2 3 4 5 6 7 8 9")
 	var savers sync.WaitGroup
 	for _, key := range keys {
@@ -58,7 +59,7 @@ func TestEventsGoOutInOrderForEachKey(t *testing.T) {
 	bustest.Eventually(t, "the files to go", func() bool { return files(t, dir) == "" })
 
 	got := map[string][]string{}
-	for _, id := range published(t, client) {
+	for _, id := range published(t, conn) {
 		got[id[:1]] = append(got[id[:1]], id[1:])
 	}
 	for _, key := range keys {
@@ -76,25 +77,25 @@ func TestEventsOutlastAnOutageARestartAndADelete(t *testing.T) {
 	l := open(t, dir, nil)
 	must(t, l.Save("a", 1, event("first"), event("second")))
 	must(t, l.Delete("a"))
-	flush(t, l, conn.Events)
+	flush(t, l, conn)
 
-	run(t, open(t, dir, nil), conn.Events)
+	run(t, open(t, dir, nil), conn)
 	nats.Resume()
 	bustest.Eventually(t, "the file to go", func() bool { return files(t, dir) == "" })
-	if got := published(t, conn.Events); !slices.Equal(got, []string{"first", "second"}) {
+	if got := published(t, conn); !slices.Equal(got, []string{"first", "second"}) {
 		t.Errorf("sent %v", got)
 	}
 }
 
 func TestRunMakesALastAttempt(t *testing.T) {
-	client := bustest.Start(t).Connect().Events
+	conn := bustest.Start(t).Connect()
 	l := open(t, t.TempDir(), nil)
 	huge := event("huge")
 	huge.Data = fmt.Appendf(nil, "%q", strings.Repeat("x", 1<<20))
 	must(t, l.Save("a", 1, event("last")))
 	must(t, l.Save("b", 1, huge))
-	flush(t, l, client)
-	if got := published(t, client); !slices.Equal(got, []string{"last"}) {
+	flush(t, l, conn)
+	if got := published(t, conn); !slices.Equal(got, []string{"last"}) {
 		t.Errorf("sent %v", got)
 	}
 	if len(l.entries["b"].Unsent) > 0 {

@@ -48,34 +48,19 @@ func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
 
 // send makes one attempt at a batch, and returns the sequence of its last message.
 func (w *Writer) send(ctx context.Context, writes []write) (uint64, error) {
-	id := rand.Text()
-	message := func(n int) *nats.Msg {
-		msg := &nats.Msg{Subject: bus.StatePrefix + writes[n].Key, Data: writes[n].Value, Header: nats.Header{
-			"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(n + 1)},
-		}}
-		if n == 0 {
-			msg.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(w.sequence, 10))
-		}
-		if len(msg.Data) == 0 {
-			msg.Header.Set(jetstream.MsgTTLHeader, tombstoneTTL)
-		}
-		return msg
-	}
-	for n := range len(writes) - 1 {
-		if err := w.conn.NATS.PublishMsg(message(n)); err != nil {
-			return 0, fmt.Errorf("record %s: %w", writes[n].Key, err)
+	messages := make([]*nats.Msg, len(writes))
+	for n, write := range writes {
+		messages[n] = &nats.Msg{Subject: bus.StatePrefix + write.Key, Data: write.Value, Header: nats.Header{}}
+		if len(write.Value) == 0 {
+			messages[n].Header.Set(jetstream.MsgTTLHeader, tombstoneTTL)
 		}
 	}
-	last := message(len(writes) - 1)
-	last.Header.Set("Nats-Batch-Commit", "1")
-	ack, err := w.conn.JetStream.PublishMsg(ctx, last, jetstream.WithRetryAttempts(0))
+	messages[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(w.sequence, 10))
+	sequence, err := w.conn.SendBatch(ctx, messages)
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
 		return 0, ErrFenced
 	}
-	if err != nil {
-		return 0, err
-	}
-	return ack.Sequence, nil
+	return sequence, err
 }
 
 // find returns the sequence of a batch whose repeat was refused, if what stood in

@@ -2,16 +2,15 @@ package store
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// publishTimeout bounds the wait for one event to be stored, and outlasts an election.
+// publishTimeout bounds the wait for a batch of events to be stored, and outlasts an election.
 const publishTimeout = 30 * time.Second
 
 // A letter is an outbox record: events that are committed, in order.
@@ -49,10 +48,12 @@ func (o *outbox) takeWaiting() (letters []letter) {
 	return letters
 }
 
-func (o *outbox) markDelivered(l letter) {
+func (o *outbox) markDelivered(letters []letter) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.delivered = append(o.delivered, write{Key: l.key})
+	for _, l := range letters {
+		o.delivered = append(o.delivered, write{Key: l.key})
+	}
 }
 
 // takeDelivered returns the deletions of the letters that have gone out.
@@ -66,18 +67,20 @@ func (o *outbox) takeDelivered() (deletes []write) {
 // Deliver publishes committed events in order, those that an earlier writer left
 // included, until ctx ends or one cannot be published. It runs beside Commit,
 // whose next call deletes what has gone out. An event that is sent twice has
-// the same id both times. One that can never be sent is logged and left out,
-// since it would hold up all the others for good.
+// the same id both times. One that can never be sent is logged and left out.
 func (w *Writer) Deliver(ctx context.Context) error {
 	for {
-		for _, l := range w.outbox.takeWaiting() {
-			for _, e := range l.events {
-				if err := w.publish(ctx, e); err != nil {
-					return err
-				}
-			}
-			w.outbox.markDelivered(l)
+		letters := w.outbox.takeWaiting()
+		var news []events.Event
+		for _, l := range letters {
+			news = append(news, l.events...)
 		}
+		for part := range slices.Chunk(news, bus.MaxBatch) {
+			if err := w.publish(ctx, part); err != nil {
+				return err
+			}
+		}
+		w.outbox.markDelivered(letters)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -86,15 +89,10 @@ func (w *Writer) Deliver(ctx context.Context) error {
 	}
 }
 
-func (w *Writer) publish(ctx context.Context, e events.Event) error {
+func (w *Writer) publish(ctx context.Context, news []events.Event) error {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
-	_, err := e.Message()
-	if err == nil {
-		if err = w.conn.Publish(ctx, e); !errors.Is(err, nats.ErrMaxPayload) {
-			return err
-		}
-	}
-	w.Log.Error("an event cannot be sent, and is left out", "type", e.Type, "id", e.ID, "error", err)
-	return nil
+	return w.conn.Deliver(ctx, news, func(e events.Event, err error) {
+		w.Log.Error("an event cannot be sent, and is left out", "type", e.Type, "id", e.ID, "error", err)
+	})
 }

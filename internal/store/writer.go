@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// batchWrites is what JetStream takes in one batch, less the head.
-	batchWrites = 999
+	// batchWrites leaves room in a batch for the head.
+	batchWrites = bus.MaxBatch - 1
 	// partBytes is the size at which a list is cut into another message.
 	partBytes = 384 << 10
 	// tombstoneTTL outlasts any reader that saw the record before it was deleted.

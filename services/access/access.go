@@ -44,13 +44,14 @@ type service struct {
 	Config
 	keyring   *credentials.Keyring
 	artifacts *artifact.Relay
+	parcels   chan parcel
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
-	s := &service{Config: config, artifacts: &artifact.Relay{JetStream: config.Conn.JetStream}}
+	s := &service{Config: config, artifacts: &artifact.Relay{JetStream: config.Conn.JetStream}, parcels: make(chan parcel, bus.MaxBatch)}
 	handlers := map[string]func(context.Context, *nats.Msg){
-		bus.SubjectHostEvents("*"): s.relayEvent,
+		bus.SubjectHostEvents("*"): s.takeParcel,
 		bus.SubjectHostReach("*"):  showReach,
 		artifact.RelaySubject("*"): s.relayPiece,
 	}
@@ -65,6 +66,7 @@ func Run(ctx context.Context, config Config) error {
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	running.Go(func() { s.storeParcels(ctx) })
 	for subject, handle := range handlers {
 		requests := make(chan *nats.Msg)
 		sub, err := s.Conn.NATS.QueueSubscribe(subject, queue, func(msg *nats.Msg) {

@@ -20,26 +20,6 @@ func showReach(_ context.Context, msg *nats.Msg) {
 	}
 }
 
-// relayEvent stores a host's event. A refusal is final, so a failure that may
-// pass gets no answer, and the host asks again.
-func (s *service) relayEvent(ctx context.Context, msg *nats.Msg) {
-	in, ok := bus.Receive[events.Event, struct{}](msg)
-	if !ok {
-		return
-	}
-	e, err := vouch(bus.HostOf(in.Subject), in.Request)
-	if err != nil {
-		in.Refuse(err)
-		return
-	}
-	switch err := s.Conn.Publish(ctx, e); {
-	case err == nil:
-		in.Reply(struct{}{})
-	case errors.Is(err, nats.ErrMaxPayload):
-		in.Refuse(err)
-	}
-}
-
 // vouch returns an event as it is to be stored, if the host may send it. It is
 // written anew, so that no reader can find in it what this one did not.
 func vouch(host string, e events.Event) (events.Event, error) {
