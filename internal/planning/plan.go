@@ -129,6 +129,9 @@ func makePlan(s *fleet.State, app *fleet.App, g goal) (plan, error) {
 		differs := p.compare(app, r, whole) || err != nil || underWay
 		p.admit(s, g, app.Specs[r.Spec], whole, differs)
 	}
+	if app.Copy == nil {
+		p.omitStale(s)
+	}
 	for _, names := range [][]string{p.diff.New, p.diff.Changed, p.diff.Removed, p.diff.Unchanged} {
 		slices.Sort(names)
 	}
@@ -163,6 +166,24 @@ func (p *plan) admit(s *fleet.State, g goal, deployed *fleet.Spec, whole roll, d
 			part.spec = deployed
 		}
 		p.rolls = append(p.rolls, part)
+	}
+}
+
+// omitStale names the hosts that have not been recounted since a restore, on which
+// any resource may have instances that the plan knows nothing of.
+func (p *plan) omitStale(s *fleet.State) {
+	var stale []string
+	for name, host := range s.Hosts {
+		if host.Stale {
+			stale = append(stale, name)
+		}
+	}
+	if len(stale) == 0 {
+		return
+	}
+	slices.Sort(stale)
+	for _, r := range p.rolls {
+		p.leftOut = append(p.leftOut, events.Omission{Resource: r.resource, Reason: "these hosts have not been heard from since the restore: " + list(stale)})
 	}
 }
 

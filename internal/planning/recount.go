@@ -111,6 +111,7 @@ func (d *decider) believe(host *fleet.Host, h wire.Holding) {
 	d.Put(app)
 	d.Put(spec)
 	d.Put(res)
+	d.stir(app)
 	if a.Temporary {
 		// A rehearsal that is newer than the backup has left only its copy.
 		app.Copy = cmp.Or(app.Copy, &fleet.Copy{Of: app.Name, Run: app.Name, Stage: fleet.Stopping})
