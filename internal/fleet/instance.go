@@ -70,7 +70,7 @@ type Instance struct {
 	Drain *Drain `json:"drain,omitempty"`
 	// Hushed is true once its quiet hook may have been sent, whatever hooks it has now.
 	Hushed bool `json:"hushed,omitempty"`
-	// ReopenedAt is when its last drain ended with its being wanted back.
+	// ReopenedAt is when it was wanted back from a drain, until it takes work again.
 	ReopenedAt time.Time `json:"reopened_at,omitzero"`
 	// Round is that of its [wire.Assignment].
 	Round int64 `json:"round,omitempty"`

@@ -47,17 +47,19 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 // returning reports whether an instance that was closed has yet to take work again,
 // with no successor under way to hold its place in the batch.
 func (d *decider) returning(i *fleet.Instance) bool {
-	if !i.Ready || i.Retired() || i.Surplus || !i.Observed.Serving() || d.Able(i) || d.Away(i.Host) {
+	downSinceOpen := !i.Observed.Serving() && i.ReopenedAt.IsZero()
+	if !i.Ready || i.Retired() || i.Surplus || downSinceOpen || d.Able(i) || d.Away(i.Host) {
 		return false
 	}
 	next := successor(d.State, i)
 	return next == nil || !next.Begun()
 }
 
-// unresumed reports whether a returning instance has stayed quiet for as long as it
-// had to start. A host says the same of a resume hook that is slow and one that fails.
+// unresumed reports whether a returning instance has stayed quiet or down for as long
+// as it had to start. A host says the same of a resume hook that is slow and one that fails.
 func (r *round) unresumed(i *fleet.Instance) bool {
-	return r.returning(i) && i.Work().State == wire.WorkQuiet && r.past(r.app, i.ReopenedAt.Add(r.SpecOf(i).StartupTimeout.Std()))
+	closed := i.Work().State == wire.WorkQuiet || !i.Observed.Serving()
+	return closed && r.returning(i) && r.past(r.app, i.ReopenedAt.Add(r.SpecOf(i).StartupTimeout.Std()))
 }
 
 // places counts the instances that a resource is going to have.

@@ -28,6 +28,9 @@ func (d *decider) tend(app *fleet.App) {
 		case i.Work().State == wire.WorkQuiet && d.SpecOf(i).Drain.Resume == nil:
 			// Its hooks were changed while it was quiet.
 			d.renew(i)
+		case !i.ReopenedAt.IsZero() && d.Able(i):
+			i.ReopenedAt = never
+			d.Put(i)
 		case i.Ready && i.OfferedAt.IsZero() && d.SpecOf(i).Routed():
 			i.OfferedAt, i.Offer = d.now, d.serial()
 			d.Put(i)

@@ -124,7 +124,7 @@ func (r *round) keepCover(res *fleet.Resource) {
 		cover := res.Instances[at]
 		cover.Surplus, r.release.RolledBack = false, false
 		r.Put(cover)
-		r.stalls[stall{res.Name, label(cover) + " is not removed while " + label(quiet) + " takes no work: " + quiet.Work().Reason}] = true
+		r.stalls[stall{res.Name, label(cover) + " is not removed while " + label(quiet) + " takes no work"}] = true
 	}
 }
 
