@@ -126,6 +126,8 @@ func (d *decider) revertCanaries(res *fleet.Resource, release *fleet.Release) {
 			d.withdraw(res, i, release)
 		case old != nil && d.SpecOf(old).Hash == good.Hash && reusable(d.State, old):
 			d.reuse(old, good, i.ID, release.ID)
+		case d.volumeKept(good, i):
+			d.retire(i, release.ID)
 		default:
 			d.stage(res, good, i.Host, i.ID, release.ID)
 		}

@@ -53,7 +53,7 @@ func (d *decider) withdraw(res *fleet.Resource, i *fleet.Instance, release *flee
 	if irreversible(d.State, i) {
 		return
 	}
-	if good := lastGoodService(d.State, res); good != nil && i.Replaces != "" && vacant(d.State, i) {
+	if good := lastGoodService(d.State, res); good != nil && i.Replaces != "" && vacant(d.State, i) && !d.volumeKept(good, i) {
 		after := i.ID
 		if i.Staged() {
 			after = i.Replaces

@@ -97,6 +97,15 @@ func (d *decider) volumeHolders(i *fleet.Instance) (holders []*fleet.Instance) {
 	return holders
 }
 
+// volumeKept reports whether spec cannot take i's place, because another instance
+// of the resource stays on that host and writes the same volume.
+func (d *decider) volumeKept(spec *fleet.Spec, i *fleet.Instance) bool {
+	return slices.ContainsFunc(d.Apps[i.App].Resources[i.Resource].Instances, func(other *fleet.Instance) bool {
+		stays := other != i && other.Host == i.Host && !other.Retired() && successor(d.State, other) == nil
+		return stays && (!other.Staged() || other.Spec == spec.ID) && takesOver(spec, d.SpecOf(other))
+	})
+}
+
 // checkHeirs refuses to add a resource that takes over the volume of one which is
 // no longer in the manifest, and which the release would leave running.
 func (g goal) checkHeirs(s *fleet.State, app *fleet.App) error {
