@@ -103,6 +103,9 @@ func (s *State) Cordons(h *Host) wire.HostCordons {
 	byApp := map[string]*wire.Cordon{}
 	for i := range Sorted(h.Instances) {
 		if i.Drain == nil {
+			if i.OldBar == BarSuspected {
+				all.Watches = append(all.Watches, wire.LeaseWatch{Instance: i.ID})
+			}
 			continue
 		}
 		cordoned := !i.Drain.CordonedAt.IsZero()

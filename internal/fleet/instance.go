@@ -70,6 +70,8 @@ type Instance struct {
 	Drain *Drain `json:"drain,omitempty"`
 	// Hushed is true once its quiet hook may have been sent, whatever hooks it has now.
 	Hushed bool `json:"hushed,omitempty"`
+	// OldBar is what is known of a bar from before a restore, which its host may never have heard of.
+	OldBar OldBar `json:"old_bar,omitempty"`
 	// ReopenedAt is when it was wanted back from a drain, until it takes work again.
 	ReopenedAt time.Time `json:"reopened_at,omitzero"`
 	// Round is that of its [wire.Assignment].
@@ -78,6 +80,15 @@ type Instance struct {
 	// Observed is its host's last word.
 	Observed wire.Observation `json:"observed"`
 }
+
+// OldBar says whether a planner that was lost had barred an instance.
+type OldBar string
+
+// These are all but the usual answer, which is no.
+const (
+	BarSuspected OldBar = "suspected" // Redis has yet to say
+	BarFound     OldBar = "found"     // it can never take a lease again
+)
 
 // Staged reports whether i has never been told to run.
 func (i *Instance) Staged() bool { return i.Want == wire.WantPrepare }

@@ -23,6 +23,8 @@ func (d *decider) tend(app *fleet.App) {
 		switch {
 		case i.Retired() || d.Hosts[i.Host].Held() && !d.SpecOf(i).Remote():
 			d.drain(i)
+		case i.OldBar == fleet.BarFound:
+			d.renew(i)
 		case i.Drain != nil:
 			d.reopen(i)
 		case i.Work().State == wire.WorkQuiet && d.SpecOf(i).Drain.Resume == nil:
@@ -166,7 +168,7 @@ func spent(s *fleet.State, i *fleet.Instance) bool {
 
 // recallable reports whether a retired instance has yet to pass the point of no return.
 func recallable(i *fleet.Instance) bool {
-	return i.Want == wire.WantDrain && !i.Drain.Bar && !i.Drain.Forced
+	return i.Want == wire.WantDrain && !i.Drain.Bar && !i.Drain.Forced && i.OldBar != fleet.BarFound
 }
 
 // reusable reports whether a retired instance is healthy and can take work again.
@@ -197,6 +199,9 @@ type LeaseReport wire.Leases
 
 func (in LeaseReport) apply(d *decider) error {
 	i, leases := d.Instances[in.Instance], wire.Leases(in)
+	if i != nil && i.OldBar == fleet.BarSuspected {
+		d.settleOldBar(i, leases)
+	}
 	if i == nil || i.Drain == nil || i.Drain.ID != in.Drain || i.Drain.Leases != nil && *i.Drain.Leases == leases {
 		return nil
 	}

@@ -146,6 +146,9 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old 
 	}
 	// Only a drain begins a round, and nothing says which hooks it had then.
 	i.Hushed = a.Round != 0
+	if spec.Drain.Leases && a.Want == wire.WantRun {
+		i.OldBar = fleet.BarSuspected
+	}
 	if i.Served = i.Ready; i.Ready {
 		i.Forgiven = h.Observed.Failures
 	}
@@ -175,6 +178,21 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old 
 		d.retire(i, old.RetiredBy)
 	}
 	d.settleClaim(i)
+}
+
+// settleOldBar notes whether an adopted instance is barred, if Redis can tell.
+func (d *decider) settleOldBar(i *fleet.Instance, leases wire.Leases) {
+	switch {
+	case leases.Barred:
+		i.OldBar = fleet.BarFound
+	case leases.Unknown == "":
+		i.OldBar = ""
+	default:
+		return
+	}
+	d.Put(i)
+	d.Put(d.Hosts[i.Host]) // Its watches have changed.
+	d.stir(d.Apps[i.App])
 }
 
 // settleClaim leaves a remote thing with the newest instance that claims it. An
