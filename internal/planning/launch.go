@@ -214,7 +214,7 @@ func (d *decider) fill(res *fleet.Resource, spec *fleet.Spec, place slot, releas
 		return
 	}
 	i := d.stage(res, spec, place.host, replaces, release.ID)
-	if old, was := place.replaces, place.resumes; old != nil && old.Yielding || was != nil && was.Begun() && !was.Restores {
+	if old, was := place.replaces, place.resumes; old != nil && old.Yielding || was != nil && was.Begun() && (!was.Restores || !d.Hosts[was.Host].Held()) {
 		// It takes over a swap that is under way, with its place in the batch.
 		i.BegunAt = d.now
 	}
