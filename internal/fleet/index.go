@@ -118,6 +118,7 @@ func (a *App) attach(s *State) {
 }
 
 func (i *Instance) attach(s *State) {
+	i.host, i.spec = s.Hosts[i.Host], s.Apps[i.App].Specs[i.Spec]
 	if s.Instances[i.ID] != i {
 		s.Instances[i.ID], s.Hosts[i.Host].Instances[i.ID] = i, i
 		r, at := i.place(s)

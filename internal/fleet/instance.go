@@ -79,6 +79,11 @@ type Instance struct {
 
 	// Observed is its host's last word.
 	Observed wire.Observation `json:"observed"`
+
+	// These are as of its last Put. They spare every round a lookup for each question
+	// that it asks of each instance.
+	host *Host
+	spec *Spec
 }
 
 // OldBar says whether a planner that was lost had barred an instance.
@@ -112,7 +117,20 @@ func (i *Instance) Ended() bool {
 }
 
 // SpecOf returns an instance's spec.
-func (s *State) SpecOf(i *Instance) *Spec { return s.Apps[i.App].Specs[i.Spec] }
+func (s *State) SpecOf(i *Instance) *Spec {
+	if i.spec != nil && i.spec.ID == i.Spec {
+		return i.spec
+	}
+	return s.Apps[i.App].Specs[i.Spec]
+}
+
+// HostOf returns an instance's host.
+func (s *State) HostOf(i *Instance) *Host {
+	if i.host != nil {
+		return i.host
+	}
+	return s.Hosts[i.Host]
+}
 
 // Blocked reports whether i is a job that may have run, or a remote thing that may
 // have been made, with nobody to say.

@@ -23,7 +23,7 @@ func Awaited(s *fleet.State, i *fleet.Instance) string {
 	case len(blockers) > 0:
 		return fmt.Sprintf("%s to drain: %s", label(i), strings.Join(blockers, "; "))
 	case i.Want == wire.WantDrain && s.Away(i.Host):
-		return label(i) + " to be stopped, which it is not while " + s.Hosts[i.Host].Away()
+		return label(i) + " to be stopped, which it is not while " + s.HostOf(i).Away()
 	}
 	return label(i) + " to stop"
 }

@@ -35,7 +35,7 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 		// A place on a held host is out of service on its holder's account, unless a
 		// release had begun to empty it. One that cannot be had is as good as out of reach.
 		switch unreachable := r.unreachable(i) != "" || r.displaced(i) != ""; {
-		case broken(i), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && (i.Begun() && !i.Restores || !r.Hosts[i.Host].Held()):
+		case broken(i), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && (i.Begun() && !i.Restores || !r.HostOf(i).Held()):
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		case !unreachable:
 			b.take(i)

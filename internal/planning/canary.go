@@ -104,7 +104,7 @@ func (r *round) abandonGate(res *fleet.Resource) {
 	}
 	for _, i := range res.Instances {
 		if i.Canary && r.Away(i.Host) {
-			r.stalls[stall{res.Name, r.Hosts[i.Host].Away()}] = true
+			r.stalls[stall{res.Name, r.HostOf(i).Away()}] = true
 		}
 	}
 	if res.Gate.Canaries > 0 || res.Gate.Manual {

@@ -46,7 +46,7 @@ func (d *decider) uncordon(i *fleet.Instance, reason string) {
 // note adds a draining instance to its app's cordon plan.
 func (d *decider) note(i *fleet.Instance, under heading, reason string) {
 	line := events.Cordon{Host: i.Host, Owner: fleet.ReleaseOwner(i.App), Instance: i.ID, Reason: reason, WaitingFor: d.Blockers(i)}
-	if c := d.Hosts[i.Host].Cordoned(); c != nil && !i.Retired() {
+	if c := d.HostOf(i).Cordoned(); c != nil && !i.Retired() {
 		line.Owner = c.Owner
 	}
 	d.noteApp(i.App, under, line)

@@ -21,7 +21,7 @@ func (d *decider) tend(app *fleet.App) {
 			d.recall(i)
 		}
 		switch {
-		case i.Retired() || d.Hosts[i.Host].Held() && !d.SpecOf(i).Remote():
+		case i.Retired() || d.HostOf(i).Held() && !d.SpecOf(i).Remote():
 			d.drain(i)
 		case i.OldBar == fleet.BarFound:
 			d.renew(i)
@@ -124,7 +124,7 @@ func (d *decider) stayOfStop(i *fleet.Instance) string {
 			return next.ID + " has yet to be fetched"
 		}
 	}
-	return d.Hosts[i.Host].Away()
+	return d.HostOf(i).Away()
 }
 
 // needsBar reports whether work could still be admitted to an instance that holds no lease.

@@ -86,7 +86,7 @@ func (d *decider) volumeHolders(i *fleet.Instance) (holders []*fleet.Instance) {
 	if len(written(d.SpecOf(i))) == 0 {
 		return nil
 	}
-	for other := range fleet.Sorted(d.Hosts[i.Host].Instances) {
+	for other := range fleet.Sorted(d.HostOf(i).Instances) {
 		res := d.Apps[other.App].Resources[other.Resource]
 		removed := res.Spec == "" || res.Course == fleet.Removing
 		outgoing := other.Resource == i.Resource && (other.Retired() || d.doomed(other))

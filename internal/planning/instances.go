@@ -32,7 +32,7 @@ func (d *decider) start(i *fleet.Instance) {
 		d.claim(i)
 	}
 	i.Want, i.StartedAt = wire.WantRun, d.now
-	i.GPUs, i.Peers = d.Hosts[i.Host].FreeGPUs(spec.GPUs), peersOf(d.State, spec, nil)
+	i.GPUs, i.Peers = d.HostOf(i).FreeGPUs(spec.GPUs), peersOf(d.State, spec, nil)
 	d.Put(i)
 	if spec.Stateful() {
 		if app.Homes == nil {
@@ -99,7 +99,7 @@ func (d *decider) forget(i *fleet.Instance) {
 		return
 	}
 	// Another app may be waiting for its ports or its room.
-	for _, neighbour := range d.Hosts[i.Host].Instances {
+	for _, neighbour := range d.HostOf(i).Instances {
 		d.stir(d.Apps[neighbour.App])
 	}
 }

@@ -19,7 +19,7 @@ func (r *round) judge(res *fleet.Resource) {
 			r.judgeJob(res, i)
 		case i.Trial != "":
 			r.judgeTrial(res, i)
-		case i.Drain == nil && !r.Hosts[i.Host].Held():
+		case i.Drain == nil && !r.HostOf(i).Held():
 			r.judgeService(res, i)
 		}
 	}
@@ -84,5 +84,5 @@ func (r *round) judgeTrial(res *fleet.Resource, i *fleet.Instance) {
 // unjudged reports whether an instance has gone without a health checker for as
 // long as it had to start. With a checker, that deadline is the checker's to keep.
 func (r *round) unjudged(i *fleet.Instance, since time.Time) bool {
-	return r.Hosts[i.Host].Info.NoChecker && !r.Silent(i.Host) && r.past(r.app, since.Add(r.SpecOf(i).StartupTimeout.Std()))
+	return r.HostOf(i).Info.NoChecker && !r.Silent(i.Host) && r.past(r.app, since.Add(r.SpecOf(i).StartupTimeout.Std()))
 }

@@ -13,7 +13,7 @@ import (
 // cordonedAt returns when a draining instance's deadline began to run. A pause
 // is no cordon, and starts none.
 func cordonedAt(s *fleet.State, i *fleet.Instance) time.Time {
-	if c := s.Hosts[i.Host].Cordoned(); c != nil {
+	if c := s.HostOf(i).Cordoned(); c != nil {
 		return earlier(i.Drain.CordonedAt, c.CreatedAt)
 	}
 	return i.Drain.CordonedAt

@@ -28,7 +28,7 @@ func claimPorts(s *fleet.State, app *fleet.App, g goal) portClaims {
 		if g.frees(s, app, i) {
 			next := g.specs[i.Resource]
 			ports = slices.DeleteFunc(ports, func(port int) bool {
-				return next == nil || !eligible(s.Hosts[i.Host], next) || !slices.Contains(next.FixedPorts(), port)
+				return next == nil || !eligible(s.HostOf(i), next) || !slices.Contains(next.FixedPorts(), port)
 			})
 		}
 		claims.claim(i.Host, ports, i.App+"/"+i.Resource)
@@ -59,7 +59,7 @@ func (d *decider) portHolders(i *fleet.Instance) []*fleet.Instance {
 		return nil
 	}
 	var holders []*fleet.Instance
-	for other := range fleet.Sorted(d.Hosts[i.Host].Instances) {
+	for other := range fleet.Sorted(d.HostOf(i).Instances) {
 		overlaps := slices.ContainsFunc(d.SpecOf(other).FixedPorts(), func(port int) bool { return slices.Contains(needed, port) })
 		if overlaps && !other.Staged() {
 			holders = append(holders, other)

@@ -54,7 +54,7 @@ func (d *decider) claim(i *fleet.Instance) {
 	old := d.holderFor(i)
 	if old == nil {
 		// The host's identity keeps apart fleets that share an account.
-		sum := sha256.Sum256([]byte(d.Hosts[i.Host].Info.Identity + "/" + i.App + "/" + i.ID))
+		sum := sha256.Sum256([]byte(d.HostOf(i).Info.Identity + "/" + i.App + "/" + i.ID))
 		i.Claim = wire.Claim{Mark: fmt.Sprintf("drover-%x", sum[:10])}
 		return
 	}

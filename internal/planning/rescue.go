@@ -16,10 +16,10 @@ func (r *round) rescue(res *fleet.Resource) {
 	}
 	var refuges *spread
 	for _, i := range slices.Clone(res.Instances) {
-		host, old := r.Hosts[i.Host], incumbent(r.State, i)
+		host, old := r.HostOf(i), incumbent(r.State, i)
 		switch {
 		case r.Instances[i.ID] == nil, i.Retired():
-		case i.Rescue && i.Staged() && old != nil && !r.stranded(r.Hosts[old.Host]):
+		case i.Rescue && i.Staged() && old != nil && !r.stranded(r.HostOf(old)):
 			r.forget(i) // The host came back in time.
 		case !r.stranded(host), old != nil, anchor(r.State, i) != "":
 		case r.app.Specs[res.Spec].Replicas.Each:
@@ -105,7 +105,7 @@ func refugesOf(s *fleet.State, res *fleet.Resource) *spread {
 // relocate stages an instance elsewhere in the place of i, if there is room.
 func (r *round) relocate(res *fleet.Resource, i *fleet.Instance, refuges *spread) {
 	next := successor(r.State, i)
-	if next != nil && !r.stranded(r.Hosts[next.Host]) {
+	if next != nil && !r.stranded(r.HostOf(next)) {
 		return
 	}
 	host := refuges.next(nil)

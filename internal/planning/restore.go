@@ -66,7 +66,7 @@ func (in Restore) apply(d *decider) error {
 // standStill is all that is done for an app during a recovery: a hold closes its instances.
 func (d *decider) standStill(app *fleet.App) {
 	for _, i := range app.Instances() {
-		if d.Hosts[i.Host].Held() && !i.Staged() && d.SpecOf(i).Kind == manifest.Service {
+		if d.HostOf(i).Held() && !i.Staged() && d.SpecOf(i).Kind == manifest.Service {
 			d.shut(i)
 		}
 	}
@@ -162,7 +162,7 @@ func (d *decider) discard(app *fleet.App) {
 // Those that have served count before any other, and a tie goes to the older, so
 // that a canary does not win.
 func (d *decider) prevailing(res *fleet.Resource) (spec string) {
-	voters := slices.DeleteFunc(slices.Clone(res.Instances), func(i *fleet.Instance) bool { return i.Retired() || d.Hosts[i.Host].Stale })
+	voters := slices.DeleteFunc(slices.Clone(res.Instances), func(i *fleet.Instance) bool { return i.Retired() || d.HostOf(i).Stale })
 	if slices.ContainsFunc(voters, func(i *fleet.Instance) bool { return i.Ready }) {
 		voters = slices.DeleteFunc(voters, (*fleet.Instance).Pending)
 	}
@@ -189,7 +189,7 @@ func (d *decider) refill(res *fleet.Resource) {
 	held, total := map[string]bool{}, 0
 	for _, i := range slices.Clone(res.Instances) {
 		switch {
-		case i.Staged() && !d.Hosts[i.Host].Stale:
+		case i.Staged() && !d.HostOf(i).Stale:
 			hosts = append(hosts, i.Host)
 			d.forget(i)
 		case !i.Retired():

@@ -125,12 +125,12 @@ func (r *round) unreachable(i *fleet.Instance) string {
 		return ""
 	}
 	if old := r.predecessor(i); old != nil && r.Away(old.Host) {
-		return r.Hosts[old.Host].Away()
+		return r.HostOf(old).Away()
 	}
 	if earlier := r.unsettled(i); i.Staged() && earlier != nil && r.Away(earlier.Host) {
-		return r.Hosts[earlier.Host].Away()
+		return r.HostOf(earlier).Away()
 	}
-	return r.Hosts[i.Host].Away()
+	return r.HostOf(i).Away()
 }
 
 // predecessor returns the instance that has to be gone before i starts, or nil.
@@ -179,9 +179,9 @@ func (r *round) awaitStartup(i *fleet.Instance) {
 		r.waitOn(i, "job %s to finish", label(i))
 	case i.Served:
 		r.waitOn(i, "%s to return to service", label(i))
-	case i.Observed.Remote.Reason != "" && !r.Hosts[i.Host].Info.NoChecker:
+	case i.Observed.Remote.Reason != "" && !r.HostOf(i).Info.NoChecker:
 		r.waitOn(i, "%s to pass startup: %s", label(i), i.Observed.Remote.Reason)
-	case r.Hosts[i.Host].Info.NoChecker:
+	case r.HostOf(i).Info.NoChecker:
 		r.waitOn(i, "%s", checkerAdvice(i.Host))
 	default:
 		r.waitOn(i, "%s to pass startup", label(i))

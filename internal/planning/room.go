@@ -53,7 +53,7 @@ func (l ledger) unreserve(resource string, spec *fleet.Spec) {
 // crowd returns the instances that have to go before there is room for i on its
 // host. If there would be none even then, it says why instead.
 func (d *decider) crowd(i *fleet.Instance) (inTheWay []*fleet.Instance, lack string) {
-	host, need := d.Hosts[i.Host], d.SpecOf(i).Needs()
+	host, need := d.HostOf(i), d.SpecOf(i).Needs()
 	if need == (fleet.Capacity{}) {
 		return nil, ""
 	}

@@ -27,6 +27,8 @@ type spread struct {
 	homes []string
 	// beside are the hosts of the peers that it can reach from nowhere else.
 	beside []string
+	// open holds the hosts that fit one more, from the first time that one is needed.
+	open candidates
 }
 
 func (p *placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
@@ -116,31 +118,6 @@ func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fl
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Serial, b.Serial))
 	})
 	return stay, leave
-}
-
-// next returns the host for one more instance, or "" if there is none.
-func (s *spread) next(replaces *fleet.Instance) string {
-	named := func(h *fleet.Host) bool { return slices.Contains(s.goal.scope.Hosts, h.Name) }
-	vacated := func(h *fleet.Host) bool { return replaces != nil && replaces.Host == h.Name }
-	var best *fleet.Host
-	for _, h := range s.hosts {
-		if s.fits(h.Name) && (best == nil || cmp.Or(
-			cmp.Compare(s.homeRank(h.Name), s.homeRank(best.Name)),
-			prefer(slices.Contains(s.beside, h.Name), slices.Contains(s.beside, best.Name)),
-			prefer(!s.Away(h.Name), !s.Away(best.Name)),
-			cmp.Compare(s.count[h.Name], s.count[best.Name]),
-			prefer(named(h), named(best)),
-			prefer(vacated(h), vacated(best)),
-			cmp.Compare(s.load[h.Name], s.load[best.Name])) < 0) {
-			best = h
-		}
-	}
-	if best == nil {
-		return ""
-	}
-	s.occupy(best.Name)
-	s.load[best.Name]++
-	return best.Name
 }
 
 // shortage explains why count instances do not fit.

@@ -135,7 +135,7 @@ func (r *round) remove(res *fleet.Resource) {
 		if i.Retired() || r.SpecOf(i).Kind == manifest.Job || !i.Surplus && res.Course != fleet.Removing {
 			continue
 		}
-		if away := r.Hosts[i.Host].Away(); away != "" {
+		if away := r.HostOf(i).Away(); away != "" {
 			r.stalls[stall{res.Name, away}] = true
 		}
 		if res.Course == fleet.Removing {
