@@ -36,6 +36,9 @@ type Config struct {
 	Requests, Streams, Sockets int
 	// Length is how long each stream and each WebSocket lasts.
 	Length time.Duration
+	// Spread, if set, makes the clients differ: their lengths are evenly spaced from
+	// Length to Length plus Spread.
+	Spread time.Duration
 	// Transport, if set, makes the connections, as into another network namespace.
 	Transport *http.Transport
 	// Excused, if set, picks the losses that are to be left out of the result.
@@ -118,8 +121,9 @@ func (l *Load) Stop() Result {
 	return l.Result()
 }
 
-func (l *Load) repeat(clients int, tally *Tally, exchange func() (instance string, err error)) {
+func (l *Load) repeat(clients int, tally *Tally, exchange func(length time.Duration) (instance string, err error)) {
 	for n := range clients {
+		length := l.Length + l.Spread*time.Duration(n)/time.Duration(max(1, clients-1))
 		l.clients.Go(func() {
 			// Clients that began together would all be between two exchanges together.
 			for rest := l.Length * time.Duration(n) / time.Duration(clients); ; rest = pace {
@@ -128,7 +132,7 @@ func (l *Load) repeat(clients int, tally *Tally, exchange func() (instance strin
 					return
 				case <-time.After(rest):
 					began := time.Now()
-					if instance, err := exchange(); err == nil || l.Excused == nil || !l.Excused(Loss{began, instance}) {
+					if instance, err := exchange(length); err == nil || l.Excused == nil || !l.Excused(Loss{began, instance}) {
 						l.count(tally, err)
 					}
 				}
@@ -156,7 +160,7 @@ func (l *Load) count(tally *Tally, err error) {
 
 // request is a POST, since clients and gateways repeat a GET that fails, which
 // would hide the loss.
-func (l *Load) request() (string, error) {
+func (l *Load) request(time.Duration) (string, error) {
 	instance, body, err := read(l.client.Post(l.URL+"/", "text/plain", strings.NewReader("hello")))
 	if err == nil {
 		l.mu.Lock()
@@ -166,21 +170,21 @@ func (l *Load) request() (string, error) {
 	return instance, err
 }
 
-func (l *Load) stream() (string, error) {
-	instance, body, err := read(l.client.Get(l.URL + "/stream?for=" + l.Length.String()))
+func (l *Load) stream(length time.Duration) (string, error) {
+	instance, body, err := read(l.client.Get(l.URL + "/stream?for=" + length.String()))
 	if err == nil && !strings.Contains(body, "event: done\n") {
 		err = fmt.Errorf("%w: a stream ended before its last event", errCut)
 	}
 	return instance, err
 }
 
-func (l *Load) socket() (instance string, err error) {
+func (l *Load) socket(length time.Duration) (instance string, err error) {
 	socket, err := Dial(l.URL, l.client)
 	if err != nil {
 		return "", err
 	}
 	defer socket.Close()
-	for end := time.Now().Add(l.Length); time.Now().Before(end); {
+	for end := time.Now().Add(length); time.Now().Before(end); {
 		time.Sleep(5 * pace)
 		answer, err := socket.Ask()
 		if err != nil {

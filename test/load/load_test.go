@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,5 +33,20 @@ func TestLossesAreCounted(t *testing.T) {
 	})
 	if r := traffic.Stop(); r.Err() == nil || r.Requests.Finished+r.Streams.Finished+r.Sockets.Finished > 0 {
 		t.Errorf("the result is %s, with error %v", r, r.Err())
+	}
+}
+
+func TestLengthsAreSpread(t *testing.T) {
+	t.Parallel()
+	var asked sync.Map
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { asked.Store(r.FormValue("for"), true) }))
+	defer server.Close()
+
+	defer load.Start(load.Config{URL: server.URL, Streams: 3, Length: time.Millisecond, Spread: 4 * time.Millisecond}).Stop()
+	for _, length := range []string{"1ms", "3ms", "5ms"} {
+		rig.Await(t, "a stream of "+length, func() bool {
+			_, found := asked.Load(length)
+			return found
+		})
 	}
 }
