@@ -52,6 +52,9 @@ func Connect(t testing.TB) *Engine {
 // Made selects the test's images and their containers.
 func (e *Engine) Made() client.Filters { return client.Filters{}.Add("label", label+"="+e.Name) }
 
+// Labels makes a network or a volume one of the app's, to be removed with them.
+func (e *Engine) Labels() map[string]string { return map[string]string{"drover.app": e.Name} }
+
 // App selects the containers, networks and volumes of the app called Name.
 func (e *Engine) App() client.Filters { return client.Filters{}.Add("label", "drover.app="+e.Name) }
 
