@@ -90,6 +90,11 @@ func (in *instance) tend(ctx context.Context) {
 	}
 	for {
 		in.takeOrders(ctx)
+		now := time.Now()
+		if ctx.Err() == nil && in.dueToStart(now) {
+			in.start(ctx) // It syncs first, with the ports in the same write.
+			continue
+		}
 		in.sync()
 		switch state := in.Observed.State; {
 		case ctx.Err() != nil:
@@ -109,12 +114,10 @@ func (in *instance) tend(ctx context.Context) {
 			in.move(events.InstanceStopped, "it was told to stop, and had no process")
 		case in.withdrawn:
 			in.move(events.InstanceStopped, "its assignment was withdrawn")
-		case time.Now().Before(in.RetryAt):
+		case now.Before(in.RetryAt):
 			in.sleep(ctx, in.RetryAt)
 		case state == events.InstanceFetching:
 			in.prepare(ctx)
-		case (state == events.InstanceRestarting || state == events.InstancePrepared) && in.Assignment.Want == wire.WantRun:
-			in.start(ctx)
 		default:
 			in.sleep(ctx, time.Time{})
 		}

@@ -104,6 +104,14 @@ func (in *instance) prepare(ctx context.Context) {
 	}
 }
 
+// dueToStart reports whether the instance's next step is to start a run.
+func (in *instance) dueToStart(now time.Time) bool {
+	state := in.Observed.State
+	between := state == events.InstancePrepared || state == events.InstanceRestarting
+	wanted := in.Assignment.Want == wire.WantRun && !in.withdrawn
+	return in.adopted && between && wanted && !in.keeps() && !now.Before(in.RetryAt)
+}
+
 // start makes one attempt at the next run.
 func (in *instance) start(ctx context.Context) {
 	run, err := in.submit(ctx)
