@@ -15,6 +15,7 @@ import (
 	"github.com/drover-fleet/drover/services/provisioner/internal/docker"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/process"
+	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"
 )
 
 // openers holds the way to open each driver, which needs the lock on the host's folder.
@@ -26,7 +27,7 @@ var openers = map[string]func(*host) (driver.Driver, error){
 }
 
 func (h *host) processes() *process.Driver {
-	return &process.Driver{Dir: filepath.Join(h.Dir, "instances"), Artifacts: h.artifacts, Supervisor: h.Supervisor}
+	return &process.Driver{Dir: filepath.Join(h.Dir, "instances"), Artifacts: h.artifacts, Supervisors: supervisor.Launcher{Program: h.Supervisor}}
 }
 
 func checkDrivers(names []string) error {

@@ -34,7 +34,7 @@ func (d *Driver) Exec(ctx context.Context, in driver.Instance, c manifest.Comman
 	if err := errors.Join(inErr, outErr, errErr); err != nil {
 		return 0, err
 	}
-	cmd, err := d.Supervisor.Unsupervised(ctx, command, stdin)
+	cmd, err := d.Supervisors.Unsupervised(ctx, command, stdin)
 	if err != nil {
 		return 0, err
 	}

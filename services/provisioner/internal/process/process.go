@@ -21,9 +21,9 @@ const passable = 0o711
 // A Driver implements [driver.Driver].
 type Driver struct {
 	// Dir is the absolute path under which each instance has a folder.
-	Dir        string
-	Artifacts  *cache.Cache
-	Supervisor supervisor.Program
+	Dir         string
+	Artifacts   *cache.Cache
+	Supervisors supervisor.Launcher
 }
 
 func (d *Driver) folder(id string) supervisor.Folder {
@@ -64,16 +64,19 @@ func (d *Driver) makeWork(ctx context.Context, id string, spec manifest.Resource
 	return owner.own(work)
 }
 
-// Start runs the instance's command under a new supervisor.
+// Start runs the instance's command under a supervisor of its own.
 func (d *Driver) Start(ctx context.Context, in driver.Instance, number int) (driver.Run, error) {
 	command, err := d.command(in, in.Spec.Command)
 	if err != nil {
 		return driver.Run{}, err
 	}
-	return d.Supervisor.Start(ctx, d.folder(in.ID), supervisor.Launch{
-		Command: command, Number: number, Ports: in.Ports, Shell: in.Spec.Command.Shell != "", Secrets: in.Secrets,
+	return d.Supervisors.Start(ctx, supervisor.Launch{
+		Command: command, Folder: d.folder(in.ID), Number: number, Ports: in.Ports, Shell: in.Spec.Command.Shell != "", Secrets: in.Secrets,
 	})
 }
+
+// Close stops no instance.
+func (d *Driver) Close() error { return d.Supervisors.Close() }
 
 // Find reads what the instance's last supervisor recorded.
 func (d *Driver) Find(ctx context.Context, id string) (driver.Run, error) {

@@ -32,7 +32,9 @@ func TestConformance(t *testing.T) {
 	drivertest.Run(t, func(t *testing.T) drivertest.Subject {
 		dir := t.TempDir()
 		return drivertest.Subject{App: "shop", Actor: actor, Listen: "127.0.0.1", Open: func() driver.Driver {
-			return &Driver{Dir: dir, Supervisor: supervisor.Program{self, "supervise"}}
+			d := &Driver{Dir: dir, Supervisors: supervisor.Launcher{Program: supervisor.Program{self, "supervise"}}}
+			t.Cleanup(func() { d.Close() })
+			return d
 		}}
 	})
 }

@@ -40,8 +40,8 @@ const (
 func Main(args []string) error {
 	orders := gob.NewDecoder(os.Stdin)
 	switch {
-	case len(args) == 2 && args[0] == modeRun:
-		return supervise(Folder(args[1]), orders)
+	case len(args) == 1 && args[0] == modeRun:
+		return supervise(orders)
 	case len(args) == 1 && args[0] == modeEnter:
 		return enter(orders)
 	default:
@@ -49,31 +49,24 @@ func Main(args []string) error {
 	}
 }
 
-// command returns the program, ready to run with args and to read orders.
-func command[Orders any](ctx context.Context, p Program, orders Orders, args ...string) (*exec.Cmd, error) {
-	var stdin bytes.Buffer
-	if err := gob.NewEncoder(&stdin).Encode(orders); err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, p[0], slices.Concat(p[1:], args)...)
-	cmd.Stdin = &stdin
+// command returns the program, ready to run in a mode.
+func (p Program) command(ctx context.Context, mode string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, p[0], slices.Concat(p[1:], []string{mode})...)
 	// There is one of these for each instance, so it should have few threads.
 	cmd.Env = []string{"GOMAXPROCS=1"}
 	if options, ok := os.LookupEnv("GORACE"); ok {
 		cmd.Env = append(cmd.Env, "GORACE="+options)
 	}
-	return cmd, nil
+	return cmd
 }
 
 // Unsupervised returns c as a plain child of this process.
 func (p Program) Unsupervised(ctx context.Context, c Command, stdin *os.File) (*exec.Cmd, error) {
 	if c.User != nil {
 		// os/exec changes user before folder, and the user may have no way there.
-		cmd, err := command(ctx, p, c, modeEnter)
-		if err == nil {
-			cmd.ExtraFiles = []*os.File{stdin}
-		}
-		return cmd, err
+		cmd, orders := p.command(ctx, modeEnter), &bytes.Buffer{}
+		cmd.Stdin, cmd.ExtraFiles = orders, []*os.File{stdin}
+		return cmd, gob.NewEncoder(orders).Encode(c)
 	}
 	cmd := exec.CommandContext(ctx, c.Path)
 	cmd.Args, cmd.Env, cmd.Dir, cmd.Stdin = c.Argv, c.Env, c.Dir, stdin

@@ -40,8 +40,9 @@ func (f Folder) Logs() string { return filepath.Join(string(f), "logs") }
 func (f Folder) journal() string { return filepath.Join(string(f), "run.jsonl") }
 
 // The lifeline is a named pipe that carries no data. A supervisor holds it open
-// from before it exists until it is gone, however it goes. Unlike a lock, its
-// release can be awaited without a thread, and the wait can be cancelled.
+// from before it has its orders until it has written its last or is gone, however
+// it goes. Unlike a lock, its release can be awaited without a thread, and the
+// wait can be cancelled.
 func (f Folder) lifeline() string { return filepath.Join(string(f), "lifeline") }
 
 // The stop mark is a link whose target is the number of the stop signal. Making
@@ -103,12 +104,13 @@ func (f Folder) hookCaused(exit driver.Exit) bool {
 	return s.Hooks[exit.Signal] || exit.Unknown && len(s.Hooks) > 0
 }
 
-// commit adds to the journal in a way that outlasts a power cut.
+// commit adds to the journal in a way that outlasts a power cut, provided that
+// the folder has been synced since the journal was made.
 func (f Folder) commit(news status) error {
 	if err := f.note(news); err != nil {
 		return err
 	}
-	return errors.Join(syncPath(f.journal()), syncPath(string(f)))
+	return syncPath(f.journal())
 }
 
 func syncPath(path string) error {

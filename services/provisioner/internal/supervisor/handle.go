@@ -29,7 +29,7 @@ func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 		return driver.Exit{}, err
 	}
 	if h.child != nil {
-		_ = h.child.Wait() // The journal says how the command ended; this would not.
+		go h.child.Wait() //nolint:errcheck // The journal says how the command ended; this would not.
 	}
 	var s status
 	err := poll(ctx, func() bool {

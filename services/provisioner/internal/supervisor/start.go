@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
-	"syscall"
+	"path/filepath"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -22,6 +19,7 @@ const settleTimeout = 10 * time.Second
 // A Launch is the order for one run.
 type Launch struct {
 	Command
+	Folder Folder
 	// Number and Ports are kept for [Find] to give back.
 	Number int
 	Ports  map[string]int
@@ -32,18 +30,20 @@ type Launch struct {
 	Secrets map[string]string
 }
 
-// Start starts a supervisor, and returns once its command runs.
-func (p Program) Start(ctx context.Context, folder Folder, launch Launch) (driver.Run, error) {
+// Start gives a launch to a supervisor, and returns once its command runs.
+func (l *Launcher) Start(ctx context.Context, launch Launch) (driver.Run, error) {
 	// A start that has begun is seen through, so that an error proves there was none.
 	ctx = context.WithoutCancel(ctx)
-	cmd, err := command(ctx, p, launch, modeRun, string(folder))
+	folder := launch.Folder
+	if err := folder.reset(); err != nil {
+		return driver.Run{}, err
+	}
+	r, err := l.post(folder)
 	if err != nil {
 		return driver.Run{}, err
 	}
-	refusal, err := spawn(cmd, folder)
-	if err != nil {
-		return driver.Run{}, err
-	}
+	defer l.restock(filepath.Dir(string(folder)))
+	cmd, refusal := r.cmd, r.order(launch)
 	if refusal != "" {
 		_ = cmd.Wait() // The refusal says more than the exit code.
 		return driver.Run{}, errors.New(refusal)
@@ -55,58 +55,27 @@ func (p Program) Start(ctx context.Context, folder Folder, launch Launch) (drive
 		return err == nil || errors.Is(err, driver.ErrNoRun)
 	})
 	if err != nil || run.Exit != nil {
-		_ = cmd.Wait() // It has let go of the lifeline, so it is gone.
+		_ = cmd.Wait() // It has let go of the lifeline, so it is all but gone.
 	}
 	if err != nil {
-		return run, fmt.Errorf("the supervisor %q ended before it started anything: %s", p, cmd.ProcessState)
+		return run, fmt.Errorf("the supervisor %q ended before it started anything: %s", l.Program, cmd.ProcessState)
 	}
 	return run, nil
 }
 
-// spawn starts cmd as the folder's supervisor and returns its report.
-func spawn(cmd *exec.Cmd, folder Folder) (refusal string, err error) {
-	lifeline, err := folder.reset()
-	if err != nil {
-		return "", err
-	}
-	report, reporter, err := os.Pipe()
-	if err != nil {
-		return "", errors.Join(err, lifeline.Close())
-	}
-	defer report.Close()
-
-	cmd.ExtraFiles = []*os.File{lifelineFD - 3: lifeline, reportFD - 3: reporter}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = cmd.Start()
-	lifeline.Close()
-	reporter.Close()
-	if err != nil {
-		return "", fmt.Errorf("starting the supervisor: %w", err)
-	}
-	text, _ := io.ReadAll(report) // Without a report, the journal tells what happened.
-	return string(text), nil
-}
-
-// reset clears away the last run, and returns the lifeline for the next.
-func (f Folder) reset() (*os.File, error) {
+// reset clears away the last run.
+func (f Folder) reset() error {
 	if held, err := f.supervised(); err != nil {
-		return nil, err
+		return err
 	} else if held {
-		return nil, fmt.Errorf("an earlier supervisor still holds %s", f.lifeline())
+		return fmt.Errorf("an earlier supervisor still holds %s", f.lifeline())
 	}
-	for _, path := range []string{f.journal(), f.stopMark(), f.lifeline()} {
+	for _, path := range []string{f.journal(), f.stopMark()} {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return err
 		}
 	}
-	if err := os.MkdirAll(f.Logs(), 0o700); err != nil {
-		return nil, err
-	}
-	if err := unix.Mkfifo(f.lifeline(), 0o600); err != nil {
-		return nil, &fs.PathError{Op: "mkfifo", Path: f.lifeline(), Err: err}
-	}
-	// Opening it for writing alone would wait for a reader.
-	return os.OpenFile(f.lifeline(), os.O_RDWR, 0)
+	return os.MkdirAll(f.Logs(), 0o700)
 }
 
 // Find returns the latest run in folder, or [driver.ErrNoRun].

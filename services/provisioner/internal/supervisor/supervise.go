@@ -34,8 +34,8 @@ const (
 	lastOutput = time.Second
 )
 
-// supervise sees one run through, from the process that [Program.Start] made.
-func supervise(folder Folder, orders *gob.Decoder) error {
+// supervise sees one run through, from the process that [Program.recruit] made.
+func supervise(orders *gob.Decoder) error {
 	unix.CloseOnExec(lifelineFD)
 	unix.CloseOnExec(reportFD)
 	// A signal that is meant for everything, as at shutdown, must leave the
@@ -47,7 +47,7 @@ func supervise(folder Folder, orders *gob.Decoder) error {
 	if err := orders.Decode(&launch); err != nil {
 		return fmt.Errorf("reading the launch: %w", err)
 	}
-	report := os.NewFile(reportFD, "report")
+	folder, report := launch.Folder, os.NewFile(reportFD, "report")
 	group, output, err := begin(folder, launch)
 	if err != nil {
 		// Nothing runs, and a folder without a journal says so.
@@ -64,7 +64,8 @@ func supervise(folder Folder, orders *gob.Decoder) error {
 	exit := reap(group, func(exit driver.Exit) { dismiss(folder, group, launch.Shell, exit) })
 	_ = output.SetReadDeadline(time.Now().Add(lastOutput))
 	<-logged
-	return folder.commit(status{Exit: &exit})
+	// The kernel would let go only after it has taken this process apart.
+	return errors.Join(folder.commit(status{Exit: &exit}), unix.Close(lifelineFD))
 }
 
 // begin starts the command, and returns its group and the pipe that it prints to.
@@ -84,7 +85,8 @@ func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, e
 	}
 	defer input.Close()
 
-	if err := folder.commit(status{Format: journalFormat, Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}); err != nil {
+	first := status{Format: journalFormat, Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}
+	if err := errors.Join(folder.commit(first), syncPath(string(folder))); err != nil {
 		return group, nil, err
 	}
 	// In a session of its own the group is out of reach of job control: the kernel
