@@ -3,11 +3,11 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"sync"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/identity"
 	"github.com/drover-fleet/drover/internal/link"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/internal/wire"
@@ -28,23 +28,25 @@ type follower struct {
 
 	// table is as far as the mirror has come, which may be halfway through a change.
 	table table
-	// routed and stored say whether the router and the disk have that very table.
-	routed, stored bool
+	// pending is how it differs from the router's.
+	pending change
+	// routed is true once the router has a table.
+	routed bool
 	// failing is true from one failure to store the table until the next success.
 	failing bool
 }
 
 // newFollower gives the router the stored table, if there is one.
 func newFollower(config Config, router *router, tunnels *tunnels) (*follower, error) {
-	f := &follower{Config: config, router: router, tunnels: tunnels, folder: folder(config.Dir), table: table{}, ready: func() {}}
+	f := &follower{Config: config, router: router, tunnels: tunnels, folder: folder{dir: config.Dir}, table: table{}, pending: change{}, ready: func() {}}
 	if config.Ready != nil {
 		f.ready = sync.OnceFunc(config.Ready)
 	}
-	identity, err := f.folder.identity()
+	id, err := identity.Load(config.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("the gateway's identity: %w", err)
 	}
-	f.info = wire.GatewayInfo{Identity: identity, Address: config.Listener.Addr().String(), Version: version.String(), Tunnel: tunnels.end}
+	f.info = wire.GatewayInfo{Identity: id, Address: config.Listener.Addr().String(), Version: version.String(), Tunnel: tunnels.end}
 	f.planner = link.Client[wire.GatewayInfo, wire.Traffic, wire.Backend]{
 		Link:    wire.GatewayLink(config.Name),
 		Hello:   func() wire.GatewayInfo { return f.info },
@@ -57,7 +59,7 @@ func newFollower(config Config, router *router, tunnels *tunnels) (*follower, er
 	case err != nil:
 		f.Log.Warn("cannot use the stored routing table; waiting for the planner's", "error", err)
 	case stored != nil:
-		maps.Copy(f.table, stored)
+		f.table, f.pending = stored, stored.asChange()
 		for id := range stored {
 			f.planner.Mirror.Assume(id)
 		}
@@ -76,13 +78,12 @@ func (f *follower) run(ctx context.Context) error {
 func (f *follower) receive(changes link.Changes[wire.Backend]) {
 	for id, backend := range changes.Put {
 		if old, ok := f.table[id]; !ok || !reflect.DeepEqual(old, backend) {
-			f.table[id] = backend
-			f.routed, f.stored = false, false
+			f.table[id], f.pending[id] = backend, &backend
 		}
 	}
 	for _, id := range changes.Delete {
 		delete(f.table, id)
-		f.routed, f.stored = false, false
+		f.pending[id] = nil
 	}
 	if changes.Complete {
 		f.commit()
@@ -93,21 +94,21 @@ func (f *follower) receive(changes link.Changes[wire.Backend]) {
 // commit puts the table into effect. A disk that fails does not hold up routing,
 // only drains: each exchange tries it again.
 func (f *follower) commit() {
-	if !f.routed {
-		f.tunnels.admit(f.table)
-		f.router.apply(f.table)
-		f.routed = true
-	}
-	if f.stored {
+	c := f.pending
+	if len(c) > 0 || !f.routed {
+		f.tunnels.admit(c)
+		f.router.apply(c)
+		f.pending, f.routed = change{}, true
+	} else if !f.failing {
 		return
 	}
-	err := f.folder.save(f.table)
+	err := f.folder.save(f.table, c)
 	if err == nil {
 		f.router.promise()
 	} else if !f.failing {
 		f.Log.Error("cannot store the routing table; drains wait until it is stored", "error", err)
 	}
-	f.stored, f.failing = err == nil, err != nil
+	f.failing = err != nil
 }
 
 // signOff tells the planner to wait for this gateway no more. The stored table

@@ -87,7 +87,7 @@ func TestDrainCountsStreamsAndWebSocketsToTheirEnd(t *testing.T) {
 
 	p.send(table{"old": closed(old, 1), "new": open(listen(t, says("new")))})
 	p.awaitTraffic("old", wire.Traffic{Drain: 1, InFlight: 2})
-	expect(t, must(folder(g.dir).load())["old"].Drain, 1)
+	expect(t, must((&folder{dir: g.dir}).load())["old"].Drain, 1)
 	expect(t, get(g.url), "200 new")
 
 	// The count outlives a reopening elsewhere, an absence and the loss of its ports.
@@ -158,12 +158,8 @@ func TestReleasesUnderLoadLoseNothing(t *testing.T) {
 
 func TestHalfATableIsNotRoutedBy(t *testing.T) {
 	t.Parallel()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	config := Config{Dir: t.TempDir(), Listener: listener, Log: quiet}
-	tunnels := must(newTunnels(config))
-	r := tunnels.router
-	f := must(newFollower(config, r, tunnels))
+	f := followerIn(t, t.TempDir())
+	r := f.router
 	f.receive(link.Changes[wire.Backend]{Put: table{"old": open("old:80")}, Complete: true})
 
 	f.receive(link.Changes[wire.Backend]{Put: table{"old": closed(open("old:80"), 1)}})
@@ -230,7 +226,7 @@ func TestDamagedTableIsReplacedByThePlanners(t *testing.T) {
 func TestNewerTableIsRefused(t *testing.T) {
 	t.Parallel()
 	p, dir := startPlanner(t), t.TempDir()
-	expect(t, os.WriteFile(filepath.Join(dir, tableFile), []byte(`{"format":2,"backends":[]}`), 0o600), nil)
+	expect(t, os.WriteFile(filepath.Join(dir, tableFile), []byte(`{"format":3,"backends":[]}`), 0o600), nil)
 	start(t, p.conn, Config{Dir: dir}).log.await(t, "written by a newer Drover")
 }
 

@@ -102,7 +102,7 @@ func TestGRPCStreamIsFullDuplexAndDrains(t *testing.T) {
 		expect(t, stream.SendMsg(wrapperspb.String(text)), nil)
 		expect(t, stream.RecvMsg(&reply), nil)
 		expect(t, reply.GetValue(), text)
-		r.apply(table{"a": closed(b, 1)})
+		r.replace(table{"a": closed(b, 1)})
 		r.promise()
 		expect(t, reported(r)["a"], wire.Traffic{Drain: 1, InFlight: 1})
 	}

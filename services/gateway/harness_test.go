@@ -166,7 +166,7 @@ func start(t *testing.T, conn *bus.Conn, config Config) *running {
 
 // startProxy serves a table with no planner, and returns the gateway's URL.
 func startProxy(t testing.TB, r *router, backends table) string {
-	r.apply(backends)
+	r.replace(backends)
 	config := Config{Listener: must(net.Listen("tcp", "127.0.0.1:0")), Log: quiet}
 	done := make(chan error)
 	go func() { done <- serve(t.Context(), config, newProxy(r, config), nil) }()

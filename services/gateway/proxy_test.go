@@ -150,7 +150,7 @@ func TestBrokenStreamIsNotPassedOffAsWhole(t *testing.T) {
 		panic(http.ErrAbortHandler)
 	}))
 	expect(t, get(startProxy(t, r, table{"a": b})), io.ErrUnexpectedEOF.Error())
-	r.apply(table{"a": closed(b, 1)})
+	r.replace(table{"a": closed(b, 1)})
 	r.promise()
 	expect(t, reported(r)["a"].InFlight, 0)
 }
@@ -202,7 +202,7 @@ func TestHeldRequestIsServedDuringShutdown(t *testing.T) {
 	})
 	stop()
 	awaitRefusal(t, config.Listener.Addr().String())
-	r.apply(table{"b": open(listen(t, echoBody))})
+	r.replace(table{"b": open(listen(t, echoBody))})
 	expect(t, <-result, "200 work")
 	expect(t, <-done, "<nil>")
 }

@@ -29,10 +29,9 @@ type router struct {
 	routes routes
 	// backends also holds those that have left the table with work in flight, in
 	// case they return.
-	backends  map[string]*backend
-	upstreams map[endpoint]*upstream
-	draining  []*backend
-	held      map[manifest.Route]int
+	backends map[string]*backend
+	draining map[string]*backend
+	held     map[manifest.Route]int
 	// changed is closed, and replaced, with each table.
 	changed chan struct{}
 }
@@ -44,6 +43,12 @@ type backend struct {
 	drain    int64
 	// promised is true once the table that asks for this drain is on disk.
 	promised bool
+
+	// listed is true while the table has it, with these ports.
+	listed bool
+	ports  []wire.BackendPort
+	// upstreams has one for each port that is open.
+	upstreams []*upstream
 }
 
 func newRouter(dial dialer) *router {
@@ -52,18 +57,36 @@ func newRouter(dial dialer) *router {
 		traffic:  link.NewFeed[wire.Traffic](),
 		maxHeld:  maxHeld,
 		backends: map[string]*backend{},
+		draining: map[string]*backend{},
 		held:     map[manifest.Route]int{},
 		changed:  make(chan struct{}),
 	}
 }
 
-// apply replaces the table in one step.
-func (r *router) apply(t table) {
-	ids := slices.Sorted(maps.Keys(t))
+// apply changes the table in one step. It touches only the backends that c names,
+// since every request waits for it.
+func (r *router) apply(c change) {
+	ids := slices.Sorted(maps.Keys(c))
+	var closed []*upstream
 
 	r.mu.Lock()
-	r.setBackends(t)
-	closed := r.setRoutes(t, ids)
+	if r.routes == nil {
+		r.routes = routes{}
+	}
+	for _, id := range ids {
+		b := r.backends[id]
+		if b == nil {
+			b = &backend{id: id}
+			r.backends[id] = b
+		}
+		var wanted wire.Backend
+		if b.listed = c[id] != nil; b.listed {
+			wanted = *c[id]
+		}
+		r.setDrain(b, wanted.Drain)
+		closed = append(closed, r.setPorts(b, wanted)...)
+		r.dropIfSpent(b)
+	}
 	close(r.changed)
 	r.changed = make(chan struct{})
 	r.mu.Unlock()
@@ -73,67 +96,50 @@ func (r *router) apply(t table) {
 	}
 }
 
-func (r *router) setBackends(t table) {
-	for id := range t {
-		if r.backends[id] == nil {
-			r.backends[id] = &backend{id: id}
-		}
+func (r *router) setDrain(b *backend, drain int64) {
+	if b.drain == drain {
+		return
 	}
-	r.draining = nil
-	for id, b := range r.backends {
-		wanted, listed := t[id]
-		if b.drain != wanted.Drain {
-			b.drain, b.promised = wanted.Drain, false
-			r.traffic.Delete(id)
-		}
-		if b.drain != 0 {
-			r.draining = append(r.draining, b)
-		}
-		if !listed && b.inFlight == 0 {
-			delete(r.backends, id)
-		}
+	b.drain, b.promised = drain, false
+	r.traffic.Delete(b.id)
+	if drain == 0 {
+		delete(r.draining, b.id)
+	} else {
+		r.draining[b.id] = b
 	}
 }
 
-// setRoutes keeps the upstreams that stay open, and returns the others.
-func (r *router) setRoutes(t table, ids []string) (closed []*upstream) {
-	all, open := map[manifest.Route]*route{}, make(map[endpoint]*upstream, len(r.upstreams))
-	for _, id := range ids {
-		b := t[id]
-		for _, port := range b.Ports {
-			rt := all[port.Route]
-			if rt == nil {
-				rt = &route{name: port.Route}
-				all[port.Route] = rt
-			}
-			rt.hold = max(rt.hold, port.Hold)
-			if !b.Open || b.Drain != 0 || port.Address == "" {
-				continue
-			}
-			at := endpoint{instance: id, host: b.Host, address: port.Address}
-			if open[at] == nil {
-				if open[at] = r.upstreams[at]; open[at] == nil {
-					open[at] = newUpstream(at, r.backends[id], r.dial)
-				}
-			}
-			rt.open = append(rt.open, open[at])
+// setPorts keeps the upstreams that stay open, and returns the others.
+func (r *router) setPorts(b *backend, wanted wire.Backend) (closed []*upstream) {
+	closed, b.upstreams = b.upstreams, nil
+	for _, port := range wanted.Ports {
+		rt := r.routes.add(port)
+		if !wanted.Open || wanted.Drain != 0 || port.Address == "" {
+			continue
+		}
+		at := endpoint{instance: b.id, host: wanted.Host, address: port.Address}
+		if i := slices.IndexFunc(closed, func(u *upstream) bool { return u.endpoint == at && u.route == rt }); i >= 0 {
+			b.upstreams = append(b.upstreams, closed[i])
+			closed = slices.Delete(closed, i, i+1)
+		} else {
+			b.upstreams = append(b.upstreams, rt.join(at, b, r.dial))
 		}
 	}
-	for _, list := range r.routes {
-		for _, old := range list {
-			if rt := all[old.name]; rt != nil {
-				rt.next = old.next
-			}
-		}
+	for _, u := range closed {
+		u.leave()
 	}
-	for at, u := range r.upstreams {
-		if open[at] == nil {
-			u.closed = true
-			closed = append(closed, u)
-		}
+	// Any sooner, and a route that only this backend has would be made anew.
+	for _, port := range b.ports {
+		r.routes.remove(port)
 	}
-	r.routes, r.upstreams = indexRoutes(all), open
+	b.ports = wanted.Ports
 	return closed
+}
+
+func (r *router) dropIfSpent(b *backend) {
+	if !b.listed && b.inFlight == 0 {
+		delete(r.backends, b.id)
+	}
 }
 
 // promise starts to report on the draining backends. The table that was last
@@ -170,6 +176,7 @@ func (r *router) release(u *upstream) {
 	u.backend.inFlight--
 	if u.backend.inFlight == 0 {
 		r.publish(u.backend)
+		r.dropIfSpent(u.backend)
 	}
 	closed := u.closed
 	r.mu.Unlock()

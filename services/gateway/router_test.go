@@ -20,8 +20,21 @@ var root = destination{path: "/"}
 
 func routerOf(backends table) *router {
 	r := newRouter(dialDirect)
-	r.apply(backends)
+	r.replace(backends)
 	return r
+}
+
+// replace gives r a whole table.
+func (r *router) replace(backends table) {
+	c := backends.asChange()
+	r.mu.Lock()
+	for id := range r.backends {
+		if _, stays := c[id]; !stays {
+			c[id] = nil
+		}
+	}
+	r.mu.Unlock()
+	r.apply(c)
 }
 
 // pick returns the instance that gets a request, which stays in flight.
@@ -75,7 +88,7 @@ func TestTiesTakeTurnsAcrossTables(t *testing.T) {
 		u := must(r.acquire(t.Context(), root, time.Now()))
 		order += u.instance
 		r.release(u)
-		r.apply(backends)
+		r.replace(backends)
 	}
 	expect(t, order, "abcabc")
 }
@@ -88,7 +101,7 @@ func TestHolding(t *testing.T) {
 		expect(t, pick(t, r), errUnavailable.Error())
 		expect(t, time.Since(began), tableHold)
 
-		r.apply(table{"a": closed(open(""), 0), "b": backendAt("/", "", time.Second)})
+		r.replace(table{"a": closed(open(""), 0), "b": backendAt("/", "", time.Second)})
 		began = time.Now()
 		expect(t, pick(t, r), errUnavailable.Error())
 		expect(t, time.Since(began), time.Hour)
@@ -97,7 +110,7 @@ func TestHolding(t *testing.T) {
 		held := background(func() string { return pick(t, r) })
 		synctest.Wait()
 		expect(t, pick(t, r), errUnavailable.Error())
-		r.apply(table{"b": open("b:80")})
+		r.replace(table{"b": open("b:80")})
 		expect(t, <-held, "b")
 		expect(t, time.Since(began), 0)
 		expect(t, len(r.held), 0)
@@ -151,7 +164,7 @@ func TestRouterKeepsItsPromises(t *testing.T) {
 					delete(stored, id)
 				}
 				maps.DeleteFunc(backends, func(_ string, b wire.Backend) bool { return b.Ports == nil && b.Drain == 0 })
-				r.apply(backends)
+				r.replace(backends)
 			},
 			"store": func(*rapid.T) {
 				for id, b := range backends {

@@ -2,12 +2,14 @@ package gateway
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -18,7 +20,9 @@ type route struct {
 	prefix string
 	// hold is the longest that any of its backends asks for.
 	hold time.Duration
-	open []*upstream
+	// ports counts those that have the route, open or not, by the hold that they ask for.
+	ports map[time.Duration]int
+	open  []*upstream
 	// next is where the search for the least busy backend begins, so that ties
 	// take turns.
 	next int
@@ -28,17 +32,61 @@ type route struct {
 // are under the empty name.
 type routes map[string][]*route
 
-func indexRoutes(all map[manifest.Route]*route) routes {
-	index := routes{}
-	for name, r := range all {
-		host, prefix := name.Split()
-		r.prefix = strings.TrimSuffix(prefix, "/")
-		index[host] = append(index[host], r)
+// locate returns where a route is in its host's list, or where it belongs.
+func (rs routes) locate(name manifest.Route) (host string, i int, found bool) {
+	host, _ = name.Split()
+	i, found = slices.BinarySearchFunc(rs[host], prefixOf(name), func(r *route, prefix string) int {
+		return cmp.Or(cmp.Compare(len(prefix), len(r.prefix)), cmp.Compare(r.prefix, prefix))
+	})
+	return host, i, found
+}
+
+func prefixOf(name manifest.Route) string {
+	_, prefix := name.Split()
+	return strings.TrimSuffix(prefix, "/")
+}
+
+// add counts a port on its route, which it makes if need be.
+func (rs routes) add(port wire.BackendPort) *route {
+	host, i, found := rs.locate(port.Route)
+	if !found {
+		rs[host] = slices.Insert(rs[host], i, &route{name: port.Route, prefix: prefixOf(port.Route), ports: map[time.Duration]int{}})
 	}
-	for _, list := range index {
-		slices.SortFunc(list, func(a, b *route) int { return cmp.Compare(len(b.prefix), len(a.prefix)) })
+	r := rs[host][i]
+	r.ports[port.Hold]++
+	r.hold = max(r.hold, port.Hold)
+	return r
+}
+
+// remove undoes one add. A route goes with its last port.
+func (rs routes) remove(port wire.BackendPort) {
+	host, i, _ := rs.locate(port.Route)
+	r := rs[host][i]
+	if r.ports[port.Hold]--; r.ports[port.Hold] > 0 {
+		return
 	}
-	return index
+	delete(r.ports, port.Hold)
+	if len(r.ports) > 0 {
+		r.hold = slices.Max(slices.Collect(maps.Keys(r.ports)))
+	} else if rs[host] = slices.Delete(rs[host], i, i+1); len(rs[host]) == 0 {
+		delete(rs, host)
+	}
+}
+
+// join opens an endpoint to the route's requests.
+func (r *route) join(at endpoint, b *backend, dial dialer) *upstream {
+	u := newUpstream(at, b, dial)
+	u.route, u.slot = r, len(r.open)
+	r.open = append(r.open, u)
+	return u
+}
+
+// leave closes u to its route's requests. The last upstream takes its slot.
+func (u *upstream) leave() {
+	open := u.route.open
+	last := len(open) - 1
+	open[u.slot], open[last].slot = open[last], u.slot
+	u.route.open, u.closed = slices.Delete(open, last, last+1), true
 }
 
 // A destination is what a request asks for, in the form that routes are written in.

@@ -33,13 +33,16 @@ type tunnels struct {
 	key      tunnel.Key
 	end      wire.TunnelEnd
 
+	// entries are the table's for tunnelled hosts, and belong to admit.
+	entries table
+
 	// These belong to reportMissing.
 	missing, named []string
 	namedAt        time.Time
 }
 
 func newTunnels(config Config) (t *tunnels, err error) {
-	t = &tunnels{log: config.Log, listener: config.Tunnels}
+	t = &tunnels{log: config.Log, listener: config.Tunnels, entries: table{}}
 	t.router = newRouter(t.dial)
 	t.hub = tunnel.NewHub(config.Log, t.router.reconnect)
 	if t.listener != nil {
@@ -58,13 +61,23 @@ func (t *tunnels) serve(ctx context.Context) error {
 	return t.hub.Serve(ctx, t.listener, t.key)
 }
 
-// admit lets in the tunnelled hosts of a table, and no others.
-func (t *tunnels) admit(backends table) {
-	keys := map[string]string{}
-	for _, b := range backends {
-		if b.TunnelKey != "" {
-			keys[b.Host] = b.TunnelKey
+// admit lets in the tunnelled hosts of the table that c makes, and no others.
+func (t *tunnels) admit(c change) {
+	concerned := false
+	for id, b := range c {
+		if b != nil && b.TunnelKey != "" {
+			t.entries[id], concerned = *b, true
+		} else if _, had := t.entries[id]; had {
+			delete(t.entries, id)
+			concerned = true
 		}
+	}
+	if !concerned {
+		return
+	}
+	keys := map[string]string{}
+	for _, b := range t.entries {
+		keys[b.Host] = b.TunnelKey
 	}
 	t.hub.Admit(keys)
 }
@@ -102,19 +115,12 @@ func (t *tunnels) reportMissing() {
 func (r *router) reconnect(host string) {
 	var closed []*upstream
 	r.mu.Lock()
-	for at, u := range r.upstreams {
-		if at.host == host {
-			u.closed = true
-			closed = append(closed, u)
-			r.upstreams[at] = newUpstream(at, u.backend, r.dial)
-		}
-	}
-	for _, list := range r.routes {
-		for _, rt := range list {
-			for n, u := range rt.open {
-				if u.closed {
-					rt.open[n] = r.upstreams[u.endpoint]
-				}
+	for _, b := range r.backends {
+		for i, u := range b.upstreams {
+			if u.host == host {
+				u.leave()
+				closed = append(closed, u)
+				b.upstreams[i] = u.route.join(u.endpoint, b, r.dial)
 			}
 		}
 	}

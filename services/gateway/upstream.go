@@ -43,6 +43,8 @@ type upstream struct {
 
 	// The router's lock covers the rest.
 	backend *backend
+	route   *route
+	slot    int // in route.open
 	failed  time.Time
 	closed  bool
 }

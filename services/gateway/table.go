@@ -1,0 +1,28 @@
+package gateway
+
+import "github.com/drover-fleet/drover/internal/wire"
+
+// A table holds every backend by instance id, and an entry for each tunnelled host.
+type table map[string]wire.Backend
+
+// A change takes one whole table to the next. It holds nil for an entry that is gone.
+type change map[string]*wire.Backend
+
+func (t table) apply(c change) {
+	for id, backend := range c {
+		if backend == nil {
+			delete(t, id)
+		} else {
+			t[id] = *backend
+		}
+	}
+}
+
+// asChange returns the change that makes t of an empty table.
+func (t table) asChange() change {
+	c := make(change, len(t))
+	for id, backend := range t {
+		c[id] = &backend
+	}
+	return c
+}
