@@ -1,0 +1,90 @@
+package bench
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-fleet/drover/bench/figure"
+	"github.com/drover-fleet/drover/test/rig"
+)
+
+const (
+	originAnswer = "hello"
+	// requestClients each send one request after another, on a connection of their own.
+	requestClients = 64
+	requestWarmUp  = 300 * time.Millisecond
+	requestWindow  = 2 * time.Second
+)
+
+// BenchmarkGatewayRequests measures how many small requests a proxy passes on
+// for each second of CPU that it uses.
+func BenchmarkGatewayRequests(b *testing.B) {
+	proxies := reverseProxies(b)
+	samples := make([][]float64, len(proxies))
+	for range *rounds {
+		for i, proxy := range proxies {
+			p, address := proxy.start(b)
+			sendRequests(b, address, requestWarmUp)
+			before := cpuSeconds(b, p.PID())
+			answered := sendRequests(b, address, requestWindow)
+			samples[i] = append(samples[i], float64(answered)/(cpuSeconds(b, p.PID())-before))
+			p.Kill()
+		}
+	}
+	f := figure.New("Proxied requests", "per CPU-second")
+	for i, proxy := range proxies {
+		f.Add(proxy.name, samples[i])
+	}
+	f.AtLeast("at least 1.3× caddy", f.Series[0].Median/f.Series[1].Median, 1.3)
+	record(b, f)
+}
+
+// sendRequests returns how many were answered, which every one must be.
+func sendRequests(b *testing.B, address string, length time.Duration) int64 {
+	ctx, cancel := context.WithTimeout(b.Context(), length)
+	defer cancel()
+	var answered atomic.Int64
+	var clients errgroup.Group
+	for range requestClients {
+		clients.Go(func() error {
+			conn, err := net.Dial("tcp", address)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			err = conn.SetDeadline(time.Now().Add(rig.Patience))
+			for answers := bufio.NewReader(conn); err == nil && ctx.Err() == nil; answered.Add(1) {
+				err = askOrigin(conn, answers)
+			}
+			return err
+		})
+	}
+	rig.Check(b, clients.Wait())
+	return answered.Load()
+}
+
+// askOrigin does without an [http.Client], which would cost as much as the proxy.
+func askOrigin(conn net.Conn, answers *bufio.Reader) error {
+	if _, err := io.WriteString(conn, "GET / HTTP/1.1\r\nHost: bench.test\r\nUser-Agent: bench\r\nAccept: */*\r\n\r\n"); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(answers, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && (response.StatusCode != http.StatusOK || string(body) != originAnswer) {
+		err = fmt.Errorf("got %s and %q", response.Status, body)
+	}
+	return err
+}
