@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -21,10 +22,14 @@ type attempt struct {
 
 // send sends out, the gateway's version of in.
 func (a *attempt) send(u *upstream, in, out *http.Request) (*http.Response, error) {
-	out = out.WithContext(httptrace.WithClientTrace(out.Context(), &httptrace.ClientTrace{GotConn: a.gotConn}))
-	target := *out.URL
+	aimed, target := *out, *out.URL
 	target.Scheme, target.Host = "http", u.address
-	out.URL = &target
+	out, aimed.URL = &aimed, &target
+	if isFetch(out) && !isGRPC(in) && !u.fetches.blind.Load() {
+		return fetch(&u.fetches, out, a.gotConn)
+	}
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { a.gotConn(info.Conn) }}
+	out = out.WithContext(httptrace.WithClientTrace(out.Context(), trace))
 	if out.Body != nil {
 		a.body = &lentBody{reader: out.Body}
 		if in.ProtoMajor == 2 {
@@ -44,8 +49,8 @@ func isGRPC(r *http.Request) bool {
 	return ok && r.ProtoMajor == 2 && (rest == "" || rest[0] == '+' || rest[0] == ';')
 }
 
-func (a *attempt) gotConn(info httptrace.GotConnInfo) {
-	conn, metered := info.Conn.(*meteredConn)
+func (a *attempt) gotConn(given net.Conn) {
+	conn, metered := given.(*meteredConn)
 	a.exposed = a.wrote() || !metered
 	if metered {
 		a.conn, a.mark = conn, conn.sent.Load()

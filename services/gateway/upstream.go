@@ -39,6 +39,7 @@ type dialError struct{ error }
 // the same.
 type upstream struct {
 	endpoint
+	fetches      pool
 	http1, http2 *http.Transport
 
 	// The router's lock covers the rest.
@@ -64,6 +65,7 @@ func newUpstream(at endpoint, b *backend, dial dialer) *upstream {
 	return &upstream{
 		endpoint: at,
 		backend:  b,
+		fetches:  pool{dial: connect},
 		http1: &http.Transport{
 			DialContext:            connect,
 			DisableCompression:     true,
@@ -84,6 +86,7 @@ func newUpstream(at endpoint, b *backend, dial dialer) *upstream {
 }
 
 func (u *upstream) closeIdle() {
+	u.fetches.closeIdle()
 	u.http1.CloseIdleConnections()
 	u.http2.CloseIdleConnections()
 }

@@ -1,0 +1,119 @@
+package gateway
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// A pool holds an upstream's idle connections for [fetch].
+//
+// No goroutine watches them. The kernel is asked instead, just before one is used
+// again, whether the instance has closed it or has spoken out of turn.
+type pool struct {
+	// dial returns a [meteredConn].
+	dial func(ctx context.Context, _, _ string) (net.Conn, error)
+	// blind is set by a connection of which the kernel cannot be asked, as one
+	// through a tunnel. The pool is then of no use.
+	blind atomic.Bool
+
+	mu   sync.Mutex
+	idle []*pooledConn // the most recently used is last
+}
+
+// A pooledConn is an HTTP/1.1 connection, with what has been read ahead on it.
+type pooledConn struct {
+	*meteredConn
+	pool   *pool
+	socket syscall.RawConn
+	// limit is what reader reads from.
+	limit  io.LimitedReader
+	reader *bufio.Reader
+	// expiry is nil until the connection has first been idle.
+	expiry *time.Timer
+}
+
+func (c *pooledConn) reused() bool { return c.expiry != nil }
+
+func (p *pool) get(ctx context.Context) (*pooledConn, error) {
+	for c := p.pop(); c != nil; c = p.pop() {
+		if c.expiry.Stop(); c.silent() {
+			return c, nil
+		}
+		c.Close()
+	}
+	conn, err := p.dial(ctx, "", "")
+	if err != nil {
+		return nil, err
+	}
+	c := &pooledConn{meteredConn: conn.(*meteredConn), pool: p, limit: io.LimitedReader{R: conn}}
+	c.reader = bufio.NewReader(&c.limit)
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		c.socket, _ = tcp.SyscallConn() // It fails only on one that was never opened.
+	} else {
+		p.blind.Store(true)
+	}
+	return c, nil
+}
+
+func (p *pool) pop() *pooledConn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := len(p.idle) - 1
+	if last < 0 {
+		return nil
+	}
+	c := p.idle[last]
+	p.idle = slices.Delete(p.idle, last, last+1)
+	return c
+}
+
+// silent reports whether c is open and has nothing to read. What it does read
+// would have been taken for the answer to someone else's request.
+func (c *pooledConn) silent() (silent bool) {
+	err := c.socket.Read(func(fd uintptr) bool {
+		var b [1]byte
+		_, err := syscall.Read(int(fd), b[:])
+		silent = err == syscall.EAGAIN //nolint:errorlint // It comes straight from the kernel.
+		return true
+	})
+	return err == nil && silent
+}
+
+// put takes back a connection whose response has been read to its end.
+func (p *pool) put(c *pooledConn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.socket == nil || c.reader.Buffered() > 0 || len(p.idle) >= maxIdle {
+		go c.Close() // A tunnel's may wait for the network.
+		return
+	}
+	p.idle = append(p.idle, c)
+	if c.expiry == nil {
+		c.expiry = time.AfterFunc(upstreamIdle, func() { p.expire(c) })
+	} else {
+		c.expiry.Reset(upstreamIdle)
+	}
+}
+
+func (p *pool) expire(c *pooledConn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.idle, c); i >= 0 {
+		p.idle = slices.Delete(p.idle, i, i+1)
+		c.Close()
+	}
+}
+
+func (p *pool) closeIdle() {
+	for c := p.pop(); c != nil; c = p.pop() {
+		c.expiry.Stop()
+		c.Close()
+	}
+}
