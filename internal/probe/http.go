@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -112,28 +109,11 @@ func (p Prober) send(ctx context.Context, check manifest.HTTPCheck) (*http.Respo
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	request.Header.Del("Host")
 
-	transport := p.transport(ctx)
-	if check.TLS {
-		// No certificate names an instance's address. The server still needs the
-		// name, to choose which one to show.
-		transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true, ServerName: (&url.URL{Host: request.Host}).Hostname()}
-	}
-	client := http.Client{Transport: transport, CheckRedirect: stay}
+	client := http.Client{Transport: direct{p}, CheckRedirect: stay}
 	if check.FollowRedirects {
 		client.CheckRedirect = followAtHome
 	}
 	return client.Do(request)
-}
-
-// transport serves one probe. A shared one would let a dial or a handshake go on
-// after its request had timed out.
-func (p Prober) transport(ctx context.Context) *http.Transport {
-	return &http.Transport{
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return p.dial(ctx) },
-		DisableKeepAlives:      true,
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: MaxAnswer,
-	}
 }
 
 func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

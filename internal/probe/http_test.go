@@ -33,6 +33,20 @@ func TestHTTP(t *testing.T) {
 			<-r.Context().Done()
 		case "/long":
 			fmt.Fprint(w, strings.Repeat(" ", MaxAnswer), "the end")
+		case "/hints":
+			w.WriteHeader(http.StatusEarlyHints)
+			w.WriteHeader(http.StatusNoContent)
+		case "/chatter":
+			for r.Context().Err() == nil {
+				w.WriteHeader(http.StatusProcessing)
+			}
+		case "/wordy":
+			w.Header().Set("Words", strings.Repeat("x", MaxAnswer))
+		case "/deaf":
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			fmt.Fprint(w, "early")
+		case "/resend":
+			http.Redirect(w, r, "/echo", http.StatusTemporaryRedirect)
 		case "/drop":
 			panic(http.ErrAbortHandler)
 		}
@@ -54,6 +68,12 @@ func TestHTTP(t *testing.T) {
 		{manifest.HTTPCheck{Path: "/loop", FollowRedirects: true}, `GET /loop: expected status 2xx, got status 302, a redirect to "/loop"`},
 		{manifest.HTTPCheck{Path: "/stream", Contains: "ready"}, ""},
 		{manifest.HTTPCheck{Path: "/long", Contains: "the end"}, `GET /long: expected a body with "the end", got status 200 and "…"`},
+		{manifest.HTTPCheck{Method: "HEAD", Path: "/echo"}, ""},
+		{manifest.HTTPCheck{Path: "/hints", Status: 204}, ""},
+		{manifest.HTTPCheck{Path: "/chatter"}, `GET /chatter: expected status 2xx, got the error "the header is longer than 65536 bytes"`},
+		{manifest.HTTPCheck{Path: "/wordy"}, `GET /wordy: expected status 2xx, got the error "the header is longer than 65536 bytes"`},
+		{manifest.HTTPCheck{Method: "POST", Path: "/deaf", Body: strings.Repeat("x", 16<<20), Contains: "early"}, ""},
+		{manifest.HTTPCheck{Method: "POST", Path: "/resend", FollowRedirects: true, Body: "again", Contains: "again"}, ""},
 		{manifest.HTTPCheck{Path: "/drop"}, "GET /drop: expected status 2xx, got a closed connection"},
 	} {
 		expect(t, p.Check(t.Context(), manifest.Check{HTTP: &tc.check}), tc.want)

@@ -83,12 +83,22 @@ func staysOpen(conn net.Conn, patience time.Duration) error {
 // dial returns a connection that is closed when ctx ends, so that nothing a
 // library does with it can outlast the probe.
 func (p Prober) dial(ctx context.Context) (net.Conn, error) {
-	dialer := net.Dialer{KeepAlive: -1}
-	conn, err := dialer.DialContext(ctx, "tcp", p.Address)
-	if err == nil {
-		context.AfterFunc(ctx, func() { conn.Close() })
-	}
+	conn, _, err := p.connect(ctx)
 	return conn, err
+}
+
+// connect is dial for a caller that knows when it is done. Disconnecting then saves
+// the goroutine that the end of ctx would start.
+func (p Prober) connect(ctx context.Context) (conn net.Conn, disconnect func(), err error) {
+	dialer := net.Dialer{KeepAlive: -1}
+	if conn, err = dialer.DialContext(ctx, "tcp", p.Address); err != nil {
+		return nil, nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	return conn, func() {
+		stop()
+		conn.Close()
+	}, nil
 }
 
 func failure(question, expected, got string) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -57,6 +58,17 @@ func (p Prober) WebSocket(ctx context.Context, check manifest.WebSocketCheck) er
 		return fail(expected, p.Quoter.quote(string(message), cut))
 	}
 	return nil
+}
+
+// transport serves one probe. A shared one would let a dial or a handshake go on
+// after its request had timed out.
+func (p Prober) transport(ctx context.Context) *http.Transport {
+	return &http.Transport{
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return p.dial(ctx) },
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: MaxAnswer,
+	}
 }
 
 // converse sends text, if there is any, and returns the first message.

@@ -51,7 +51,7 @@ func (w *watcher) forget() {
 	}
 }
 
-func healthChanged(host string, target wire.Target, t judge.Transition, at time.Time) events.Event {
+func healthChanged(host string, target *wire.Target, t judge.Transition, at time.Time) events.Event {
 	port := cmp.Or(t.Port, mainPort(target.Spec))
 	data := events.HealthChanged{
 		App: target.App, Resource: target.Resource, Instance: target.Instance, Host: host,

@@ -25,18 +25,18 @@ type prober struct {
 	nats   *nats.Conn
 	host   string
 	redis  string
-	target wire.Target
+	target *wire.Target
 	quoter probe.Quoter
 }
 
 // aim points p at a target. The secrets of a run are read at first sight, while
 // they are most likely to be the ones it was given.
-func (p *prober) aim(target wire.Target) {
+func (p *prober) aim(target *wire.Target) {
 	if target.State != events.InstanceRunning {
 		return
 	}
-	if target.Run != p.target.Run || !target.StartedAt.Equal(p.target.StartedAt) {
-		p.quoter = probe.QuoterFor(target, p.redis, "the health checker")
+	if p.target == nil || target.Run != p.target.Run || !target.StartedAt.Equal(p.target.StartedAt) {
+		p.quoter = probe.QuoterFor(*target, p.redis, "the health checker")
 	}
 	p.target = target
 }

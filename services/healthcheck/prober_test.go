@@ -19,7 +19,7 @@ import (
 func TestExecGoesThroughTheProvisioner(t *testing.T) {
 	t.Parallel()
 	conn := bustest.Start(t).Connect()
-	p := prober{nats: conn.NATS, host: hostName}
+	p := prober{nats: conn.NATS, host: hostName, target: &wire.Target{}}
 	run := func(command string) judge.Result {
 		return p.probe(t.Context(), wire.PortCheck{Check: quick(manifest.Check{Exec: &manifest.ExecCheck{Command: manifest.Command{Shell: command}}})[0]})
 	}

@@ -11,8 +11,15 @@ import (
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
 )
 
-// saveRetry is the wait before a failed write of the ledger is tried again.
-const saveRetry = time.Second
+const (
+	// saveRetry is the wait before a failed write of the ledger is tried again.
+	saveRetry = time.Second
+	// tick is shared by the alarms that are far enough off not to mind, as waking
+	// the process costs as much as a probe.
+	tick = 10 * time.Millisecond
+)
+
+var firstTick = time.Now()
 
 // A watcher does for one instance what its judge asks. Each has a goroutine, so
 // a slow probe or write holds up no other instance.
@@ -20,7 +27,7 @@ type watcher struct {
 	checker *checker
 	id      string
 
-	targets   chan wire.Target // holds the latest only
+	targets   chan *wire.Target // holds the latest only
 	dismissed chan struct{}
 	done      chan struct{}
 	results   chan probed
@@ -43,7 +50,7 @@ type probed struct {
 func newWatcher(c *checker, id string, memory judge.Memory) *watcher {
 	return &watcher{
 		checker: c, id: id,
-		targets: make(chan wire.Target, 1), dismissed: make(chan struct{}), done: make(chan struct{}), results: make(chan probed),
+		targets: make(chan *wire.Target, 1), dismissed: make(chan struct{}), done: make(chan struct{}), results: make(chan probed),
 		instance: judge.Resume(memory, time.Now()),
 		prober:   prober{nats: c.Conn.NATS, host: c.Host, redis: c.Redis},
 		probes:   map[*judge.Check]context.CancelFunc{},
@@ -57,7 +64,7 @@ func (w *watcher) show(target wire.Target) {
 	case <-w.targets:
 	default:
 	}
-	w.targets <- target
+	w.targets <- &target
 }
 
 // dismiss says that the target is gone, and waits until the instance has been
@@ -76,7 +83,7 @@ func (w *watcher) run(ctx context.Context) {
 	alarm := time.NewTimer(math.MaxInt64)
 	defer alarm.Stop()
 	briefed := w.checker.briefed
-	if w.saved.Target.Instance == "" {
+	if w.saved.Target == nil {
 		briefed = nil // With nothing stored, there is nothing to do until a target comes.
 	}
 	for {
@@ -87,7 +94,7 @@ func (w *watcher) run(ctx context.Context) {
 			w.forget()
 			return
 		case target := <-w.targets:
-			w.instance.Observe(target, time.Now())
+			w.observe(target)
 		case p := <-w.results:
 			w.catchUp()
 			w.endProbe(p.check)
@@ -107,10 +114,12 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) catchUp() {
 	select {
 	case target := <-w.targets:
-		w.instance.Observe(target, time.Now())
+		w.observe(target)
 	default:
 	}
 }
+
+func (w *watcher) observe(target *wire.Target) { w.instance.Observe(*target, time.Now()) }
 
 // act brings the probes, the ledger and the alarm in line with the judge.
 func (w *watcher) act(ctx context.Context, alarm *time.Timer) {
@@ -133,10 +142,18 @@ func (w *watcher) act(ctx context.Context, alarm *time.Timer) {
 		next, ok = retry, true
 	}
 	if ok {
-		alarm.Reset(time.Until(next))
+		alarm.Reset(time.Until(onTick(now, next)))
 	} else {
 		alarm.Stop()
 	}
+}
+
+// onTick puts an alarm off until the next tick, if that adds at most 1% to the wait.
+func onTick(now, alarm time.Time) time.Time {
+	if alarm.Sub(now) < 100*tick {
+		return alarm
+	}
+	return alarm.Add(tick - alarm.Sub(firstTick)%tick)
 }
 
 func (w *watcher) beginProbe(ctx context.Context, check *judge.Check) {

@@ -16,7 +16,8 @@ import (
 // A Memory is what must outlast a restart of the health checker. Counts of
 // passes and failures are left out, so that a probe costs no write.
 type Memory struct {
-	Target  wire.Target  `json:"target"`
+	// Target is large, so it is shared and never changed.
+	Target  *wire.Target `json:"target"`
 	Verdict wire.Verdict `json:"verdict"`
 	// Transitions counts those made so far.
 	Transitions int `json:"transitions"`
@@ -39,7 +40,7 @@ type Transition struct {
 // Startup and a change of checks are the same gate: the wanted checks come into
 // force once each has passed. Until then the ones in force, if any, decide.
 type Instance struct {
-	target  wire.Target
+	target  *wire.Target
 	verdict wire.Verdict
 	count   int
 	fresh   []Transition
@@ -54,11 +55,11 @@ type Instance struct {
 // Resume returns the instance that m describes. The zero Memory is that of an
 // instance not seen before.
 func Resume(m Memory, now time.Time) *Instance {
-	in := &Instance{target: m.Target, verdict: m.Verdict, count: m.Transitions}
+	in := &Instance{target: cmp.Or(m.Target, new(wire.Target)), verdict: m.Verdict, count: m.Transitions}
 	in.verdict.Health = cmp.Or(in.verdict.Health, events.Stopped)
 	for i, standing := range m.InForce {
 		c := &Check{Standing: standing, passed: true}
-		c.enforce(now, spread(m.Target.Instance, i))
+		c.enforce(now, spread(in.target.Instance, i))
 		in.inForce = append(in.inForce, c)
 	}
 	in.want(now)
@@ -84,12 +85,12 @@ func (in *Instance) Transitions() (made []Transition) {
 // any number of earlier words, or have heard this one before.
 func (in *Instance) Observe(target wire.Target, now time.Time) {
 	last := in.target
-	in.target, in.verdict.Run = target, target.Run
-	crash := crashed(last, target)
-	sameProcess := running(last) && running(target) && last.Run == target.Run && !crash
+	in.target, in.verdict.Run = &target, target.Run
+	crash := crashed(last, in.target)
+	sameProcess := running(last) && running(in.target) && last.Run == target.Run && !crash
 	if !sameProcess {
 		in.wanted, in.inForce, in.overdue = nil, nil, false
-		in.verdict.Started = in.verdict.Started && last.Run == target.Run && !running(target)
+		in.verdict.Started = in.verdict.Started && last.Run == target.Run && !running(in.target)
 	}
 	in.want(now)
 
@@ -114,15 +115,15 @@ func (in *Instance) Observe(target wire.Target, now time.Time) {
 
 // Forget takes in that the provisioner no longer knows the instance.
 func (in *Instance) Forget(now time.Time) {
-	gone := in.target
+	gone := *in.target
 	gone.State = events.InstanceStopped
 	in.Observe(gone, now)
 }
 
-func running(t wire.Target) bool { return t.State == events.InstanceRunning }
+func running(t *wire.Target) bool { return t.State == events.InstanceRunning }
 
 // crashed reports whether a run ended badly between two sights of a target.
-func crashed(last, next wire.Target) bool {
+func crashed(last, next *wire.Target) bool {
 	// What failed before a first run that is still going was not a run.
 	firstRun := last.State == "" && running(next) && next.Run <= 1
 	return next.State == events.InstanceFailed || next.Failures > last.Failures && !firstRun

@@ -68,7 +68,7 @@ func (h *history) provision(t *rapid.T) {
 // repeat restarts the checker and shows it what it knew, which is no news.
 func (h *history) repeat(*rapid.T) {
 	before := h.in.Memory().Verdict
-	h.restart().in.Observe(h.in.target, h.now)
+	h.restart().in.Observe(*h.in.target, h.now)
 	h.expect("")
 	if after := h.in.Memory().Verdict; after != before {
 		h.t.Fatalf("a restart turned %+v into %+v", before, after)
