@@ -11,10 +11,12 @@ import (
 	"os/exec"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
@@ -43,6 +45,9 @@ func healthChecker(b *testing.B, f *rig.Fleet, addresses []string) scheduledProb
 	host := &probedProvisioner{targets: link.NewFeed[wire.Target](), verdicts: map[string]wire.Verdict{}}
 	_, err := bus.Handle(conn.NATS, wire.CheckerLink(probedHost).Subject, host.answer)
 	rig.Check(b, err)
+	var announced atomic.Int64 // Each instance is starting, and then healthy.
+	_, err = conn.NATS.Subscribe("drover.health.>", func(*nats.Msg) { announced.Add(1) })
+	rig.Check(b, err)
 	start := func() *rig.Process {
 		p := f.Start("serve", "healthcheck", "--host", probedHost)
 		p.AwaitOutput("msg=ready")
@@ -55,7 +60,8 @@ func healthChecker(b *testing.B, f *rig.Fleet, addresses []string) scheduledProb
 		host.targets.Put(target.Instance, target)
 		if n%probedBatch == 0 {
 			wire.CheckerLink(probedHost).Wake(conn.NATS)
-			rig.Await(b, fmt.Sprint(n, " healthy instances"), func() bool { return host.healthy() == n })
+			// Events that were still unsent would be left to a process that is measured.
+			rig.Await(b, fmt.Sprint(n, " healthy instances"), func() bool { return host.healthy() == n && announced.Load() >= int64(2*n) })
 		}
 	}
 	first.Signal(syscall.SIGTERM).Exits(0)
@@ -163,8 +169,8 @@ func scrapeOnSchedule(ctx context.Context, exporter string, urls []string) error
 	defer client.CloseIdleConnections()
 	var scrapes errgroup.Group
 	scrapes.SetLimit(atOnce)
-	for n, due := 0, time.Now(); ctx.Err() == nil; n, due = n+1, due.Add(probePeriod) {
-		time.Sleep(time.Until(due))
+	for n, began := 0, time.Now(); ctx.Err() == nil; n++ {
+		time.Sleep(time.Until(began.Add(time.Duration(n/probesPerTick) * probeTick)))
 		scrapes.Go(func() error {
 			response, err := client.Get("http://" + exporter + "/probe?module=http_2xx&target=" + url.QueryEscape(urls[n%len(urls)]))
 			if err != nil {
@@ -185,7 +191,7 @@ func scrapeOnSchedule(ctx context.Context, exporter string, urls []string) error
 func probeLoop(b *testing.B, f *rig.Fleet, urls []string) scheduledProber {
 	program := buildHelper(b, "probeloop")
 	return scheduledProber{"net/http loop", func() (*rig.Process, func()) {
-		p := f.Exec(exec.Command(program, append([]string{probePeriod.String()}, urls...)...))
+		p := f.Exec(exec.Command(program, append([]string{probeTick.String(), fmt.Sprint(probesPerTick)}, urls...)...))
 		return p, p.Kill
 	}}
 }

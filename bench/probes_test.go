@@ -15,7 +15,9 @@ import (
 const (
 	probedChecks  = 10_000
 	probeInterval = 10 * time.Second
-	probePeriod   = probeInterval / probedChecks
+	// probeTick is the health checker's, and the others keep to it too.
+	probeTick     = 10 * time.Millisecond
+	probesPerTick = int(probedChecks * probeTick / probeInterval)
 	// probedPorts share the connections, so that no prober runs short of ports of its own.
 	probedPorts = 16
 	probeWarmUp = time.Second

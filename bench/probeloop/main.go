@@ -1,9 +1,9 @@
 // Probeloop is the least that probes on a schedule with net/http: it judges
 // nothing and remembers nothing.
 //
-//	probeloop PERIOD URL…
+//	probeloop TICK COUNT URL…
 //
-// It gets one of the URLs each period, in turn, over a fresh connection.
+// At each tick it gets that many of the URLs, in turn, each over a fresh connection.
 package main
 
 import (
@@ -11,18 +11,23 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"strconv"
 	"time"
 )
 
 func main() {
-	period, err := time.ParseDuration(os.Args[1])
+	tick, err := time.ParseDuration(os.Args[1])
 	if err != nil {
 		log.Fatal(err)
 	}
-	urls := os.Args[2:]
+	count, err := strconv.Atoi(os.Args[2])
+	if err != nil {
+		log.Fatal(err)
+	}
+	urls := os.Args[3:]
 	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
-	for n, due := 0, time.Now(); ; n, due = n+1, due.Add(period) {
-		time.Sleep(time.Until(due))
+	for n, began := 0, time.Now(); ; n++ {
+		time.Sleep(time.Until(began.Add(time.Duration(n/count) * tick)))
 		go probe(client, urls[n%len(urls)])
 	}
 }
