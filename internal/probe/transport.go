@@ -11,9 +11,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 )
 
 var errLongHeader = fmt.Errorf("the header is longer than %d bytes", MaxAnswer)
+
+// readers would be the largest thing that a probe allocates.
+var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 
 // A direct makes each request on a connection of its own, and in its caller's
 // goroutine. An [http.Transport] would start three more, and waking those costs
@@ -26,16 +30,22 @@ func (d direct) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := exchange(conn, request)
-	if err != nil {
+	reader := readers.Get().(*bufio.Reader)
+	end := sync.OnceFunc(func() {
 		disconnect()
+		reader.Reset(nil)
+		readers.Put(reader)
+	})
+	response, err := exchange(conn, reader, request)
+	if err != nil {
+		end()
 		return nil, err
 	}
-	response.Body = answerBody{response.Body, disconnect}
+	response.Body = answerBody{response.Body, end}
 	return response, nil
 }
 
-func exchange(conn net.Conn, request *http.Request) (*http.Response, error) {
+func exchange(conn net.Conn, reader *bufio.Reader, request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme == "https" {
 		// No certificate names an instance's address. The server still needs the
 		// name, to choose which one to show.
@@ -57,7 +67,7 @@ func exchange(conn net.Conn, request *http.Request) (*http.Response, error) {
 		// the write ends with the connection.
 		go writeRequest(conn, &last) //nolint:errcheck // If it fails and nothing is answered, so does the read.
 	}
-	return readResponse(conn, request)
+	return readResponse(conn, reader, request)
 }
 
 // writeRequest sends it in one piece, and from a buffer no larger than it needs.
@@ -71,9 +81,9 @@ func writeRequest(conn io.Writer, request *http.Request) error {
 }
 
 // readResponse passes over interim responses, such as 100 Continue.
-func readResponse(conn io.Reader, request *http.Request) (*http.Response, error) {
+func readResponse(conn io.Reader, reader *bufio.Reader, request *http.Request) (*http.Response, error) {
 	limited := &io.LimitedReader{R: conn, N: MaxAnswer}
-	for reader := bufio.NewReader(limited); ; {
+	for reader.Reset(limited); ; {
 		response, err := http.ReadResponse(reader, request)
 		switch {
 		case err != nil && limited.N == 0:
@@ -88,13 +98,13 @@ func readResponse(conn io.Reader, request *http.Request) (*http.Response, error)
 }
 
 // An answerBody is closed by hanging up, where a response's own would first be read
-// to an end that may never come.
+// to an end that may never come. It must not be read afterwards.
 type answerBody struct {
 	io.Reader
-	disconnect func()
+	end func()
 }
 
 func (b answerBody) Close() error {
-	b.disconnect()
+	b.end()
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -26,7 +25,8 @@ func (w *watcher) commit(memory judge.Memory) {
 		w.checker.trace(e, memory.Target, t)
 		w.unsaved = append(w.unsaved, e)
 	}
-	if !w.failing && reflect.DeepEqual(memory, w.saved) {
+	if !w.failing && memory.Equal(w.saved) {
+		w.saved = memory // Its target may be a later copy, which the next one will share.
 		return
 	}
 	err := w.checker.ledger.Save(w.id, memory, w.unsaved...)

@@ -6,6 +6,7 @@ package judge
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
 
@@ -23,6 +24,13 @@ type Memory struct {
 	Transitions int `json:"transitions"`
 	// InForce holds the checks that a started run is judged by.
 	InForce []Standing `json:"in_force,omitempty"`
+}
+
+// Equal reports whether nothing has changed. It is asked at every probe, so it looks
+// into a target only if that is another copy.
+func (m Memory) Equal(other Memory) bool {
+	return m.Verdict == other.Verdict && m.Transitions == other.Transitions && slices.Equal(m.InForce, other.InForce) &&
+		(m.Target == other.Target || reflect.DeepEqual(m.Target, other.Target))
 }
 
 // A Transition is one change of health.
