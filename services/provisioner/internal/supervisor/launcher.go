@@ -13,20 +13,26 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// sparePrefix begins the name of a spare's lifeline, and of no instance's folder.
-const sparePrefix = ".spare-"
+const (
+	// sparePrefix begins the name of a spare's lifeline, and of no instance's folder.
+	sparePrefix = ".spare-"
+	// headStart is how long a command has the processors before the next spare loads.
+	headStart = 20 * time.Millisecond
+)
 
 // A Launcher starts supervisors. Loading the program takes longer than all the
 // rest of a start, so after each it keeps a spare loaded for the next.
 type Launcher struct {
 	Program
 
-	mu    sync.Mutex
-	spare *recruit
+	mu     sync.Mutex
+	spare  *recruit
+	closed bool
 }
 
 // post returns a supervisor that holds the folder's lifeline and awaits its orders.
@@ -50,12 +56,14 @@ func (l *Launcher) takeSpare() (spare *recruit) {
 	return spare
 }
 
+func (l *Launcher) restockSoon(dir string) { time.AfterFunc(headStart, func() { l.restock(dir) }) }
+
 // restock makes sure of a spare, whose lifeline waits in dir. Without one, the
 // next start is only slower.
 func (l *Launcher) restock(dir string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.spare != nil {
+	if l.spare != nil || l.closed {
 		return
 	}
 	// A provisioner that was killed has left its spare's.
@@ -68,6 +76,9 @@ func (l *Launcher) restock(dir string) {
 
 // Close ends the spare, as the end of this process would.
 func (l *Launcher) Close() error {
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
 	if spare := l.takeSpare(); spare != nil {
 		spare.discharge()
 	}

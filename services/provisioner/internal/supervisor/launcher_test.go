@@ -27,6 +27,11 @@ func launcherWithSpare(t *testing.T, dir string) *Launcher {
 	l := &Launcher{Program: Program{self, "supervise"}}
 	t.Cleanup(func() { l.Close() })
 	supervisorOfRun(t, l, dir)
+	bustest.Eventually(t, "a spare", func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.spare != nil
+	})
 	return l
 }
 

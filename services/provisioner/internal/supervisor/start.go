@@ -42,7 +42,7 @@ func (l *Launcher) Start(ctx context.Context, launch Launch) (driver.Run, error)
 	if err != nil {
 		return driver.Run{}, err
 	}
-	defer l.restock(filepath.Dir(string(folder)))
+	defer l.restockSoon(filepath.Dir(string(folder)))
 	cmd, refusal := r.cmd, r.order(launch)
 	if refusal != "" {
 		_ = cmd.Wait() // The refusal says more than the exit code.
