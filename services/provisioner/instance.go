@@ -91,12 +91,12 @@ func (in *instance) tend(ctx context.Context) {
 	for {
 		in.takeOrders(ctx)
 		now := time.Now()
-		if ctx.Err() == nil && in.dueToStart(now) {
-			in.start(ctx) // It syncs first, with the ports in the same write.
+		if step := in.dueStep(now); step != nil && ctx.Err() == nil {
+			step(ctx)
 			continue
 		}
 		in.sync()
-		switch state := in.Observed.State; {
+		switch {
 		case ctx.Err() != nil:
 			return
 		case !in.adopted:
@@ -106,7 +106,7 @@ func (in *instance) tend(ctx context.Context) {
 			in.watch(ctx)
 		case in.keeps():
 			in.keep(ctx)
-		case state == events.InstanceStopped:
+		case in.Observed.State == events.InstanceStopped:
 			if in.dispose(ctx) {
 				return
 			}
@@ -116,8 +116,6 @@ func (in *instance) tend(ctx context.Context) {
 			in.move(events.InstanceStopped, "its assignment was withdrawn")
 		case now.Before(in.RetryAt):
 			in.sleep(ctx, in.RetryAt)
-		case state == events.InstanceFetching:
-			in.prepare(ctx)
 		default:
 			in.sleep(ctx, time.Time{})
 		}
@@ -164,6 +162,17 @@ func (in *instance) move(to events.InstanceState, reason string) {
 // reported all the same, since it is the truth; saveErr then bars any start
 // until a later sync succeeds.
 func (in *instance) sync() {
+	in.save()
+	if !in.job() && in.Observed.Run > 0 {
+		in.host.checker.targets.Put(in.id, in.target())
+	}
+	observed := in.Observed
+	observed.Work, observed.Progress, observed.Withheld = in.work(), in.progress, in.withheld
+	in.host.observations.Put(in.id, observed)
+}
+
+// save is a sync that reports nothing.
+func (in *instance) save() {
 	current := in.record
 	if in.saveErr != nil || !reflect.DeepEqual(current, in.saved) {
 		err := in.host.ledger.Save(in.id, current, in.unsaved...)
@@ -175,12 +184,6 @@ func (in *instance) sync() {
 		in.saveErr = err
 	}
 	in.shown.Store(&current)
-	if !in.job() && in.Observed.Run > 0 {
-		in.host.checker.targets.Put(in.id, in.target())
-	}
-	observed := in.Observed
-	observed.Work, observed.Progress, observed.Withheld = in.work(), in.progress, in.withheld
-	in.host.observations.Put(in.id, observed)
 }
 
 // alarm returns a channel that fires at a time, where zero is never, or sooner

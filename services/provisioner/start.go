@@ -16,6 +16,9 @@ import (
 const (
 	// progressInterval is the least time between two reports of a fetch's progress.
 	progressInterval = time.Second
+	// briefFetch is how long a fetch goes unreported. The planner stores each report,
+	// and one that is outdated so soon would only hold up the next.
+	briefFetch = 50 * time.Millisecond
 	// portPicks is how many sets of ports a start tries.
 	portPicks = 3
 )
@@ -55,9 +58,23 @@ func (in *instance) adopt(ctx context.Context) {
 	}
 }
 
+// dueStep returns the step towards a run that is due, if any. Each begins by
+// saving the record, so a sync ahead of it would only be in its way.
+func (in *instance) dueStep(now time.Time) func(context.Context) {
+	switch state, want := in.Observed.State, in.Assignment.Want; {
+	case !in.adopted || in.keeps() || in.withdrawn || want == wire.WantStop || now.Before(in.RetryAt):
+	case state == events.InstanceFetching:
+		return in.prepare
+	case (state == events.InstancePrepared || state == events.InstanceRestarting) && want == wire.WantRun:
+		return in.start
+	}
+	return nil
+}
+
 // prepare makes one attempt at all that can fail ahead of a start, while the
 // instances that this one replaces are still untouched.
 func (in *instance) prepare(ctx context.Context) {
+	in.save()
 	attempt, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error)
@@ -81,7 +98,7 @@ func (in *instance) prepare(ctx context.Context) {
 		}
 		done <- err
 	}()
-	for due := time.After(progressInterval); ; {
+	for due := time.After(briefFetch); ; {
 		select {
 		case <-due:
 			in.progress, due = *progress.Load(), time.After(progressInterval)
@@ -102,14 +119,6 @@ func (in *instance) prepare(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// dueToStart reports whether the instance's next step is to start a run.
-func (in *instance) dueToStart(now time.Time) bool {
-	state := in.Observed.State
-	between := state == events.InstancePrepared || state == events.InstanceRestarting
-	wanted := in.Assignment.Want == wire.WantRun && !in.withdrawn
-	return in.adopted && between && wanted && !in.keeps() && !now.Before(in.RetryAt)
 }
 
 // start makes one attempt at the next run.
