@@ -20,7 +20,7 @@ const idleReplicas = 20
 
 // eagerSwarm is Swarm tuned for a quick roll. Each check is a `docker exec` and
 // goes on after startup, so a shorter interval only starves the roll of processors.
-var eagerSwarm = swarmSettings{healthInterval: 500 * time.Millisecond, monitor: time.Millisecond}
+var eagerSwarm = swarmSettings{healthInterval: time.Second, monitor: time.Millisecond}
 
 // BenchmarkIdleRoll times the replacing of idle containers, one at a time, until
 // the last new one is ready and the last old one has exited.
