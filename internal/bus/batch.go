@@ -15,8 +15,12 @@ import (
 const MaxBatch = 1000
 
 // SendBatch makes one attempt to store messages in one stream, all or none of
-// them and for one sync of its disk. It returns the sequence of the last.
+// them, at a cost that hardly grows with their number.
+// It returns the sequence of the last.
 func (c *Conn) SendBatch(ctx context.Context, messages []*nats.Msg) (uint64, error) {
+	if len(messages) == 1 {
+		return c.sendOnce(ctx, messages[0])
+	}
 	id := rand.Text()
 	numbered := func(n int) *nats.Msg {
 		header := nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(n + 1)}}
@@ -31,7 +35,11 @@ func (c *Conn) SendBatch(ctx context.Context, messages []*nats.Msg) (uint64, err
 	}
 	commit := numbered(last)
 	commit.Header.Set("Nats-Batch-Commit", "1")
-	ack, err := c.once.PublishMsg(ctx, commit, jetstream.WithRetryAttempts(0))
+	return c.sendOnce(ctx, commit)
+}
+
+func (c *Conn) sendOnce(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	ack, err := c.once.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
 	if err != nil {
 		return 0, err
 	}

@@ -91,6 +91,11 @@ func (h *Host) FreeGPUs(count int) []int {
 // Stateful reports whether the spec's instances keep data on their host.
 func (p *Spec) Stateful() bool { return len(p.Volumes) > 0 }
 
+// Contends reports whether another instance may have to go before one of the spec's starts.
+func (p *Spec) Contends() bool {
+	return p.Rollout.Order == manifest.StopFirst || p.Stateful() || p.Needs() != Capacity{} || len(p.FixedPorts()) > 0
+}
+
 // Solitary reports whether two of the spec's instances cannot share a host.
 func (p *Spec) Solitary() bool {
 	return len(p.FixedPorts()) > 0 || slices.ContainsFunc(p.Volumes, func(v manifest.Volume) bool { return v.Named() && !v.ReadOnly })

@@ -95,6 +95,9 @@ const (
 	BarFound     OldBar = "found"     // it can never take a lease again
 )
 
+// String names i in a message.
+func (i *Instance) String() string { return i.ID + " on " + i.Host }
+
 // Staged reports whether i has never been told to run.
 func (i *Instance) Staged() bool { return i.Want == wire.WantPrepare }
 

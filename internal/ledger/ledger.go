@@ -39,6 +39,7 @@ type entry struct {
 	record
 	dropped int  // events that gave way and have yet to be logged
 	queued  bool // it is due, or in the parcel that is being sent
+	stale   bool // its file holds events that have been sent
 	removed bool // it has left the ledger's map
 }
 
@@ -92,7 +93,7 @@ func (l *Ledger[T]) update(key string, value json.RawMessage, announce []events.
 	if err := syncFolder(l.dir); err != nil {
 		return err
 	}
-	e.record, e.dropped = next, e.dropped+excess
+	e.record, e.dropped, e.stale = next, e.dropped+excess, false
 	return nil
 }
 
@@ -129,7 +130,7 @@ func (l *Ledger[T]) unlock(e *entry) {
 		case l.wake <- struct{}{}:
 		default:
 		}
-	case e.Value == nil:
+	case e.Value == nil && !e.stale:
 		e.removed = true
 		delete(l.entries, e.key)
 	}

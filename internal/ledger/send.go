@@ -17,6 +17,9 @@ const (
 	lastRetry      = time.Second
 	// lastAttempt is how long Run may outlive its context.
 	lastAttempt = time.Second
+	// tidyAfter is how long a file may go on holding events that have been sent. A
+	// save usually comes first, and a crash would only send them again.
+	tidyAfter = time.Second
 	// fullParcel is the number of events at which a parcel takes no further key.
 	fullParcel = 256
 )
@@ -34,9 +37,11 @@ func (l *Ledger[T]) Run(ctx context.Context, conn *bus.Conn, log *slog.Logger) e
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastAttempt, giveUp) })()
 
+	s := &sender[T]{Ledger: l, conn: conn, log: log, sent: map[string]bool{}}
+	defer s.tidy()
 	for retry, warned := firstRetry, false; ctx.Err() == nil; {
 		wake, again := l.wake, (<-chan time.Time)(nil)
-		if err := l.flush(sending, conn, log); err == nil {
+		if err := s.flush(sending); err == nil {
 			retry, warned = firstRetry, false
 		} else {
 			if retry == lastRetry && !warned {
@@ -49,35 +54,44 @@ func (l *Ledger[T]) Run(ctx context.Context, conn *bus.Conn, log *slog.Logger) e
 		case <-ctx.Done():
 		case <-wake:
 		case <-again:
+		case <-s.tidyDue:
+			s.tidy()
 		}
 	}
-	_ = l.flush(sending, conn, log) // What fails stays on disk.
+	_ = s.flush(sending) // What fails stays on disk.
 	return nil
 }
 
+// A sender is the state of [Ledger.Run].
+type sender[T any] struct {
+	*Ledger[T]
+	conn *bus.Conn
+	log  *slog.Logger
+	// sent holds the keys that have had events sent since the last tidying.
+	sent    map[string]bool
+	tidyDue <-chan time.Time
+}
+
 // flush sends parcel after parcel, until none is left or one fails.
-func (l *Ledger[T]) flush(ctx context.Context, conn *bus.Conn, log *slog.Logger) error {
+func (s *sender[T]) flush(ctx context.Context) error {
 	for {
-		parcel, lastOf := l.pack()
+		parcel, lastOf := s.pack()
 		if len(parcel) == 0 {
 			return nil
 		}
 		attempt, cancel := context.WithTimeout(ctx, publishTimeout)
-		err := conn.Deliver(attempt, parcel, func(e events.Event, err error) {
-			log.Error("dropped an event that can never be sent", "id", e.ID, "error", err)
+		err := s.conn.Deliver(attempt, parcel, func(e events.Event, err error) {
+			s.log.Error("dropped an event that can never be sent", "id", e.ID, "error", err)
 		})
 		cancel()
-		var writes sync.WaitGroup
 		for key, last := range lastOf {
-			writes.Go(func() {
-				e := l.lock(key)
-				defer l.unlock(e)
-				if e.queued = false; err == nil {
-					l.strike(e, last, log)
-				}
-			})
+			e := s.lock(key)
+			if e.queued = false; err == nil {
+				s.strike(e, last)
+			}
+			s.unlock(e)
 		}
-		if writes.Wait(); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -110,17 +124,38 @@ func (l *Ledger[T]) takeDue() (key string, ok bool) {
 	return key, true
 }
 
-// strike takes the events up to last out of a record. Losing this write would
-// only send them again, so it neither syncs the folder nor fails.
-func (l *Ledger[T]) strike(e *entry, last events.Event, log *slog.Logger) {
+// strike takes the events up to last out of an entry.
+func (s *sender[T]) strike(e *entry, last events.Event) {
 	// If the last one has given way meanwhile, so have all before it.
 	done := 1 + slices.IndexFunc(e.Unsent, func(event events.Event) bool { return event.ID == last.ID && event.Source == last.Source })
-	e.Unsent = e.Unsent[done:]
-	if err := e.write(l.path(e.key)); err != nil {
-		log.Warn("could not record that events were sent", "key", e.key, "error", err)
+	e.Unsent, e.stale, s.sent[e.key] = e.Unsent[done:], true, true
+	if s.tidyDue == nil {
+		s.tidyDue = time.After(tidyAfter)
 	}
 	if e.dropped > 0 {
-		log.Warn("dropped the oldest events during an outage", "key", e.key, "count", e.dropped)
+		s.log.Warn("dropped the oldest events during an outage", "key", e.key, "count", e.dropped)
 		e.dropped = 0
 	}
+}
+
+// tidy takes sent events out of the files. Losing these writes would only send
+// them again, so it neither syncs the folder nor fails.
+func (s *sender[T]) tidy() {
+	var writes sync.WaitGroup
+	for key := range s.sent {
+		writes.Go(func() {
+			e := s.lock(key)
+			defer s.unlock(e)
+			if !e.stale {
+				return
+			}
+			if err := e.write(s.path(key)); err != nil {
+				s.log.Warn("could not record that events were sent", "key", key, "error", err)
+			}
+			e.stale = false
+		})
+	}
+	writes.Wait()
+	clear(s.sent)
+	s.tidyDue = nil
 }

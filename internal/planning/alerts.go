@@ -84,7 +84,7 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 	remoteKind, remoteMessage := remoteAlert(i, spec)
 	switch displaced := (&decider{State: s}).displaced(i); {
 	case displaced != "" && app.Running == "":
-		return "displaced", fmt.Sprintf("%s cannot start, because %s; the next apply places it again", label(i), displaced)
+		return "displaced", fmt.Sprintf("%s cannot start, because %s; the next apply places it again", i, displaced)
 	case late && seen.Remote.Undeleted == "":
 		return "overdue", overdue.Message
 	case s.Blocked(i):
@@ -95,14 +95,14 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 	case inputAlert(s, i) != "":
 		return "behind", inputAlert(s, i)
 	case i.Work().State == wire.WorkQuiet:
-		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", label(i), i.Work().Reason)
+		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", i, i.Work().Reason)
 	case !seen.Serving() && !i.Ended() && trouble(i) != "", seen.State == events.InstanceFailed:
-		return "unhealthy", fmt.Sprintf("%s is failing: %s", label(i), trouble(i))
+		return "unhealthy", fmt.Sprintf("%s is failing: %s", i, trouble(i))
 	case app.Running == "" && i.Staged() && !i.Restores && missedJob(app, spec) != "":
-		return "behind", fmt.Sprintf("%s cannot start, because job %s has not succeeded; the next apply runs it again", label(i), missedJob(app, spec))
+		return "behind", fmt.Sprintf("%s cannot start, because job %s has not succeeded; the next apply runs it again", i, missedJob(app, spec))
 	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash &&
 		!tolerates(wanted, spec) && successor(s, i) == nil:
-		return "behind", label(i) + " does not have the config that is wanted; the next apply or rollback replaces it"
+		return "behind", i.String() + " does not have the config that is wanted; the next apply or rollback replaces it"
 	}
 	return "", ""
 }

@@ -15,17 +15,17 @@ func Awaited(s *fleet.State, i *fleet.Instance) string {
 	case s.Blocked(i):
 		return blockedAdvice(i)
 	case s.SpecOf(i).Kind == manifest.Job:
-		return "job " + label(i) + " to finish"
+		return "job " + i.String() + " to finish"
 	case i.Drain == nil && s.SpecOf(i).Remote() && !i.Ready:
-		return label(i) + " to appear"
+		return i.String() + " to appear"
 	case i.Drain == nil:
-		return label(i) + " to be taken out of service"
+		return i.String() + " to be taken out of service"
 	case len(blockers) > 0:
-		return fmt.Sprintf("%s to drain: %s", label(i), strings.Join(blockers, "; "))
+		return fmt.Sprintf("%s to drain: %s", i, strings.Join(blockers, "; "))
 	case i.Want == wire.WantDrain && s.Away(i.Host):
-		return label(i) + " to be stopped, which it is not while " + s.HostOf(i).Away()
+		return i.String() + " to be stopped, which it is not while " + s.HostOf(i).Away()
 	}
-	return label(i) + " to stop"
+	return i.String() + " to stop"
 }
 
 // Working returns the instances of a held host that may still have work.

@@ -184,7 +184,7 @@ func Turn(s *fleet.State, host *fleet.Host) []string {
 				continue
 			}
 			if places++; !inService(i) && i.Host != host.Name {
-				out = append(out, label(i))
+				out = append(out, i.String())
 			}
 		}
 		if spec != nil && len(out) > 0 && len(out)+leaving > spec.Rollout.Batch.Of(places) {

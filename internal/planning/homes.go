@@ -65,7 +65,7 @@ func (s *spread) checkHomes(resource string, leaving []*fleet.Instance, places i
 	}
 	for _, i := range leaving {
 		if s.SpecOf(i).Stateful() && s.count[i.Host] == 0 {
-			return fmt.Errorf("%s has volumes there, and %s; to start afresh elsewhere, release it with replicas: 0 first", label(i), s.unfit(i.Host))
+			return fmt.Errorf("%s has volumes there, and %s; to start afresh elsewhere, release it with replicas: 0 first", i, s.unfit(i.Host))
 		}
 	}
 	for _, home := range s.placer.homes[resource] {

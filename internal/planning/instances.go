@@ -107,7 +107,10 @@ func (d *decider) forget(i *fleet.Instance) {
 // incumbent returns the instance that i is to replace, if that is still wanted.
 // One that is ready has done its replacing, even if a rollback brings the other back.
 func incumbent(s *fleet.State, i *fleet.Instance) *fleet.Instance {
-	if old := s.Instances[i.Replaces]; old != nil && !old.Retired() && !i.Ready {
+	if i.Ready || i.Replaces == "" {
+		return nil
+	}
+	if old := s.Instances[i.Replaces]; old != nil && !old.Retired() {
 		return old
 	}
 	return nil
@@ -148,6 +151,3 @@ func trouble(i *fleet.Instance) string {
 func broken(i *fleet.Instance) bool {
 	return !i.Ready && trouble(i) != "" || i.Observed.State == events.InstanceFailed || i.Observed.Remote.Missing
 }
-
-// label names an instance in a message.
-func label(i *fleet.Instance) string { return i.ID + " on " + i.Host }

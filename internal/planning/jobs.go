@@ -21,7 +21,7 @@ func (r *round) runJob(res *fleet.Resource, i *fleet.Instance) {
 	case r.Blocked(earlier):
 		r.waitOn(i, "%s", blockedAdvice(earlier))
 	default:
-		r.waitOn(i, "job %s to finish before %s runs", label(earlier), i.ID)
+		r.waitOn(i, "job %s to finish before %s runs", earlier, i.ID)
 	}
 }
 
@@ -104,9 +104,9 @@ func missedJob(app *fleet.App, spec *fleet.Spec) string {
 
 func blockedAdvice(i *fleet.Instance) string {
 	if i.Claim.Mark != "" {
-		return fmt.Sprintf("word of %s, which is blocked because %s; %s", label(i), i.Observed.Remote.Reason, resolveAdvice(i))
+		return fmt.Sprintf("word of %s, which is blocked because %s; %s", i, i.Observed.Remote.Reason, resolveAdvice(i))
 	}
-	return fmt.Sprintf("word of job %s, which is blocked because nobody knows how it ended; settle it with `drover resolve %s --as succeeded|failed|retry`", label(i), i.ID)
+	return fmt.Sprintf("word of job %s, which is blocked because nobody knows how it ended; settle it with `drover resolve %s --as succeeded|failed|retry`", i, i.ID)
 }
 
 // Resolve settles a blocked instance on an operator's word.

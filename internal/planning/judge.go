@@ -14,7 +14,7 @@ import (
 func (r *round) judge(res *fleet.Resource) {
 	for _, i := range slices.Clone(res.Instances) {
 		switch {
-		case r.Instances[i.ID] == nil, i.Retired():
+		case i.Retired(), r.Instances[i.ID] == nil:
 		case r.SpecOf(i).Kind == manifest.Job:
 			r.judgeJob(res, i)
 		case i.Trial != "":
@@ -71,7 +71,7 @@ func (r *round) judgeTrial(res *fleet.Resource, i *fleet.Instance) {
 	case r.unjudged(i, i.BegunAt):
 		cause = "its new checks were never tried by " + checkerAdvice(i.Host)
 	default:
-		r.wait("%s to pass its new checks", label(i))
+		r.wait("%s to pass its new checks", i)
 		return
 	}
 	i.Trial = ""

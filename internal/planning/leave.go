@@ -54,7 +54,7 @@ func (d *decider) checkMovable(host *fleet.Host) error {
 			}
 		}
 		if why != "" {
-			return fmt.Errorf("%s cannot move, because %s; release %s without it there, or give it up with --force", label(i), why, i.App)
+			return fmt.Errorf("%s cannot move, because %s; release %s without it there, or give it up with --force", i, why, i.App)
 		}
 	}
 	return nil
@@ -111,7 +111,7 @@ func (d *decider) noteLoss(i *fleet.Instance) {
 	app := d.Apps[i.App]
 	release, res := app.Releases[app.Running], app.Resources[i.Resource]
 	if release != nil && res.Spec != "" && (res.Course == fleet.Forward || res.Course == "") && !i.Retired() && successor(d.State, i) == nil {
-		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: label(i) + " was lost when its host was removed"})
+		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: i.String() + " was lost when its host was removed"})
 		d.Put(release)
 	}
 }

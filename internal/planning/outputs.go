@@ -107,9 +107,9 @@ func inputAlert(s *fleet.State, i *fleet.Instance) string {
 	switch missing := missingOutput(app, s.SpecOf(i)); {
 	case app.Running != "" || i.Retired():
 	case i.Staged() && missing != "":
-		return label(i) + " cannot start, because " + missing
+		return i.String() + " cannot start, because " + missing
 	case i.Ready && outdatedBy(s, i) != nil && successor(s, i) == nil:
-		return fmt.Sprintf("%s has outputs that %s no longer gives; `drover restart %s/%s` replaces it", label(i), outdatedBy(s, i).Resource, i.App, i.Resource)
+		return fmt.Sprintf("%s has outputs that %s no longer gives; `drover restart %s/%s` replaces it", i, outdatedBy(s, i).Resource, i.App, i.Resource)
 	}
 	return ""
 }

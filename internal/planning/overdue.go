@@ -32,7 +32,7 @@ func Overdue(s *fleet.State, i *fleet.Instance, now time.Time) (events.DrainOver
 		Host: i.Host, App: i.App, Resource: i.Resource, Instance: i.ID, BusyReason: busy,
 		WaitedSeconds: waited.Round(time.Millisecond).Seconds(), DeadlineSeconds: deadline.Seconds(),
 		Message: fmt.Sprintf("%s has been draining for %s, and its deadline is %s: %s; `drover force %s` stops it and cuts that work",
-			label(i), waited.Round(time.Second), deadline, busy, i.ID),
+			i.String(), waited.Round(time.Second), deadline, busy, i.ID),
 	}, !since.IsZero() && waited >= deadline
 }
 
@@ -63,7 +63,7 @@ func (d *decider) escalate(i *fleet.Instance, blockers []string) {
 func (d *decider) skip(i *fleet.Instance, blockers []string) {
 	app, next := d.Apps[i.App], successor(d.State, i)
 	if release := app.Releases[next.Release]; release != nil && release.ID == app.Running {
-		reason := fmt.Sprintf("%s was still busy at its deadline, and on_deadline is skip: %s", label(i), strings.Join(blockers, "; "))
+		reason := fmt.Sprintf("%s was still busy at its deadline, and on_deadline is skip: %s", i, strings.Join(blockers, "; "))
 		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: reason})
 		d.Put(release)
 		action := d.action(i, events.StepDrain, "")

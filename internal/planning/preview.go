@@ -55,7 +55,7 @@ func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope, digests ma
 		view.addDrains(s, r)
 		for _, i := range r.keep {
 			if len(manifest.Compare(s.SpecOf(i).Resource, r.spec.Resource)) > 0 {
-				view.add(s, PlanStep{r.resource, "update", i.Host, i.ID, "update the settings of " + label(i) + ", with no restart"})
+				view.add(s, PlanStep{r.resource, "update", i.Host, i.ID, "update the settings of " + i.String() + ", with no restart"})
 			}
 		}
 		view.addSlots(s, r)
@@ -66,7 +66,7 @@ func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope, digests ma
 	}
 	for _, r := range p.rolls {
 		for _, i := range r.surplus {
-			view.add(s, PlanStep{r.resource, "remove", i.Host, i.ID, "remove " + label(i)})
+			view.add(s, PlanStep{r.resource, "remove", i.Host, i.ID, "remove " + i.String()})
 		}
 	}
 	return view, nil
@@ -129,8 +129,8 @@ func describeSlot(s *fleet.State, r roll, place slot) PlanStep {
 	case old == nil:
 		return PlanStep{r.resource, "add", place.host, "", fmt.Sprintf("start %s on %s", r.resource, place.host)}
 	case old.Host != place.host:
-		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("move %s to %s, %s", label(old), place.host, orderOf(s, r, place))}
+		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("move %s to %s, %s", old, place.host, orderOf(s, r, place))}
 	default:
-		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("replace %s, %s", label(old), orderOf(s, r, place))}
+		return PlanStep{r.resource, "replace", place.host, old.ID, fmt.Sprintf("replace %s, %s", old, orderOf(s, r, place))}
 	}
 }

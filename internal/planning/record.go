@@ -92,7 +92,7 @@ func (d *decider) action(i *fleet.Instance, step events.Step, cause string) even
 		events.StepForce: d.now, events.StepReopen: d.now,
 	}[step]
 	action := events.Action{
-		Name: fmt.Sprintf("%s/%s", step, i.ID), Description: fmt.Sprintf("%s %s", step, label(i)),
+		Name: fmt.Sprintf("%s/%s", step, i.ID), Description: fmt.Sprintf("%s %s", step, i),
 		Status: events.ActionPassed, StartedAt: cmp.Or(began, i.StartedAt, i.StagedAt),
 		Details: events.Details{Step: step, Resource: i.Resource, Instance: i.ID, Host: i.Host},
 	}

@@ -32,9 +32,9 @@ func remoteAlert(i *fleet.Instance, spec *fleet.Spec) (kind, message string) {
 	switch remote := i.Observed.Remote; {
 	case remote.Undeleted != "":
 		return "undeleted", fmt.Sprintf("%s cannot be deleted, and is tried again: %s; if it is gone, say so with `drover resolve %s --as absent`",
-			label(i), remote.Undeleted, i.ID)
+			i.String(), remote.Undeleted, i.ID)
 	case len(remote.Drift) > 0 && !i.Retired() && remote.Health != events.Unhealthy:
-		message = label(i) + " differs from its config: " + strings.Join(remote.Drift, "; ")
+		message = i.String() + " differs from its config: " + strings.Join(remote.Drift, "; ")
 		if spec.UpdatesTo(spec.Resource) {
 			message += fmt.Sprintf("; `drover restart %s/%s` sends the config again", i.App, i.Resource)
 		}

@@ -3,7 +3,6 @@ package planning
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -54,10 +53,10 @@ func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.In
 		case !i.Staged():
 			r.awaitStartup(i)
 		case i.Observed.State != events.InstancePrepared:
-			r.waitOn(i, "%s", strings.TrimSuffix(i.Host+" to fetch "+i.ID+": "+i.Observed.Progress, ": "))
+			r.awaitFetch(i)
 		case r.watches(i) && r.release.Phase == fleet.Fetching:
 		case needs == moving:
-			r.waitOn(i, "%s, which %s depends on", dependency, label(i))
+			r.waitOn(i, "%s, which %s depends on", dependency, i)
 		case r.unsettled(i) != nil:
 			r.waitOn(i, "%s", Awaited(r.State, r.unsettled(i)))
 		case r.SpecOf(i).Kind == manifest.Job:
@@ -71,7 +70,7 @@ func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.In
 			}
 			r.swap(i)
 		case b.ours == 0:
-			r.waitOn(i, "a place in %s's batch for %s", res.Name, label(i))
+			r.waitOn(i, "a place in %s's batch for %s", res.Name, i)
 		}
 		underWay = true
 	}
@@ -96,7 +95,7 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	}
 	switch displaced := r.displaced(i); {
 	case broken(i):
-		return label(i) + " has failed"
+		return i.String() + " has failed"
 	case !i.Staged():
 	case displaced != "":
 		return displaced
@@ -105,7 +104,7 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	case needs != moving && lacking(r.app, r.SpecOf(i)) != "":
 		return lacking(r.app, r.SpecOf(i))
 	case !i.Begun() && b.stuck >= b.size && !b.free(i):
-		return "its batch is taken by " + label(b.holder) + ", which is out of service"
+		return "its batch is taken by " + b.holder.String() + ", which is out of service"
 	}
 	return ""
 }
@@ -136,8 +135,11 @@ func (r *round) unreachable(i *fleet.Instance) string {
 // predecessor returns the instance that has to be gone before i starts, or nil.
 // Nobody can wait for one whose host has been given up on.
 func (d *decider) predecessor(i *fleet.Instance) *fleet.Instance {
+	if d.SpecOf(i).Rollout.Order != manifest.StopFirst {
+		return nil
+	}
 	old := d.Instances[i.Replaces]
-	if old == nil || d.SpecOf(i).Rollout.Order != manifest.StopFirst || i.Rescue && d.Silent(old.Host) || d.holderFor(i) == old {
+	if old == nil || i.Rescue && d.Silent(old.Host) || d.holderFor(i) == old {
 		return nil
 	}
 	return old
@@ -162,11 +164,19 @@ func (r *round) swap(i *fleet.Instance) {
 		if other.Retired() || r.SpecOf(other).Kind == manifest.Job {
 			r.waitOn(i, "%s", Awaited(r.State, other))
 		} else {
-			r.waitOn(i, "a port that %s of %s holds", label(other), other.App)
+			r.waitOn(i, "a port that %s of %s holds", other, other.App)
 		}
 	}
 	if len(inTheWay) == 0 {
 		r.start(i)
+	}
+}
+
+func (r *round) awaitFetch(i *fleet.Instance) {
+	if i.Observed.Progress == "" {
+		r.waitOn(i, "%s to fetch %s", i.Host, i.ID)
+	} else {
+		r.waitOn(i, "%s to fetch %s: %s", i.Host, i.ID, i.Observed.Progress)
 	}
 }
 
@@ -176,15 +186,15 @@ func (r *round) awaitStartup(i *fleet.Instance) {
 	case r.Blocked(i):
 		r.waitOn(i, "%s", blockedAdvice(i))
 	case r.SpecOf(i).Kind == manifest.Job:
-		r.waitOn(i, "job %s to finish", label(i))
+		r.waitOn(i, "job %s to finish", i)
 	case i.Served:
-		r.waitOn(i, "%s to return to service", label(i))
+		r.waitOn(i, "%s to return to service", i)
 	case i.Observed.Remote.Reason != "" && !r.HostOf(i).Info.NoChecker:
-		r.waitOn(i, "%s to pass startup: %s", label(i), i.Observed.Remote.Reason)
+		r.waitOn(i, "%s to pass startup: %s", i, i.Observed.Remote.Reason)
 	case r.HostOf(i).Info.NoChecker:
 		r.waitOn(i, "%s", checkerAdvice(i.Host))
 	default:
-		r.waitOn(i, "%s to pass startup", label(i))
+		r.waitOn(i, "%s to pass startup", i)
 	}
 }
 

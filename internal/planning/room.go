@@ -84,17 +84,17 @@ func (d *decider) crowd(i *fleet.Instance) (inTheWay []*fleet.Instance, lack str
 
 // displaced says why a staged instance cannot have its port or its room, or "".
 func (d *decider) displaced(i *fleet.Instance) string {
-	if !i.Staged() {
+	if !i.Staged() || !d.SpecOf(i).Contends() {
 		return ""
 	}
 	if squatter := d.squatter(i); squatter != nil {
-		return "it needs a port that " + label(squatter) + " keeps"
+		return "it needs a port that " + squatter.String() + " keeps"
 	}
 	if _, lack := d.crowd(i); lack != "" {
 		return lack
 	}
 	if other := d.indispensable(i); other != nil {
-		return "it needs the place of " + label(other) + ", which " + other.Resource + " cannot spare"
+		return "it needs the place of " + other.String() + ", which " + other.Resource + " cannot spare"
 	}
 	return ""
 }

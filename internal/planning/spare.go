@@ -20,7 +20,7 @@ func (g goal) spare(s *fleet.State, r roll) (roll, []events.Omission) {
 	needsDrain := func(i *fleet.Instance) bool {
 		needs := g.noCordon && working(i) && (!s.DrainsByExit(i) || s.SpecOf(i).Stop.Grace == nil)
 		if needs {
-			undrained = append(undrained, label(i))
+			undrained = append(undrained, i.String())
 		}
 		return needs
 	}
@@ -30,7 +30,7 @@ func (g goal) spare(s *fleet.State, r roll) (roll, []events.Omission) {
 			return false
 		}
 		if old.Host == place.host && working(old) && !old.Canary && tolerates(r.spec, s.SpecOf(old)) {
-			tolerated = append(tolerated, label(old))
+			tolerated = append(tolerated, old.String())
 			return true
 		}
 		return holder(s, r.resource, r.spec, place.host, old) != old && needsDrain(old)

@@ -124,7 +124,7 @@ func (r *round) keepCover(res *fleet.Resource) {
 		cover := res.Instances[at]
 		cover.Surplus, r.release.RolledBack = false, false
 		r.Put(cover)
-		r.stalls[stall{res.Name, label(cover) + " is not removed while " + label(quiet) + " takes no work"}] = true
+		r.stalls[stall{res.Name, cover.String() + " is not removed while " + quiet.String() + " takes no work"}] = true
 	}
 }
 
@@ -161,7 +161,7 @@ func (r *round) awaitReturns() {
 		}
 		for _, i := range res.Instances {
 			if r.returning(i) && !r.unresumed(i) {
-				r.wait("%s to return to service", label(i))
+				r.wait("%s to return to service", i)
 			}
 		}
 	}

@@ -78,11 +78,11 @@ func (r *round) awaitVerify() {
 	case r.past(r.app, progress.Since.Add(action.Timeout.Std()+verifySlack)):
 		result.Error = fmt.Sprintf("host %s never said how it went", i.Host)
 	default:
-		r.wait("verify %s to be answered by %s", action.Name, label(i))
+		r.wait("verify %s to be answered by %s", action.Name, i.String())
 		return
 	}
 	if i != nil {
-		result.Description += " against " + label(i)
+		result.Description += " against " + i.String()
 		result.Details.Instance, result.Details.Host = i.ID, i.Host
 		i.Verify = nil
 		r.Put(i)

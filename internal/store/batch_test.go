@@ -4,23 +4,27 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/internal/store"
 )
 
-// receipt is part of the answer to a batch, and of no other.
-const receipt = `"batch":`
+// receipt is part of the answer to a commit, and of no other.
+const receipt = `"stream":"` + bus.StateStream + `","seq":`
 
 func TestACommitWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
 	t.Parallel()
-	server := bustest.Start(t)
-	lossy, lost := server.ConnectLossy(), make(chan struct{})
-	w := open(t, lossy.Conn)
-	lossy.Lose(receipt, func() { close(lost) })
-	commit(t, w, decision(1, 2))
-	<-lost
-	commit(t, w, decision(2, 2))
-	wantStamp(t, server.Connect(), 2, 2)
+	// The first fits a head, and the second takes a batch.
+	for _, n := range []int{2, 200} {
+		server := bustest.Start(t)
+		lossy, lost := server.ConnectLossy(), make(chan struct{})
+		w := open(t, lossy.Conn)
+		lossy.Lose(receipt, func() { close(lost) })
+		commit(t, w, decision(1, n))
+		<-lost
+		commit(t, w, decision(2, n))
+		wantStamp(t, server.Connect(), n, 2)
+	}
 }
 
 func TestALostAnswerHidesNoTakeover(t *testing.T) {

@@ -3,9 +3,11 @@
 //
 // A commit is an atomic batch that holds the changed records, an outbox of their
 // events and a head. It names the sequence that it expects the stream to have,
-// so of two writers only one can go on. A commit too large for one batch is
-// first written aside as a journal, which one head makes real, and then copied
-// into place; a reader lays the journal over whatever has been copied so far.
+// so of two writers only one can go on. Since a batch costs NATS several syncs of
+// its disk, small commits are only a head, which carries their writes until there
+// are enough for a batch. A commit too large for one batch is first written aside
+// as a journal, which one head makes real, and then copied into place. A reader
+// lays the head's writes and the journal over the records.
 package store
 
 import (
@@ -53,6 +55,8 @@ type head struct {
 	// Journal is the number of journal parts that are committed and not yet
 	// known to be in place.
 	Journal int `json:"journal,omitempty"`
+	// Carried holds the writes that are committed and in no batch yet.
+	Carried []write `json:"carried,omitempty"`
 	// Batch lets a writer that got no answer find out whether the batch was stored.
 	Batch string `json:"batch,omitempty"`
 }
@@ -101,7 +105,7 @@ func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
 		}
 		snap.journal = append(snap.journal, part...)
 	}
-	for _, w := range snap.journal {
+	for _, w := range slices.Concat(snap.head.Carried, snap.journal) {
 		snap.set(w.Key, w.Value)
 	}
 	return snap, snap.join()

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"net"
 	"strconv"
 	"strings"
@@ -107,11 +109,43 @@ func TestDeletedRecordsAreGone(t *testing.T) {
 	}
 }
 
+// Commits of every size follow each other, and so do writers.
+func TestTheStateIsWhatWasCommitted(t *testing.T) {
+	t.Parallel()
+	conn := bustest.Start(t).Connect()
+	random, w, want := rand.New(rand.NewPCG(1, 2)), open(t, conn), map[string]string{}
+	for stamp := range int64(60) {
+		size := 1 + random.IntN(40)
+		if stamp%25 == 10 {
+			size = 1100
+		}
+		changes := decision(stamp, size)[1+random.IntN(min(size, 20)):]
+		for n := range changes {
+			host := changes[n].Record.(*fleet.Host)
+			if want[host.Name] = host.Info.Version; n >= 40 && stamp > 10 || random.IntN(4) == 0 {
+				changes[n].Deleted = true
+				delete(want, host.Name)
+			}
+		}
+		commit(t, w, changes)
+		next, state, err := store.Open(t.Context(), conn)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !maps.EqualFunc(state.Hosts, want, func(h *fleet.Host, version string) bool { return h.Info.Version == version }) {
+			t.Fatalf("after commit %d, the %d hosts are not the %d that were written", stamp, len(state.Hosts), len(want))
+		}
+		if random.IntN(3) == 0 {
+			w = next
+		}
+	}
+}
+
 func TestAStaleWriterIsFenced(t *testing.T) {
 	t.Parallel()
 	server := bustest.Start(t)
 	conn := server.Connect()
-	for round, n := range []int{0, 5, 1100} {
+	for round, n := range []int{0, 5, 200, 1100} {
 		stale, fresh := open(t, server.Connect()), open(t, conn)
 		commit(t, fresh, decision(int64(round+1), 2))
 		if err := stale.Check(t.Context()); !errors.Is(err, store.ErrFenced) {
@@ -139,7 +173,7 @@ func (d *doomed) Dial(network, address string) (_ net.Conn, err error) {
 }
 
 func (d *doomed) Write(p []byte) (int, error) {
-	if before, _, closing := bytes.Cut(p, []byte("Nats-Batch-Commit")); closing {
+	if before, _, closing := bytes.Cut(p, []byte(bus.StatePrefix+"head")); closing {
 		if d.batches--; d.batches < 0 {
 			n, err := d.Conn.Write(before)
 			return n, errors.Join(net.ErrClosed, err, d.Close())
@@ -154,6 +188,8 @@ func TestACrashLeavesAllOfALargeCommitOrNone(t *testing.T) {
 	server := bustest.Start(t)
 	conn := server.Connect()
 	commit(t, open(t, conn), decision(0, n))
+	// The head carries this, and must until the journal is real.
+	commit(t, open(t, conn), []fleet.Change{{Record: &fleet.Gateway{Name: "carried"}}})
 	var stamp int64
 	var lost, kept int
 	for batches := 0; ; batches++ {
@@ -179,6 +215,9 @@ func TestACrashLeavesAllOfALargeCommitOrNone(t *testing.T) {
 		// The next writer settles the journal, and readers see no difference.
 		open(t, conn)
 		wantStamp(t, conn, n, stamp)
+		if state, err := store.Load(t.Context(), conn); err != nil || state.Gateways["carried"] == nil {
+			t.Fatalf("a crash after %d batches lost an earlier commit (%v)", batches, err)
+		}
 	}
 	if lost < 2 || kept < 2 {
 		t.Errorf("%d crashes came before the journal was real and %d after, want several of each", lost, kept)
@@ -187,7 +226,7 @@ func TestACrashLeavesAllOfALargeCommitOrNone(t *testing.T) {
 
 func TestReadersNeverSeeHalfADecision(t *testing.T) {
 	t.Parallel()
-	for n, commits := range map[int]int64{20: 150, 1000: 4} {
+	for n, commits := range map[int]int64{20: 50, 100: 50, 1000: 4} {
 		server := bustest.Start(t)
 		w := open(t, server.Connect())
 		commit(t, w, decision(0, n))

@@ -16,6 +16,8 @@ import (
 const (
 	// batchWrites leaves room in a batch for the head.
 	batchWrites = bus.MaxBatch - 1
+	// carriedBytes is how much a head carries, all of which each commit writes again.
+	carriedBytes = 48 << 10
 	// partBytes is the size at which a list is cut into another message.
 	partBytes = 384 << 10
 	// tombstoneTTL outlasts any reader that saw the record before it was deleted.
@@ -35,6 +37,8 @@ type Writer struct {
 	sequence uint64
 	outbox   *outbox
 	pieces   pieceCounts
+	// carried is what the next head carries.
+	carried []write
 }
 
 // Open returns the fleet's state and a writer that goes on from it.
@@ -47,7 +51,7 @@ func Open(ctx context.Context, conn *bus.Conn) (*Writer, *fleet.State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox(), pieces: snap.pieces}
+	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox(), pieces: snap.pieces, carried: snap.head.Carried}
 	if parts := snap.keys(journalPrefix); len(parts) > 0 {
 		if err := w.replay(ctx, snap.journal, snap.head.Journal, parts); err != nil {
 			return nil, nil, err
@@ -92,15 +96,32 @@ func (w *Writer) commit(ctx context.Context, writes []write, changes []fleet.Cha
 	if len(writes) == 0 {
 		return nil
 	}
-	if writes = w.pieces.split(writes); len(writes) <= batchWrites {
-		err = w.batch(ctx, writes, 0)
-	} else {
-		err = w.journal(ctx, writes)
+	if err := w.write(ctx, w.pieces.split(writes)); err != nil {
+		return err
 	}
-	if err == nil {
-		w.outbox.add(letters...)
+	w.outbox.add(letters...)
+	return nil
+}
+
+// write commits in the cheapest way that has room.
+func (w *Writer) write(ctx context.Context, writes []write) error {
+	replaced, size := map[string]bool{}, 0
+	for _, next := range writes {
+		replaced[next.Key] = true
 	}
-	return err
+	writes = append(slices.DeleteFunc(slices.Clone(w.carried), func(old write) bool { return replaced[old.Key] }), writes...)
+	for _, next := range writes {
+		size += len(next.Key) + len(next.Value)
+	}
+	switch {
+	case size <= carriedBytes:
+		w.carried = writes
+		return w.batch(ctx, nil, 0)
+	case len(writes) <= batchWrites:
+		w.carried = nil
+		return w.batch(ctx, writes, 0)
+	}
+	return w.journal(ctx, writes)
 }
 
 // Check returns [ErrFenced] if another writer has committed.
@@ -126,7 +147,7 @@ func (w *Writer) journal(ctx context.Context, writes []write) error {
 	for n, part := range parts {
 		committed := 0
 		if keys = append(keys, journalKey(n)); len(keys) == len(parts) {
-			committed = len(parts)
+			committed, w.carried = len(parts), nil
 		}
 		if err := w.batch(ctx, []write{{keys[n], part.encoded}}, committed); err != nil {
 			return err

@@ -2,11 +2,19 @@ package access
 
 import (
 	"context"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// After a group of busyGroup parcels, the next gathers for busyRest. A batch of
+// hundreds costs NATS little more than one of ten.
+const (
+	busyGroup = 8
+	busyRest  = 25 * time.Millisecond
 )
 
 // A parcel is a host's events. A refusal of it is final, so a failure that may
@@ -41,11 +49,13 @@ func (s *service) storeParcels(ctx context.Context) {
 			return
 		case first := <-s.parcels:
 			group := []parcel{first}
-			for size := len(first.Request); size < bus.MaxBatch/2 && len(s.parcels) > 0; {
+			for size := len(first.Request); size < bus.MaxBatch*9/10 && len(s.parcels) > 0; {
 				next := <-s.parcels
 				group, size = append(group, next), size+len(next.Request)
 			}
-			s.store(ctx, group...)
+			if s.store(ctx, group...); len(group) >= busyGroup {
+				pause(ctx, busyRest)
+			}
 		}
 	}
 }

@@ -21,7 +21,12 @@ const (
 	// storeTimeout bounds one load or commit.
 	storeTimeout = time.Minute
 	// maxBatch is the most arrivals that share one commit.
-	maxBatch = 512
+	maxBatch = 2048
+	// Once a decision has this many inputs, the planner rests before the next, for
+	// twice as long as it took but at most longestRest. A step costs about the same
+	// whatever its inputs, so a busy release would otherwise occupy a core.
+	busyInputs  = 32
+	longestRest = 100 * time.Millisecond
 	// upkeepEvery is how often the planner looks for silent hosts and checks
 	// that it has not been succeeded.
 	upkeepEvery = 500 * time.Millisecond
@@ -168,8 +173,12 @@ func (t *term) run(ctx context.Context) error {
 			}
 		case <-due:
 		}
+		began := time.Now()
 		if err := t.decide(ctx, &b); err != nil {
 			return err
+		}
+		if len(b.inputs) >= busyInputs {
+			pause(ctx, min(2*time.Since(began), longestRest))
 		}
 	}
 }

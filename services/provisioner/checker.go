@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	checkerHeartbeat = time.Second
-	checkerSilence   = 5 * checkerHeartbeat
+	checkerHeartbeat = 2 * time.Second
+	checkerSilence   = 3 * checkerHeartbeat
 )
 
 // A checker is the provisioner's end of the link to its host's health checker.
