@@ -37,8 +37,9 @@ func probe(client *http.Client, url string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
+	_, err = io.Copy(io.Discard, response.Body)
+	response.Body.Close()
+	if err != nil || response.StatusCode != http.StatusOK {
 		log.Fatal(response.Status, err)
 	}
 }

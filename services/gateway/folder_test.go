@@ -62,7 +62,7 @@ func TestPowerCutKeepsTheLastTableAndLossKeepsNone(t *testing.T) {
 		}
 	}
 	// From then on it may have been promised, so the table is no good without it.
-	for n := range len(after) {
+	for n := range after {
 		for _, damaged := range [][]byte{after[:n], append(bytes.Clone(after[:n]), make([]byte, len(after)-n)...)} {
 			if stored, err := decodeTable(damaged); err == nil {
 				t.Fatalf("%q was read as %v", damaged, stored)

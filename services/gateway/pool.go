@@ -3,6 +3,7 @@ package gateway
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -80,7 +81,7 @@ func (c *pooledConn) silent() (silent bool) {
 	err := c.socket.Read(func(fd uintptr) bool {
 		var b [1]byte
 		_, err := syscall.Read(int(fd), b[:])
-		silent = err == syscall.EAGAIN //nolint:errorlint // It comes straight from the kernel.
+		silent = errors.Is(err, syscall.EAGAIN)
 		return true
 	})
 	return err == nil && silent
@@ -91,7 +92,7 @@ func (p *pool) put(c *pooledConn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if c.socket == nil || c.reader.Buffered() > 0 || len(p.idle) >= maxIdle {
-		go c.Close() // A tunnel's may wait for the network.
+		c.Close()
 		return
 	}
 	p.idle = append(p.idle, c)
