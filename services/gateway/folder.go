@@ -16,7 +16,7 @@ import (
 
 const (
 	tableFile   = "table.json"
-	tableFormat = 2
+	tableFormat = 1
 )
 
 // A folder keeps a gateway's table through a restart, and a power cut too.
@@ -31,7 +31,6 @@ type folder struct {
 	first, changes int64
 }
 
-// A firstLine is all that a file of format 1 has.
 type firstLine struct {
 	Changes  int64 `json:"changes"`
 	Backends table `json:"backends"`

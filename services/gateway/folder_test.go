@@ -91,9 +91,3 @@ func TestChangeThatCouldNotBeStoredGoesWithTheNext(t *testing.T) {
 	expect(t, len(reported(f.router)), 2)
 	expectStored(t, f)
 }
-
-func TestTableOfTheFirstFormatIsRead(t *testing.T) {
-	t.Parallel()
-	stored := must(decodeTable([]byte(`{"format":1,"backends":{"a":{"host":"h1","drain":3}}}`)))
-	expect(t, stored["a"].Drain, 3)
-}

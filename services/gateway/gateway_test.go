@@ -226,7 +226,7 @@ func TestDamagedTableIsReplacedByThePlanners(t *testing.T) {
 func TestNewerTableIsRefused(t *testing.T) {
 	t.Parallel()
 	p, dir := startPlanner(t), t.TempDir()
-	expect(t, os.WriteFile(filepath.Join(dir, tableFile), []byte(`{"format":3,"backends":[]}`), 0o600), nil)
+	expect(t, os.WriteFile(filepath.Join(dir, tableFile), []byte(`{"format":2,"backends":[]}`), 0o600), nil)
 	start(t, p.conn, Config{Dir: dir}).log.await(t, "written by a newer Drover")
 }
 
