@@ -18,18 +18,16 @@ type Changes[T any] struct {
 // its owner. The zero value is ready, and is not safe for concurrent use.
 type Mirror[T any] struct {
 	cursor Cursor
-	// keys holds false for a key that a full copy in progress has yet to show.
-	keys map[string]bool
+	keys   map[string]bool
+	// unshown holds those of keys that a full copy in progress has yet to show.
+	unshown map[string]bool
 }
 
 // Cursor returns how far the mirror has come.
 func (m *Mirror[T]) Cursor() Cursor { return m.cursor }
 
 // Has reports whether the feed holds key, as far as the mirror knows.
-func (m *Mirror[T]) Has(key string) bool {
-	_, ok := m.keys[key]
-	return ok
-}
+func (m *Mirror[T]) Has(key string) bool { return m.keys[key] }
 
 // Assume adds a key that the owner remembers from an earlier life, so that the
 // first full copy reports it deleted if the feed no longer holds it.
@@ -50,24 +48,21 @@ func (m *Mirror[T]) Apply(page Page[T]) Changes[T] {
 	}
 	m.cursor = page.To
 	if page.Reset {
-		for key := range m.keys {
-			m.keys[key] = false
-		}
+		m.unshown = maps.Clone(m.keys)
 	}
 	for key := range page.Put {
 		m.Assume(key)
+		delete(m.unshown, key)
 	}
 	gone := slices.Clone(page.Delete)
 	for _, key := range gone {
-		delete(m.keys, key)
+		delete(m.unshown, key)
 	}
 	if !page.More {
-		maps.DeleteFunc(m.keys, func(key string, shown bool) bool {
-			if !shown {
-				gone = append(gone, key)
-			}
-			return !shown
-		})
+		gone, m.unshown = slices.AppendSeq(gone, maps.Keys(m.unshown)), nil
+	}
+	for _, key := range gone {
+		delete(m.keys, key)
 	}
 	slices.Sort(gone)
 	return Changes[T]{Put: page.Put, Delete: gone, Complete: !page.More}
