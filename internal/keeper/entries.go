@@ -13,8 +13,9 @@ import (
 
 // entries returns the keys that say what is wanted of a host.
 //
-// A count of leases means nothing while more can be taken, so a watched instance
-// that nothing else closes is closed for watchTTL.
+// A count of leases means nothing while more can be taken, so an instance that
+// is watched for a drain, and that nothing else closes, is closed for watchTTL. A
+// watch with no drain only asks whether a serving instance is barred.
 func entries(h redisdb.Host, want wire.HostCordons, now time.Time, watchTTL time.Duration) []entry {
 	var list []entry
 	closed := map[string]millis{}
@@ -38,7 +39,7 @@ func entries(h redisdb.Host, want wire.HostCordons, now time.Time, watchTTL time
 	}
 	if _, whole := closed[h.Closed()]; !whole {
 		for _, watch := range want.Watches {
-			if key := h.InstanceClosed(watch.Instance); closed[key] == 0 {
+			if key := h.InstanceClosed(watch.Instance); watch.Drain != 0 && closed[key] == 0 {
 				closed[key] = toMillis(watchTTL)
 			}
 		}

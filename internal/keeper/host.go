@@ -64,7 +64,7 @@ func (h *host) wrote(o order, r reply, at time.Time, resync time.Duration) {
 	for _, e := range o.Entries {
 		h.written[e.Key] = e.Value
 	}
-	if len(o.Entries) == 0 {
+	if len(o.Entries)+len(o.Watches) == 0 {
 		return
 	}
 	wait := resync

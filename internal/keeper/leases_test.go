@@ -86,6 +86,15 @@ func TestAWatchClosesAnInstanceThatNoCordonCovers(t *testing.T) {
 	r.keys()
 }
 
+// A restored planner asks this of every leased instance, when leases are in doubt.
+func TestAWatchWithNoDrainClosesNothing(t *testing.T) {
+	t.Parallel()
+	r, asking := start(t, brief), wire.LeaseWatch{Instance: "i1"}
+	r.Set("h1", wire.HostCordons{Watches: []wire.LeaseWatch{asking}})
+	r.answer(wire.Leases{LeaseWatch: asking})
+	r.admit()
+}
+
 func TestAdmissionRacingTheBar(t *testing.T) {
 	t.Parallel()
 	const lanes, rounds = 4, 500
