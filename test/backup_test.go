@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,9 +82,13 @@ func TestAFleetComesBackFromItsBackupAlone(t *testing.T) {
 	wantText(t, f.Run(failed, "restore", "live.zip", "--yes").Stderr(), "`drover up` is running")
 	up.Signal(syscall.SIGINT).Exits(0)
 
-	f.Write("fleet.zip", f.Run(passed, "backup", "-").Stdout())
+	wantText(t, f.Run(badUsage, "backup", "").Stderr(), "is not a plain file")
+	piped := exec.Command(f.Drover, "restore", "-")
+	piped.Stdin = strings.NewReader(f.Run(passed, "backup", "-").Stdout())
 	rig.Check(t, os.RemoveAll(filepath.Join(f.Dir, ".drover")))
-	wantText(t, f.Run(passed, "restore", "fleet.zip").Stdout(), "1 app, 1 host, 1 instance", "1 upload and 1 report")
+	wantText(t, f.Exec(piped).Exits(passed).Stdout(), "1 app, 1 host, 1 instance", "1 upload and 1 report")
+	// This one has a gateway that never signed off, and whose folder is gone.
+	f.Run(passed, "restore", "live.zip", "--yes")
 	f.Up(1)
 	if after := f.AwaitServing("web v1 local-1"); after[0].ID == before[0].ID {
 		t.Errorf("the id %s was used again", after[0].ID)

@@ -8,8 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -97,10 +99,10 @@ func TestEverythingComesBack(t *testing.T) {
 	must(from.JetStream.UpdateStream(ctx, limited))
 
 	b, to := must(open(t, write(t, from))), newFleet(t, 9)
-	if err := b.Restore(ctx, to, false); !errors.Is(err, backup.ErrOccupied) {
+	if err := b.Restore(ctx, to, backup.Options{}); !errors.Is(err, backup.ErrOccupied) {
 		t.Fatalf("a restore over another fleet gave %v", err)
 	}
-	check(t, b.Restore(ctx, to, true))
+	check(t, b.Restore(ctx, to, backup.Options{Replace: true}))
 
 	if got := must(artifact.GetBytes(ctx, to.JetStream, digest, 1<<20)); !bytes.Equal(got, upload) {
 		t.Error("the upload has changed")
@@ -154,6 +156,7 @@ func TestABadFileIsRefused(t *testing.T) {
 	must(artifact.PutBytes(t.Context(), conn.JetStream, []byte("an upload")))
 	good := write(t, conn)
 	newer := func(string) string { return `{"format": 2, "apps": "many", "records": []}` }
+	half := func(text string) string { return text[:len(text)/2] }
 	gone := func(string) string { return "" }
 	orphan := func(string) string { return `{"format": 1, "records": {"instance.x": {"id": "x", "host": "b"}}}` }
 	for name, test := range map[string]struct {
@@ -165,12 +168,67 @@ func TestABadFileIsRefused(t *testing.T) {
 		"flipped bit": {bytes.Replace(good, []byte("an upload"), []byte("an uploae"), 1), "checksum"},
 		"another zip": {rewritten(t, good, "backup.json", gone), "is not a backup"},
 		"no events":   {rewritten(t, good, "events.jsonl", gone), "events.jsonl"},
+		"half event":  {rewritten(t, good, "events.jsonl", half), "events.jsonl"},
 		"orphan":      {rewritten(t, good, "state.json", orphan), "record instance.x"},
 		"newer":       {rewritten(t, good, "backup.json", newer), "newer Drover: its format is 2"},
 		"newer state": {rewritten(t, good, "state.json", newer), "newer Drover: its format is 2"},
 	} {
 		if _, err := open(t, test.file); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
+		}
+	}
+}
+
+func TestAPipeIsReadAndAFolderRefused(t *testing.T) {
+	t.Parallel()
+	dir, file := t.TempDir(), write(t, newFleet(t, 2))
+	if _, err := backup.Open(dir); err == nil || !strings.Contains(err.Error(), "is a folder") {
+		t.Errorf("a folder gave %v", err)
+	}
+	pipe := filepath.Join(dir, "pipe")
+	check(t, syscall.Mkfifo(pipe, 0o600))
+	go os.WriteFile(pipe, file, 0) //nolint:errcheck // The reader finds what is missing.
+	b := must(backup.Open(pipe))
+	defer b.Close()
+	if b.Events != 2 {
+		t.Errorf("the backup holds %+v", b.Summary)
+	}
+}
+
+// The first batch is whole. The second repeats an event, which is then stored once.
+func TestConsumersKeepTheirPlacesAcrossBatches(t *testing.T) {
+	t.Parallel()
+	const count = bus.MaxBatch + 3
+	ctx, from, to := t.Context(), newFleet(t, 0), bustest.Start(t).Connect()
+	var all []events.Event
+	for n := range count {
+		all = append(all, event(n+1))
+	}
+	check(t, from.Publish(ctx, all...))
+	places := []uint64{1, 700, bus.MaxBatch, count - 1}
+	for _, handled := range places {
+		name := strconv.FormatUint(handled, 10)
+		must(from.JetStream.CreateConsumer(ctx, events.Stream, jetstream.ConsumerConfig{Durable: name, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: handled}))
+		check(t, must(must(from.JetStream.Consumer(ctx, events.Stream, name)).Next()).DoubleAck(ctx))
+	}
+	ageless := bus.EventStream()
+	ageless.MaxAge = 0
+	must(from.JetStream.UpdateStream(ctx, ageless))
+	repeating := rewritten(t, write(t, from), "events.jsonl", func(text string) string {
+		lines := strings.SplitAfter(text, "\n")
+		again := strings.Replace(lines[0], `"sequence":1,`, `"sequence":`+strconv.Itoa(count-1)+",", 1)
+		return strings.Join(slices.Insert(lines, count-1, again), "")
+	})
+
+	check(t, must(open(t, repeating)).Restore(ctx, to, backup.Options{}))
+	stream := must(to.JetStream.Stream(ctx, events.Stream))
+	if info := stream.CachedInfo(); info.State.Msgs != count || info.Config.MaxAge != 0 || info.Config.Duplicates != ageless.Duplicates {
+		t.Errorf("the event stream is %+v", info)
+	}
+	for _, handled := range places {
+		msg := must(must(stream.Consumer(ctx, strconv.FormatUint(handled, 10))).Next())
+		if id := must(events.Decode(msg.Headers(), msg.Data())).ID; id != strconv.FormatUint(handled+1, 10) {
+			t.Errorf("a consumer that had handled event %d went on with %s", handled, id)
 		}
 	}
 }
@@ -207,7 +265,7 @@ func BenchmarkEvents(b *testing.B) {
 	})
 	b.Run("restore", func(b *testing.B) {
 		for b.Loop() {
-			check(b, file.Restore(b.Context(), conn, true))
+			check(b, file.Restore(b.Context(), conn, backup.Options{Replace: true}))
 		}
 		b.ReportMetric(float64(count*b.N)/b.Elapsed().Seconds(), "events/s")
 	})

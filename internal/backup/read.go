@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 
 	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/store"
@@ -14,30 +15,70 @@ import (
 // A Backup is an open file that has been found whole.
 type Backup struct {
 	index
-	zip   *zip.ReadCloser
+	file  *os.File
+	zip   *zip.Reader
 	state store.Dump
 }
 
 // Open reads a backup from end to end, so that a damaged one is refused before
-// anything is replaced.
+// anything is replaced. The path may be that of a pipe.
 func Open(path string) (*Backup, error) {
-	archive, err := zip.OpenReader(path)
-	if errors.Is(err, zip.ErrFormat) {
-		return nil, fmt.Errorf("%s is not a backup, or has been cut short", path)
-	}
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	b := &Backup{zip: archive}
-	if err := b.verify(); err != nil {
-		archive.Close()
-		return nil, fmt.Errorf("%s cannot be restored: %w", path, err)
+	switch info, err := file.Stat(); {
+	case err == nil && info.IsDir():
+		file.Close()
+		return nil, fmt.Errorf("%s is a folder, and a backup is one file", path)
+	case err == nil && info.Mode().Type() == fs.ModeNamedPipe:
+		defer file.Close()
+		return Read(path, file)
+	}
+	return load(path, file)
+}
+
+// Read is [Open] for a stream, which errors call name. A zip file is read from its
+// end, so the stream is copied to a temporary file. That has no name, and so leaves
+// no secret behind.
+func Read(name string, stream io.Reader) (*Backup, error) {
+	file, err := os.CreateTemp("", "drover-restore-")
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = io.Copy(file, stream)
+	}
+	if err != nil {
+		file.Close()
+		return nil, fmt.Errorf("copying %s to a temporary file: %w", name, err)
+	}
+	return load(name, file)
+}
+
+// load takes file over.
+func load(name string, file *os.File) (*Backup, error) {
+	b := &Backup{file: file}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err == nil {
+		b.zip, err = zip.NewReader(file, size)
+	}
+	if errors.Is(err, zip.ErrFormat) {
+		b.Close()
+		return nil, fmt.Errorf("%s is not a backup, or has been cut short", name)
+	}
+	if err == nil {
+		err = b.verify()
+	}
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("%s cannot be restored: %w", name, err)
 	}
 	return b, nil
 }
 
 // Close closes the file.
-func (b *Backup) Close() { b.zip.Close() }
+func (b *Backup) Close() { b.file.Close() }
 
 func (b *Backup) verify() error {
 	if err := decode(b, indexEntry, Format, &b.index); err != nil {
@@ -49,13 +90,12 @@ func (b *Backup) verify() error {
 	if _, err := b.state.State(); err != nil {
 		return err
 	}
-	entries := []string{eventsEntry}
-	for _, o := range b.Objects {
-		entries = append(entries, o.entry())
+	if err := b.readEvents(func([]message) error { return nil }); err != nil {
+		return err
 	}
-	for _, name := range entries {
+	for _, o := range b.Objects {
 		// An entry's checksum is compared at its end.
-		if err := b.read(name, func(r io.Reader) error {
+		if err := b.read(o.entry(), func(r io.Reader) error {
 			_, err := io.Copy(io.Discard, r)
 			return err
 		}); err != nil {

@@ -2,12 +2,9 @@ package backup
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -30,14 +27,22 @@ var (
 	ErrOccupied = errors.New("NATS holds a fleet's data already")
 )
 
-// Restore puts the backup in the place of whatever NATS holds of a fleet, which
-// must be nothing unless replace is true. The next planner adopts what the hosts
-// run. A restore that fails can be made again.
-func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, replace bool) error {
-	if err := makeRoom(ctx, conn, replace); err != nil {
+// Options say what the caller of [Backup.Restore] knows and allows.
+type Options struct {
+	// Replace allows whatever NATS holds of a fleet to be deleted.
+	Replace bool
+	// DeadGateway, if not empty, names a gateway that routes nothing. It is forgotten,
+	// so that one which has lost its folder can have the name again.
+	DeadGateway string
+}
+
+// Restore puts the backup into NATS. The next planner adopts what the hosts run.
+// A restore that fails can be made again.
+func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, options Options) error {
+	if err := makeRoom(ctx, conn, options.Replace); err != nil {
 		return err
 	}
-	last, err := b.restoreEvents(ctx, conn.JetStream)
+	last, err := b.restoreEvents(ctx, conn)
 	if err != nil {
 		return err
 	}
@@ -55,7 +60,11 @@ func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, replace bool) erro
 	if err != nil {
 		return err
 	}
-	decision := planning.Step(state, time.Now(), planning.Restore{LastEvent: last})
+	inputs := []planning.Input{planning.Restore{LastEvent: last}}
+	if state.Gateways[options.DeadGateway] != nil {
+		inputs = append(inputs, planning.ForgetGateway{Gateway: options.DeadGateway})
+	}
+	decision := planning.Step(state, time.Now(), inputs...)
 	return store.Import(ctx, conn, b.state, decision.Changes, decision.Events)
 }
 
@@ -91,66 +100,6 @@ func makeRoom(ctx context.Context, conn *bus.Conn, replace bool) error {
 		if err := conn.JetStream.DeleteStream(ctx, name); err != nil {
 			return fmt.Errorf("deleting stream %s: %w", name, err)
 		}
-	}
-	return nil
-}
-
-// restoreEvents makes the event stream and its consumers, and returns its last sequence.
-//
-// The stream is numbered on from the clock. A reader that remembers its place
-// from after the backup then hears some events twice, where it would otherwise
-// miss the new ones that took the same numbers.
-func (b *Backup) restoreEvents(ctx context.Context, js jetstream.JetStream) (last uint64, err error) {
-	last = max(b.Stream.LastSequence, uint64(time.Now().UnixMilli()))
-	config := bus.EventStream()
-	config.FirstSeq, config.MaxAge, config.MaxBytes = last+1, b.Stream.MaxAge, b.Stream.MaxBytes
-	config.Duplicates = min(config.Duplicates, max(config.MaxAge, 0))
-	if _, err := js.CreateStream(ctx, config); err != nil {
-		return 0, fmt.Errorf("stream %s: %w", config.Name, err)
-	}
-	handled := make([]uint64, len(b.Consumers))
-	err = b.read(eventsEntry, func(r io.Reader) error {
-		for lines := json.NewDecoder(r); lines.More(); {
-			var m message
-			if err := lines.Decode(&m); err != nil {
-				return err
-			}
-			// These were orders to the old stream.
-			maps.DeleteFunc(m.Header, func(name string, _ []string) bool {
-				return strings.HasPrefix(name, "Nats-") && name != jetstream.MsgIDHeader
-			})
-			ack, err := js.PublishMsg(ctx, &nats.Msg{Subject: m.Subject, Header: m.Header, Data: m.Data})
-			if err != nil {
-				return err
-			}
-			last = max(last, ack.Sequence)
-			for n, c := range b.Consumers {
-				if m.Sequence <= c.Handled {
-					handled[n] = last
-				}
-			}
-		}
-		return nil
-	})
-	for n := 0; n < len(b.Consumers) && err == nil; n++ {
-		err = restoreConsumer(ctx, js, b.Consumers[n].Config, handled[n])
-	}
-	return last, err
-}
-
-// restoreConsumer has a consumer go on after the event that it had handled. One
-// that was made for new events only, as a webhook's is, goes on from now.
-func restoreConsumer(ctx context.Context, js jetstream.JetStream, config jetstream.ConsumerConfig, handled uint64) error {
-	config.Replicas = 0
-	if config.DeliverPolicy == jetstream.DeliverByStartSequencePolicy && handled > 0 {
-		config.OptStartSeq = handled + 1
-	}
-	_, err := js.CreateConsumer(ctx, events.Stream, config)
-	if err == nil && handled > 0 {
-		_, err = js.ResetConsumerToSequence(ctx, events.Stream, config.Durable, handled+1)
-	}
-	if err != nil && !errors.Is(err, jetstream.ErrConsumerInvalidReset) {
-		return fmt.Errorf("consumer %s: %w", config.Durable, err)
 	}
 	return nil
 }

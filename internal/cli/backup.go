@@ -56,8 +56,8 @@ func (p *program) backup(ctx context.Context, path string) error {
 		}
 		return err
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return badUsage(fmt.Errorf("%s is not a plain file; name one, or - for standard output", path))
+	if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
+		return badUsage(fmt.Errorf("%q is not a plain file; name one, or - for standard output", path))
 	}
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if err != nil {
@@ -79,7 +79,8 @@ func (p *program) restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "restore FILE", Short: "Put a backup in place, and adopt what the hosts run",
 		Long: `Restore puts a backup into NATS, or into the data folder for the next "up".
-Stop the control plane first, and leave hosts and gateways running.
+With - for FILE it reads standard input. Stop the control plane first, and leave
+hosts and gateways running.
 
 The next planner asks each host what it runs and goes on from there, so even an
 old backup stops nothing and takes no app back to an old release.`,
@@ -93,7 +94,7 @@ old backup stops nothing and takes no app back to an old release.`,
 }
 
 func (p *program) restore(ctx context.Context, path string, replace bool) error {
-	file, err := backup.Open(path)
+	file, err := p.openBackup(path)
 	if err != nil {
 		return badUsage(err)
 	}
@@ -103,9 +104,14 @@ func (p *program) restore(ctx context.Context, path string, replace bool) error 
 		return err
 	}
 	defer done()
-	switch err := file.Restore(ctx, conn, replace); {
+	options := backup.Options{Replace: replace}
+	if p.upsFolder() {
+		// It ran inside `up`, which has stopped, and which does not start without it.
+		options.DeadGateway = upsGateway
+	}
+	switch err := file.Restore(ctx, conn, options); {
 	case errors.Is(err, backup.ErrOccupied):
-		return badUsage(fmt.Errorf("%w; --yes deletes that and restores %s", err, path))
+		return badUsage(fmt.Errorf("%w; --yes deletes that and restores the backup", err))
 	case errors.Is(err, backup.ErrRunning):
 		return err
 	case err != nil:
@@ -115,6 +121,16 @@ func (p *program) restore(ctx context.Context, path string, replace bool) error 
 		p.print(fmt.Sprintf("Restored %s, as of %s.\nStart the control plane, and it adopts what the hosts run. Revoke again what was revoked since then.",
 			holdings(file.Summary), file.CreatedAt.Format(time.RFC3339)))
 	})
+}
+
+func (p *program) openBackup(path string) (*backup.Backup, error) {
+	if path != "-" {
+		return backup.Open(path)
+	}
+	if in, ok := p.stdin.(*os.File); ok && term.IsTerminal(int(in.Fd())) {
+		return nil, errors.New("`restore -` reads a zip file from standard input, which must not be a terminal")
+	}
+	return backup.Read("standard input", p.stdin)
 }
 
 func holdings(s backup.Summary) string {

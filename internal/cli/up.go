@@ -24,6 +24,9 @@ import (
 // maxLocalHosts keeps a mistyped --hosts from exhausting the machine.
 const maxLocalHosts = 1000
 
+// upsGateway is the name of the gateway that runs inside `up`.
+const upsGateway = "local"
+
 type upFlags struct {
 	serviceFlags
 	hosts                 int
@@ -102,7 +105,7 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 		return fmt.Errorf("making a token: %w", err)
 	}
 
-	front, err := flags.gatewayFlags.config("local", "--gateway-addr", flags.gatewayAddr)
+	front, err := flags.gatewayFlags.config(upsGateway, "--gateway-addr", flags.gatewayAddr)
 	if err != nil {
 		return err
 	}
