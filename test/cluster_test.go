@@ -81,6 +81,8 @@ func TestInitRefusesAClusterThatCannotWork(t *testing.T) {
 	for cause, flags := range map[string][]string{
 		"at least 3":           {"--nats-addr", "127.0.0.1:4001,127.0.0.2:4001"},
 		"give each its own":    {"--nats-addr", three},
+		"is given twice":       {"--nats-addr", "127.0.0.1:4001,127.0.0.1:4001,127.0.0.1:4003", "--route-addr", "127.0.0.1:6001,127.0.0.1:6002,127.0.0.1:6003"},
+		"clients and routes":   {"--nats-addr", three, "--route-addr", "127.0.0.1:6001,127.0.0.1:6002,127.0.0.1:4001"},
 		"one address for each": {"--nats-addr", three, "--route-addr", "127.0.0.1:6001"},
 		`"x": write HOST:PORT`: {"--nats-addr", three, "--route-addr", "127.0.0.1:6001,127.0.0.1:6002,x"},
 	} {

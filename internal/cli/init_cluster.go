@@ -57,8 +57,13 @@ func (f *initFlags) checkCluster() error {
 		if _, _, err := splitAddr("route", addr); err != nil {
 			return err
 		}
-		if slices.Contains(f.routeAddrs[:n], addr) {
+		switch {
+		case slices.Contains(f.natsAddrs[:n], f.natsAddrs[n]):
+			return fmt.Errorf("--nats-addr: %.80q is given twice; give each server its own", f.natsAddrs[n])
+		case slices.Contains(f.routeAddrs[:n], addr):
 			return fmt.Errorf("two servers would listen at %.80q; give each its own with --route-addr", addr)
+		case slices.Contains(f.natsAddrs, addr):
+			return fmt.Errorf("%.80q would take both clients and routes; choose another port with --route-addr", addr)
 		}
 	}
 	return nil
