@@ -204,5 +204,8 @@ func (f *Fleet) checkJournal(figures *Figures) {
 	for actor, r := range runs {
 		end(actor, r)
 	}
+	if figures.Jobs == 0 {
+		f.t.Error("no leased job was finished, so none could have been cut")
+	}
 	figures.Instances = len(runs)
 }
