@@ -128,7 +128,8 @@ func (r *redis) closed(p *process) bool {
 }
 
 // admits reports whether a process can have a lease. One whose bar was flushed
-// could, and Drover does not promise to wait for that.
+// could, and its host would then hold the stop signal back until the bar is sound.
+// That is not modelled, since the planner's core has no part in it.
 func (r *redis) admits(p *process) bool { return !r.down() && !p.barred && !r.closed(p) }
 
 // count answers a watch, and bars its instance if it is to.
