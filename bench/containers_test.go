@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,9 @@ import (
 	"github.com/drover-fleet/drover/internal/dockertest"
 	"github.com/drover-fleet/drover/test/rig"
 )
+
+// rollPatience bounds a release, which on a busy machine outlasts [rig.Patience].
+const rollPatience = 10 * time.Minute
 
 // A deployment is containers of the app, and the tool that looks after them.
 type deployment interface {
@@ -27,7 +31,7 @@ type rolling struct {
 	began time.Time
 	done  func() bool
 	exits []func() time.Time
-	// released is how long it took until the tool called it done, and zero until then.
+	// released is how long it took until the tool called it done.
 	released time.Duration
 }
 
@@ -45,14 +49,13 @@ func beginRolling(b *testing.B, engine *dockertest.Engine, d deployment, tag str
 // awaitReleases waits until each tool has called its release done.
 func awaitReleases(b *testing.B, all ...*rolling) {
 	b.Helper()
-	for _, awaited := range all {
-		rig.Await(b, "a release", func() bool {
-			for _, r := range all {
-				if r.released == 0 && r.done() {
-					r.released = time.Since(r.began)
-				}
+	for pending := slices.Clone(all); len(pending) > 0; time.Sleep(50 * time.Millisecond) {
+		pending = slices.DeleteFunc(pending, func(r *rolling) bool {
+			done := r.done()
+			if r.released = time.Since(r.began); r.released > rollPatience {
+				b.Fatal("gave up waiting for a release")
 			}
-			return awaited.released > 0
+			return done
 		})
 	}
 }
@@ -85,7 +88,7 @@ func awaitExit(b *testing.B, engine *dockertest.Engine, id string) func() time.T
 			return time.Now(), nil
 		case err := <-wait.Error:
 			return time.Time{}, err
-		case <-time.After(2 * rig.Patience):
+		case <-time.After(rollPatience):
 			return time.Time{}, fmt.Errorf("gave up waiting for container %s to exit", id)
 		}
 	})

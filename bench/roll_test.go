@@ -34,6 +34,7 @@ func BenchmarkIdleRoll(b *testing.B) {
 		awaitReleases(b, r)
 		took := r.replaced()
 		wantRelease(b, engine, d.containers(), tag, idleReplicas)
+		b.Logf("%T: %s", d, took)
 		return took.Seconds()
 	}
 
