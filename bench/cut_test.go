@@ -35,7 +35,7 @@ func BenchmarkWorkCut(b *testing.B) {
 	image := gracefulImage(b, engine)
 	drover := deployWithDrover(b, engine, image, busyReplicas)
 	withSwarm := func(name string, grace time.Duration) *busySubject {
-		service := deployWithSwarm(b, engine, image, busyReplicas, swarmSettings{healthInterval: time.Second, grace: grace, bridged: true})
+		service := deployWithSwarm(b, engine, image, busyReplicas, swarmSettings{grace: grace, bridged: true})
 		return &busySubject{deployment: service, name: name, url: service.balance(2 * busyReplicas)}
 	}
 	subjects := []*busySubject{

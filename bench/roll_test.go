@@ -18,10 +18,6 @@ import (
 
 const idleReplicas = 20
 
-// eagerSwarm is Swarm tuned for a quick roll. Each check is a `docker exec` and
-// goes on after startup, so a shorter interval only starves the roll of processors.
-var eagerSwarm = swarmSettings{healthInterval: time.Second, monitor: time.Millisecond}
-
 // BenchmarkIdleRoll times the replacing of idle containers, one at a time, until
 // the last new one is ready and the last old one has exited.
 func BenchmarkIdleRoll(b *testing.B) {
@@ -43,7 +39,7 @@ func BenchmarkIdleRoll(b *testing.B) {
 		tag := fmt.Sprint("v", round+1)
 		byDrover, byLoop = append(byDrover, roll(drover, tag)), append(byLoop, roll(loop, tag))
 		// Left standing, its checks would slow the other two.
-		service := deployWithSwarm(b, engine, image, idleReplicas, eagerSwarm)
+		service := deployWithSwarm(b, engine, image, idleReplicas, swarmSettings{monitor: time.Millisecond})
 		bySwarm = append(bySwarm, roll(service, tag))
 		service.remove()
 	}

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -19,6 +20,10 @@ import (
 	"github.com/drover-fleet/drover/internal/dockertest"
 	"github.com/drover-fleet/drover/test/rig"
 )
+
+// Each of Swarm's checks is a `docker exec` and goes on after startup, so too short
+// an interval starves a roll of processors. The default is for two of them.
+var swarmInterval = flag.Duration("swarm-interval", 2*time.Second, "the interval of Swarm's health checks")
 
 // startSwarm makes the engine a swarm of one, on loopback, until the benchmark
 // ends. Leaving it removes its services, their containers and its networks.
@@ -87,7 +92,7 @@ type swarmService struct {
 
 // swarmSettings are those in which the subjects differ. Zero is Swarm's default.
 type swarmSettings struct {
-	healthInterval, monitor, grace time.Duration
+	monitor, grace time.Duration
 	// bridged gives the service a network of its own.
 	bridged bool
 }
@@ -101,7 +106,7 @@ func deployWithSwarm(b *testing.B, engine *dockertest.Engine, image string, repl
 	rig.Check(b, err)
 	task := swarm.TaskSpec{ContainerSpec: &swarm.ContainerSpec{
 		Image: built.ID, Command: []string{gracefulPath}, Args: []string{"serve", "v0"}, Env: []string{"PORT=80"},
-		Healthcheck: &container.HealthConfig{Test: []string{"CMD", gracefulPath, "probe"}, Interval: settings.healthInterval},
+		Healthcheck: &container.HealthConfig{Test: []string{"CMD", gracefulPath, "probe"}, Interval: *swarmInterval},
 	}}
 	if settings.grace > 0 {
 		task.ContainerSpec.StopGracePeriod = &settings.grace
