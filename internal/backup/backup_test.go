@@ -233,6 +233,20 @@ func TestConsumersKeepTheirPlacesAcrossBatches(t *testing.T) {
 	}
 }
 
+func TestARestoreThatFailsLeavesNoEventsToActOn(t *testing.T) {
+	t.Parallel()
+	ctx, to := t.Context(), bustest.Start(t).Connect()
+	file := rewritten(t, write(t, newFleet(t, 3)), "backup.json", func(string) string {
+		return `{"format": 1, "keys": {"` + token.Bucket + `": {"no key": ""}}}`
+	})
+	if err := must(open(t, file)).Restore(ctx, to, backup.Options{}); !errors.Is(err, jetstream.ErrInvalidKey) {
+		t.Fatalf("the restore gave %v", err)
+	}
+	if state := must(to.JetStream.Stream(ctx, events.Stream)).CachedInfo().State; state.Msgs != 0 {
+		t.Errorf("the event stream is %+v", state)
+	}
+}
+
 func TestNewerRecordsInTheBucketsAreRefused(t *testing.T) {
 	t.Parallel()
 	ctx, conn := t.Context(), bustest.Start(t).Connect()

@@ -18,8 +18,12 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// pingTimeout bounds the wait for a planner that is connected and does not answer.
-const pingTimeout = 5 * time.Second
+const (
+	// pingTimeout bounds the wait for a planner that is connected and does not answer.
+	pingTimeout = 5 * time.Second
+	// discardTimeout outlasts an election.
+	discardTimeout = 15 * time.Second
+)
 
 // The refusals of [Backup.Restore].
 var (
@@ -42,6 +46,24 @@ func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, options Options) e
 	if err := makeRoom(ctx, conn, options.Replace); err != nil {
 		return err
 	}
+	err := b.fill(ctx, conn, options)
+	if err != nil {
+		discardEvents(ctx, conn)
+	}
+	return err
+}
+
+// discardEvents empties the event stream if it can. A planner that found events
+// with no state would release each of their manifests again.
+func discardEvents(ctx context.Context, conn *bus.Conn) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
+	defer cancel()
+	if stream, err := conn.JetStream.Stream(ctx, events.Stream); err == nil {
+		_ = stream.Purge(ctx) // The restore's own failure is the one to tell.
+	}
+}
+
+func (b *Backup) fill(ctx context.Context, conn *bus.Conn, options Options) error {
 	last, err := b.restoreEvents(ctx, conn)
 	if err != nil {
 		return err
@@ -111,7 +133,9 @@ func (b *Backup) restoreKeys(ctx context.Context, conn *bus.Conn) error {
 			return fmt.Errorf("bucket %s: %w", name, err)
 		}
 		for key, value := range b.Keys[name] {
-			if _, err := bucket.PutString(ctx, key, value); err != nil {
+			// A cluster that lacks a server can take a while to choose a new bucket's leader.
+			put := func(ctx context.Context) (uint64, error) { return bucket.PutString(ctx, key, value) }
+			if _, err := bus.Retry(ctx, conn.NATS, put); err != nil {
 				return fmt.Errorf("%s in bucket %s: %w", key, name, err)
 			}
 		}

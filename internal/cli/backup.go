@@ -99,6 +99,9 @@ func (p *program) restore(ctx context.Context, path string, replace bool) error 
 		return badUsage(err)
 	}
 	defer file.Close()
+	// An interrupted restore has events to take back.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	conn, done, err := p.openStorage(true)
 	if err != nil {
 		return err
