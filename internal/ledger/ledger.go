@@ -130,7 +130,7 @@ func (l *Ledger[T]) unlock(e *entry) {
 		case l.wake <- struct{}{}:
 		default:
 		}
-	case e.Value == nil && !e.stale:
+	case e.Value == nil:
 		e.removed = true
 		delete(l.entries, e.key)
 	}

@@ -19,7 +19,7 @@ const (
 	lastAttempt = time.Second
 	// tidyAfter is how long a file may go on holding events that have been sent. A
 	// save usually comes first, and a crash would only send them again.
-	tidyAfter = time.Second
+	tidyAfter = 5 * time.Second
 	// fullParcel is the number of events at which a parcel takes no further key.
 	fullParcel = 256
 )
@@ -128,8 +128,9 @@ func (l *Ledger[T]) takeDue() (key string, ok bool) {
 func (s *sender[T]) strike(e *entry, last events.Event) {
 	// If the last one has given way meanwhile, so have all before it.
 	done := 1 + slices.IndexFunc(e.Unsent, func(event events.Event) bool { return event.ID == last.ID && event.Source == last.Source })
-	e.Unsent, e.stale, s.sent[e.key] = e.Unsent[done:], true, true
-	if s.tidyDue == nil {
+	if e.Unsent, e.stale = e.Unsent[done:], true; e.Value == nil {
+		s.rewrite(e) // No save will come.
+	} else if s.sent[e.key] = true; s.tidyDue == nil {
 		s.tidyDue = time.After(tidyAfter)
 	}
 	if e.dropped > 0 {
@@ -138,21 +139,25 @@ func (s *sender[T]) strike(e *entry, last events.Event) {
 	}
 }
 
-// tidy takes sent events out of the files. Losing these writes would only send
-// them again, so it neither syncs the folder nor fails.
+// rewrite takes sent events out of an entry's file. Losing this write would only
+// send them again, so it neither syncs the folder nor fails.
+func (s *sender[T]) rewrite(e *entry) {
+	if err := e.write(s.path(e.key)); err != nil {
+		s.log.Warn("could not record that events were sent", "key", e.key, "error", err)
+	}
+	e.stale = false
+}
+
+// tidy rewrites the files that no save has since.
 func (s *sender[T]) tidy() {
 	var writes sync.WaitGroup
 	for key := range s.sent {
 		writes.Go(func() {
 			e := s.lock(key)
 			defer s.unlock(e)
-			if !e.stale {
-				return
+			if e.stale {
+				s.rewrite(e)
 			}
-			if err := e.write(s.path(key)); err != nil {
-				s.log.Warn("could not record that events were sent", "key", key, "error", err)
-			}
-			e.stale = false
 		})
 	}
 	writes.Wait()

@@ -103,6 +103,16 @@ func TestRunMakesALastAttempt(t *testing.T) {
 	}
 }
 
+func TestSentEventsLeaveTheFileByTheEndOfRun(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir, nil)
+	must(t, l.Save("a", 1, event("sent")))
+	flush(t, l, bustest.Start(t).Connect())
+	if unsent := open(t, dir, map[string]int{"a": 1}).entries["a"].Unsent; len(unsent) > 0 {
+		t.Errorf("the file still holds %v", unsent)
+	}
+}
+
 func TestOldestUnsentEventsGiveWay(t *testing.T) {
 	dir := t.TempDir()
 	var many []events.Event

@@ -26,7 +26,7 @@ const (
 	// twice as long as it took but at most longestRest. A step costs about the same
 	// whatever its inputs, so a busy release would otherwise occupy a core.
 	busyInputs  = 32
-	longestRest = 100 * time.Millisecond
+	longestRest = 200 * time.Millisecond
 	// upkeepEvery is how often the planner looks for silent hosts and checks
 	// that it has not been succeeded.
 	upkeepEvery = 500 * time.Millisecond

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
-// A Driver's runs last until they are stopped, and are forgotten with its process.
+// A Driver makes runs that last until they are stopped, and are forgotten with its process.
 type Driver struct{}
 
 // Prepare has nothing to fetch.
