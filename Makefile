@@ -8,7 +8,7 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 RACE ?= $(shell go build $(FLAGS) -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
-.PHONY: soak limits fuzz dist build test lint demo chaos
+.PHONY: bench soak limits fuzz dist build test lint demo chaos
 
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
@@ -59,6 +59,14 @@ simulate:
 
 sabotage:
 	GOFLAGS='$(FLAGS)' go test -count=1 -vet=off -timeout 0 -v -run TestSabotage ./internal/planning -sabotage
+
+# BENCH picks benchmarks by name. PUBLISH=1 puts the results in docs/benchmarks.md.
+BENCH ?= .
+ROUNDS ?= 5
+bench:
+	@mkdir -p bin
+	GOFLAGS='$(filter-out -race,$(FLAGS))' go test -count=1 -timeout 0 -v -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench \
+	  -rounds $(ROUNDS) -results '$(CURDIR)/bin/bench.json' $(if $(PUBLISH),-page '$(CURDIR)/docs/benchmarks.md')
 
 demo:
 	go build $(FLAGS) -o bin/ ./cmd/drover ./examples/shop ./examples/demo

@@ -28,7 +28,7 @@ resources:
 // since the wait before a restart doubles.
 func BenchmarkProcessDeath(b *testing.B) {
 	f := rig.Up(b, 1)
-	f.App(fmt.Sprintf(mortalApp, "shop", buildGraceful(b), 100)).Apply(0, "v1")
+	f.App(fmt.Sprintf(mortalApp, "shop", buildHelper(b, "graceful"), 100)).Apply(0, "v1")
 	health, floor := hear[events.HealthChanged](b, f), jetStreamFloor(b, f)
 
 	var delays, floors []float64

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -16,23 +14,10 @@ import (
 // gracefulPath is where an image has the app.
 const gracefulPath = "/graceful"
 
-// buildGraceful returns the path of the app, which is static so that it can fill
-// an image by itself.
-func buildGraceful(b *testing.B) string {
-	b.Helper()
-	path := filepath.Join(b.TempDir(), "graceful")
-	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "./graceful")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		b.Fatalf("building the app: %v\n%s", err, output)
-	}
-	return path
-}
-
 // gracefulImage returns the tag of an image of the app.
 func gracefulImage(b *testing.B, engine *dockertest.Engine) string {
 	b.Helper()
-	program, err := os.ReadFile(buildGraceful(b))
+	program, err := os.ReadFile(buildHelper(b, "graceful"))
 	rig.Check(b, err)
 	return engine.Image("graceful", dockertest.Files{gracefulPath: program})
 }

@@ -7,6 +7,8 @@ package bench
 
 import (
 	"flag"
+	"fmt"
+	"log"
 	"testing"
 	"time"
 
@@ -14,7 +16,11 @@ import (
 	"github.com/drover-fleet/drover/test/rig"
 )
 
-var rounds = flag.Int("rounds", 5, "how many samples to take of a figure that is slow to measure")
+var (
+	rounds  = flag.Int("rounds", 5, "how many samples to take of a figure that is slow to measure")
+	results = flag.String("results", "", "a JSON `file` to add the figures to")
+	page    = flag.String("page", "", "a Markdown `file` whose table and chart are to show all the results")
+)
 
 // figures is what this run has measured.
 var figures []*figure.Figure
@@ -22,9 +28,25 @@ var figures []*figure.Figure
 func TestMain(m *testing.M) {
 	flag.Parse()
 	// There are no tests here, so `make test` need not wait for a build.
-	if flag.Lookup("test.bench").Value.String() != "" {
-		rig.Main(m)
+	if flag.Lookup("test.bench").Value.String() == "" {
+		return
 	}
+	rig.Main(m)
+	fmt.Print("\n", figure.Table(figures))
+	if err := keep(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func keep() error {
+	if *results == "" {
+		return nil
+	}
+	all, err := figure.Save(*results, figures)
+	if err != nil || *page == "" {
+		return err
+	}
+	return figure.Publish(*page, all)
 }
 
 // record adds a finished figure to the results.

@@ -24,7 +24,7 @@ const (
 // manifest's event to the new instance's start, and from the end of the old
 // one's last request to its stop signal.
 func BenchmarkReaction(b *testing.B) {
-	app, witness := buildGraceful(b), newWitness(b)
+	app, witness := buildHelper(b, "graceful"), newWitness(b)
 	f := rig.Up(b, 1)
 	floor, cordons, releases := jetStreamFloor(b, f), hear[events.CordonPlanned](b, f), hear[events.ReleaseFinished](b, f)
 	client, err := events.NewClient(f.Connect())

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -9,11 +10,14 @@ import (
 	"github.com/drover-fleet/drover/test/rig"
 )
 
-// buildHelper builds one of the programs under bench/, and returns its path.
+// buildHelper builds one of the programs under bench/, and returns its path. It is
+// static, so that it can fill an image by itself.
 func buildHelper(b *testing.B, name string) string {
 	b.Helper()
 	path := filepath.Join(b.TempDir(), name)
-	if output, err := exec.Command("go", "build", "-o", path, "./"+name).CombinedOutput(); err != nil {
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "./"+name)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
 		b.Fatalf("building %s: %v\n%s", name, err, output)
 	}
 	return path

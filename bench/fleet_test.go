@@ -1,0 +1,131 @@
+package bench
+
+import (
+	"flag"
+	"runtime/debug"
+	"testing"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drover-fleet/drover/bench/figure"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+var largeFleet = flag.Int("hosts", 1000, "the size of the large fleet; the small one is a tenth of it")
+
+const (
+	perHost = 10
+	// idleFor covers five heartbeats of every host.
+	idleFor = 15 * time.Second
+	// smallReleases is how many one-resource releases a round times.
+	smallReleases = 10
+)
+
+// A career is the samples of one size of fleet.
+type career struct {
+	hosts                                                          int
+	deploy, roll, eventRate, floor, memory, idle, restart, release []float64
+	// used holds what each of crowdParts spent on a first deploy.
+	used map[string][]float64
+}
+
+func newCareer(hosts int) *career { return &career{hosts: hosts, used: map[string][]float64{}} }
+
+func (k *career) instances() int { return k.hosts * perHost }
+
+func (k *career) String() string {
+	return humanize.Comma(int64(k.instances())) + " on " + humanize.Comma(int64(k.hosts)) + " hosts"
+}
+
+// live takes a new fleet through its first deploy, a roll, a rest, some small
+// releases and a restart of its planner.
+func (k *career) live(b *testing.B) {
+	c, disperse := gather(b, k.hosts)
+	defer disperse()
+	n, before := k.instances(), c.stored(">")
+	k.floor = append(k.floor, c.floor())
+
+	idle := c.used()
+	deploy := timed(func() {
+		c.release("large", n)
+		c.awaitStored(events.TypeInstanceChanged, 3*n) // fetching, prepared, running
+		c.awaitStored(events.TypeHealthChanged, 2*n)   // starting, healthy
+		c.awaitStored(events.TypeActionFinished, n)
+	})
+	k.deploy, k.eventRate = append(k.deploy, deploy.Seconds()), append(k.eventRate, float64(c.stored(">")-before)/deploy.Seconds())
+	for part, seconds := range c.used() {
+		k.used[crowdParts[part]] = append(k.used[crowdParts[part]], seconds-idle[part])
+	}
+
+	k.roll = append(k.roll, timed(func() {
+		c.release("large", n)
+		c.awaitStored(events.TypeInstanceChanged, 8*n) // and stopping, stopped
+		c.awaitStored(events.TypeHealthChanged, 5*n)   // and stopped
+		c.awaitStored(events.TypeActionFinished, 3*n)
+	}).Seconds())
+
+	used := cpuSeconds(b, c.planner.PID())
+	time.Sleep(idleFor)
+	k.idle = append(k.idle, 100*(cpuSeconds(b, c.planner.PID())-used)/idleFor.Seconds())
+
+	c.release("small", 1)
+	for range smallReleases {
+		k.release = append(k.release, milliseconds(timed(func() { c.release("small", 1) })))
+	}
+
+	k.memory = append(k.memory, peakMiB(b, c.planner.PID()))
+	c.planner.Kill()
+	k.restart = append(k.restart, timed(func() { c.planner = c.Serve("planner") }).Seconds())
+	c.release("small", 1)
+}
+
+// BenchmarkFleet compares a large fleet with one of a tenth its size.
+func BenchmarkFleet(b *testing.B) {
+	// No real host has to collect the garbage of a thousand.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	large, small := newCareer(*largeFleet), newCareer(*largeFleet/10)
+	for range *rounds {
+		small.live(b)
+		large.live(b)
+	}
+	compare := func(name, unit string, of func(*career) []float64) (f *figure.Figure, big, little float64) {
+		f = figure.New(name, unit)
+		return f, f.Add(large.String(), of(large)).Median, f.Add(small.String(), of(small)).Median
+	}
+
+	f, big, little := compare("First deploy", "s", func(k *career) []float64 { return k.deploy })
+	f.AtLeast("at least 1,000 instances/s", float64(large.instances())/big, 1000)
+	f.AtMost("at most 12× the small fleet", big/little, 12)
+	record(b, f)
+
+	f = figure.New("Processor time of the large first deploy", "s")
+	for _, part := range crowdParts {
+		f.Add(part, large.used[part])
+	}
+	record(b, f)
+
+	f, _, _ = compare("Events stored in a first deploy", "events/s", func(k *career) []float64 { return k.eventRate })
+	f.Add("Batched publish floor", small.floor)
+	record(b, f)
+
+	f, big, little = compare("Roll in batches of 10%", "s", func(k *career) []float64 { return k.roll })
+	f.AtMost("at most 12× the small fleet", big/little, 12)
+	record(b, f)
+
+	f, big, little = compare("Release of one resource", "ms", func(k *career) []float64 { return k.release })
+	f.AtMost("at most 2× the small fleet", big/little, 2)
+	record(b, f)
+
+	f, big, _ = compare("Planner's peak memory", "MiB", func(k *career) []float64 { return k.memory })
+	f.AtMost("under 300 MiB", big, 300)
+	record(b, f)
+
+	f, big, _ = compare("Planner when idle", "% of a core", func(k *career) []float64 { return k.idle })
+	f.AtMost("under 5%", big, 5)
+	record(b, f)
+
+	f, big, _ = compare("Planner restart", "s", func(k *career) []float64 { return k.restart })
+	f.AtMost("under 2 s", big, 2)
+	record(b, f)
+}
