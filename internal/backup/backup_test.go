@@ -233,17 +233,24 @@ func TestConsumersKeepTheirPlacesAcrossBatches(t *testing.T) {
 	}
 }
 
-func TestARestoreThatFailsLeavesNoEventsToActOn(t *testing.T) {
+func TestARestoreThatFailsKeepsPlannersOutUntilItIsRepeated(t *testing.T) {
 	t.Parallel()
 	ctx, to := t.Context(), bustest.Start(t).Connect()
-	file := rewritten(t, write(t, newFleet(t, 3)), "backup.json", func(string) string {
+	sound := write(t, newFleet(t, 3))
+	file := rewritten(t, sound, "backup.json", func(string) string {
 		return `{"format": 1, "keys": {"` + token.Bucket + `": {"no key": ""}}}`
 	})
 	if err := must(open(t, file)).Restore(ctx, to, backup.Options{}); !errors.Is(err, jetstream.ErrInvalidKey) {
 		t.Fatalf("the restore gave %v", err)
 	}
-	if state := must(to.JetStream.Stream(ctx, events.Stream)).CachedInfo().State; state.Msgs != 0 {
-		t.Errorf("the event stream is %+v", state)
+	if _, _, err := store.Open(ctx, to); !errors.Is(err, store.ErrReserved) {
+		t.Errorf("opening the store gave %v", err)
+	}
+	if err := must(open(t, sound)).Restore(ctx, to, backup.Options{Replace: true}); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := store.Open(ctx, to); err != nil {
+		t.Errorf("after a whole restore, opening the store gave %v", err)
 	}
 }
 

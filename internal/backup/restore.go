@@ -18,12 +18,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-const (
-	// pingTimeout bounds the wait for a planner that is connected and does not answer.
-	pingTimeout = 5 * time.Second
-	// discardTimeout outlasts an election.
-	discardTimeout = 15 * time.Second
-)
+// pingTimeout bounds the wait for a planner that is connected and does not answer.
+const pingTimeout = 5 * time.Second
 
 // The refusals of [Backup.Restore].
 var (
@@ -46,24 +42,10 @@ func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, options Options) e
 	if err := makeRoom(ctx, conn, options.Replace); err != nil {
 		return err
 	}
-	err := b.fill(ctx, conn, options)
+	writer, err := store.Reserve(ctx, conn)
 	if err != nil {
-		discardEvents(ctx, conn)
+		return err
 	}
-	return err
-}
-
-// discardEvents empties the event stream if it can. A planner that found events
-// with no state would release each of their manifests again.
-func discardEvents(ctx context.Context, conn *bus.Conn) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
-	defer cancel()
-	if stream, err := conn.JetStream.Stream(ctx, events.Stream); err == nil {
-		_ = stream.Purge(ctx) // The restore's own failure is the one to tell.
-	}
-}
-
-func (b *Backup) fill(ctx context.Context, conn *bus.Conn, options Options) error {
 	last, err := b.restoreEvents(ctx, conn)
 	if err != nil {
 		return err
@@ -87,7 +69,7 @@ func (b *Backup) fill(ctx context.Context, conn *bus.Conn, options Options) erro
 		inputs = append(inputs, planning.ForgetGateway{Gateway: options.DeadGateway})
 	}
 	decision := planning.Step(state, time.Now(), inputs...)
-	return store.Import(ctx, conn, b.state, decision.Changes, decision.Events)
+	return writer.Import(ctx, b.state, decision.Changes, decision.Events)
 }
 
 func makeRoom(ctx context.Context, conn *bus.Conn, replace bool) error {

@@ -98,17 +98,21 @@ func EventStream() jetstream.StreamConfig {
 	}
 }
 
-// Provision makes whichever of a fleet's streams and buckets do not exist. It
-// leaves the others as they are, so that limits an operator has changed stay.
-func (c *Conn) Provision(ctx context.Context) error {
-	streams := []jetstream.StreamConfig{EventStream(), {
+// StateStreamConfig returns the settings that [StateStream] is made with.
+func StateStreamConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
 		Name:               StateStream,
 		Subjects:           []string{StatePrefix + ">"},
 		MaxMsgsPerSubject:  1,
 		AllowAtomicPublish: true,
 		AllowMsgTTL:        true,
-	}}
-	for _, config := range streams {
+	}
+}
+
+// Provision makes whichever of a fleet's streams and buckets do not exist. It
+// leaves the others as they are, so that limits an operator has changed stay.
+func (c *Conn) Provision(ctx context.Context) error {
+	for _, config := range []jetstream.StreamConfig{EventStream(), StateStreamConfig()} {
 		_, err := c.JetStream.Stream(ctx, config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			_, err = c.JetStream.CreateStream(ctx, config)

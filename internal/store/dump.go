@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -46,13 +48,22 @@ func (d Dump) State() (*fleet.State, error) {
 	return fleet.Decode(values)
 }
 
-// Import fills an empty store with a dump and a decision about it. That is one
-// commit, so that no planner ever sees the first without the second.
-func Import(ctx context.Context, conn *bus.Conn, dump Dump, changes []fleet.Change, news []events.Event) error {
-	w, _, err := Open(ctx, conn)
-	if err != nil {
-		return err
+// ErrReserved is the answer to every reader from [Reserve] until [Writer.Import].
+var ErrReserved = errors.New("a restore has not finished; if it is no longer running, repeat it with --yes")
+
+// Reserve makes the store, which must not exist, and keeps planners out of it. One
+// that found a backup's events and no state would release each manifest again.
+func Reserve(ctx context.Context, conn *bus.Conn) (*Writer, error) {
+	if _, err := conn.JetStream.CreateStream(ctx, bus.StateStreamConfig()); err != nil {
+		return nil, fmt.Errorf("stream %s: %w", bus.StateStream, err)
 	}
+	w := &Writer{conn: conn, outbox: newOutbox(), pieces: pieceCounts{}, reserved: true}
+	return w, w.Confirm(ctx)
+}
+
+// Import fills a reserved store with a dump and a decision about it. That is one
+// commit, so that no planner ever sees the first without the second.
+func (w *Writer) Import(ctx context.Context, dump Dump, changes []fleet.Change, news []events.Event) error {
 	records := map[string]json.RawMessage{}
 	maps.Copy(records, dump.Records)
 	for _, change := range changes {

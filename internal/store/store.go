@@ -57,6 +57,8 @@ type head struct {
 	Journal int `json:"journal,omitempty"`
 	// Carried holds the writes that are committed and in no batch yet.
 	Carried []write `json:"carried,omitempty"`
+	// Reserved is true until a dump has been imported.
+	Reserved bool `json:"reserved,omitempty"`
 	// Batch lets a writer that got no answer find out whether the batch was stored.
 	Batch string `json:"batch,omitempty"`
 }
@@ -97,6 +99,9 @@ func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
 	}
 	if err := format.Check(snap.head.Format, Format); err != nil {
 		return nil, fmt.Errorf("the fleet's state was %w", err)
+	}
+	if snap.head.Reserved {
+		return nil, ErrReserved
 	}
 	for n := range snap.head.Journal {
 		var part []write

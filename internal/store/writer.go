@@ -39,6 +39,8 @@ type Writer struct {
 	pieces   pieceCounts
 	// carried is what the next head carries.
 	carried []write
+	// reserved keeps the store so until the writer's first commit is real.
+	reserved bool
 }
 
 // Open returns the fleet's state and a writer that goes on from it.
@@ -115,10 +117,10 @@ func (w *Writer) write(ctx context.Context, writes []write) error {
 	}
 	switch {
 	case size <= carriedBytes:
-		w.carried = writes
+		w.carried, w.reserved = writes, false
 		return w.batch(ctx, nil, 0)
 	case len(writes) <= batchWrites:
-		w.carried = nil
+		w.carried, w.reserved = nil, false
 		return w.batch(ctx, writes, 0)
 	}
 	return w.journal(ctx, writes)
@@ -147,7 +149,7 @@ func (w *Writer) journal(ctx context.Context, writes []write) error {
 	for n, part := range parts {
 		committed := 0
 		if keys = append(keys, journalKey(n)); len(keys) == len(parts) {
-			committed, w.carried = len(parts), nil
+			committed, w.carried, w.reserved = len(parts), nil, false
 		}
 		if err := w.batch(ctx, []write{{keys[n], part.encoded}}, committed); err != nil {
 			return err

@@ -39,7 +39,7 @@ type LeaseWatch struct {
 	Bar bool `json:"bar,omitempty"`
 }
 
-// Leases answers a [LeaseWatch]. It was read after the instance had been closed.
+// Leases answers a [LeaseWatch]. That of a drain was read after the instance had been closed.
 type Leases struct {
 	LeaseWatch
 	Held int `json:"held"`

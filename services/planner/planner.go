@@ -15,6 +15,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/format"
+	"github.com/drover-fleet/drover/internal/store"
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/wire"
 )
@@ -53,7 +54,7 @@ func Run(ctx context.Context, config Config) error {
 		err := lead(ctx, config, meters)
 		switch {
 		case ctx.Err() != nil:
-		case errors.Is(err, format.ErrNewer):
+		case errors.Is(err, format.ErrNewer), errors.Is(err, store.ErrReserved):
 			return err
 		default:
 			config.Log.Warn("stepping down", "reason", err)
