@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -144,7 +145,7 @@ func (c *Conn) AwaitProvision(ctx context.Context, log *slog.Logger) error {
 		if tries == 10 {
 			log.Warn("the fleet's streams cannot be made; still trying", "error", err)
 		}
-		if !pause(ctx, 250*time.Millisecond) {
+		if !wait.For(ctx, 250*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -21,18 +21,6 @@ func numbered(count int) (all []events.Event, ids []string) {
 	return all, ids
 }
 
-func storedIDs(t *testing.T, conn *bus.Conn) (ids []string) {
-	t.Helper()
-	err := conn.Events.Subscribe(t.Context(), events.Subscription{FromSequence: 1, StopAtEnd: true}, func(e events.Event) error {
-		ids = append(ids, e.ID)
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return ids
-}
-
 func TestRepeatedEventsAreStoredOnceAndInOrder(t *testing.T) {
 	conn := bustest.Start(t).Connect()
 	all, ids := numbered(bus.MaxBatch + 40)
@@ -41,7 +29,7 @@ func TestRepeatedEventsAreStoredOnceAndInOrder(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if got := storedIDs(t, conn); !slices.Equal(got, ids) {
+	if got := bustest.EventIDs(t, conn); !slices.Equal(got, ids) {
 		t.Errorf("stored %v", got)
 	}
 }
@@ -58,7 +46,7 @@ func TestDeliverDropsOnlyWhatCanNeverBeStored(t *testing.T) {
 	if !slices.Equal(dropped, []string{"4", "21"}) {
 		t.Errorf("dropped %v", dropped)
 	}
-	if got := storedIDs(t, conn); !slices.Equal(got, slices.Concat(ids[:4], ids[5:21], ids[22:])) {
+	if got := bustest.EventIDs(t, conn); !slices.Equal(got, slices.Concat(ids[:4], ids[5:21], ids[22:])) {
 		t.Errorf("stored %v", got)
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/wait"
 )
 
 const (
@@ -70,20 +72,11 @@ func Retry[T any](ctx context.Context, nc *nats.Conn, ask func(context.Context) 
 		switch cancel(); {
 		case !Passing(err):
 			return answer, err
-		case pause(ctx, retryPause):
+		case wait.For(ctx, retryPause):
 		case errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, ErrUnsettled):
 			return answer, fmt.Errorf("%w: %w", ErrUnsettled, err)
 		default:
 			return answer, err
 		}
 	}
-}
-
-// pause returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

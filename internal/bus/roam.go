@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/drover-fleet/drover/internal/wait"
 )
 
 // reachEvery is how often a connection to a cluster checks its server, and how
@@ -23,7 +25,7 @@ func SubjectHostReach(host string) string { return HostSubject(host, "reach") }
 // It moves only once another server has proved better, since a host that gives up
 // its connection gets no new one while the control plane is down.
 func (c *Conn) Roam(ctx context.Context, log *slog.Logger) {
-	for len(c.NATS.Opts.Servers) > 1 && pause(ctx, reachEvery) && !c.NATS.IsClosed() {
+	for len(c.NATS.Opts.Servers) > 1 && wait.For(ctx, reachEvery) && !c.NATS.IsClosed() {
 		server := c.NATS.ConnectedAddr()
 		if server == "" || c.reaches(ctx, c.NATS) || !c.reachesElsewhere(ctx) {
 			continue

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // A Server is a NATS server that ends with its test.
@@ -69,4 +70,17 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+// EventIDs returns the ids of the events that the fleet has stored, in order.
+func EventIDs(t testing.TB, conn *bus.Conn) (ids []string) {
+	t.Helper()
+	err := conn.Events.Subscribe(t.Context(), events.Subscription{FromSequence: 1, StopAtEnd: true}, func(e events.Event) error {
+		ids = append(ids, e.ID)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ids
 }

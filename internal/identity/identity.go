@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/drover-fleet/drover/internal/durable"
 )
 
 // Load returns the identity of the service that owns a folder.
@@ -26,13 +26,5 @@ func Keep(path string) (string, error) {
 		return word, nil
 	}
 	word := rand.Text()
-	if err := renameio.WriteFile(path, []byte(word+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
-		return "", err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return "", err
-	}
-	defer dir.Close()
-	return word, dir.Sync()
+	return word, durable.Write(path, []byte(word+"\n"))
 }

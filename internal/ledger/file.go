@@ -53,17 +53,6 @@ func (r record) write(path string) error {
 	return renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
-// syncFolder makes a rename or a removal outlast a power cut. Renameio syncs
-// only the file.
-func syncFolder(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
-}
-
 // listKeys readies dir for use and returns the keys that have a file in it.
 func listKeys(dir string) ([]string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/drover-fleet/drover/internal/durable"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -90,7 +91,7 @@ func (l *Ledger[T]) update(key string, value json.RawMessage, announce []events.
 	if err := next.write(l.path(key)); err != nil {
 		return err
 	}
-	if err := syncFolder(l.dir); err != nil {
+	if err := durable.SyncFolder(l.dir); err != nil {
 		return err
 	}
 	e.record, e.dropped, e.stale = next, e.dropped+excess, false

@@ -29,14 +29,6 @@ func run(t *testing.T, l *Ledger[int], conn *bus.Conn) {
 	t.Cleanup(func() { must(t, <-done) })
 }
 
-func published(t *testing.T, conn *bus.Conn) (ids []string) {
-	must(t, conn.Events.Subscribe(t.Context(), events.Subscription{FromSequence: 1, StopAtEnd: true}, func(e events.Event) error {
-		ids = append(ids, e.ID)
-		return nil
-	}))
-	return ids
-}
-
 func TestEventsGoOutInOrderForEachKey(t *testing.T) {
 	conn, dir := bustest.Start(t).Connect(), t.TempDir()
 	l := open(t, dir, nil)
@@ -59,7 +51,7 @@ func TestEventsGoOutInOrderForEachKey(t *testing.T) {
 	bustest.Eventually(t, "the files to go", func() bool { return files(t, dir) == "" })
 
 	got := map[string][]string{}
-	for _, id := range published(t, conn) {
+	for _, id := range bustest.EventIDs(t, conn) {
 		got[id[:1]] = append(got[id[:1]], id[1:])
 	}
 	for _, key := range keys {
@@ -82,7 +74,7 @@ func TestEventsOutlastAnOutageARestartAndADelete(t *testing.T) {
 	run(t, open(t, dir, nil), conn)
 	nats.Resume()
 	bustest.Eventually(t, "the file to go", func() bool { return files(t, dir) == "" })
-	if got := published(t, conn); !slices.Equal(got, []string{"first", "second"}) {
+	if got := bustest.EventIDs(t, conn); !slices.Equal(got, []string{"first", "second"}) {
 		t.Errorf("sent %v", got)
 	}
 }
@@ -95,7 +87,7 @@ func TestRunMakesALastAttempt(t *testing.T) {
 	must(t, l.Save("a", 1, event("last")))
 	must(t, l.Save("b", 1, huge))
 	flush(t, l, conn)
-	if got := published(t, conn); !slices.Equal(got, []string{"last"}) {
+	if got := bustest.EventIDs(t, conn); !slices.Equal(got, []string{"last"}) {
 		t.Errorf("sent %v", got)
 	}
 	if len(l.entries["b"].Unsent) > 0 {

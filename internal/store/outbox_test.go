@@ -21,26 +21,13 @@ func hostEvent(id, host string) events.Event {
 	return events.New("planner", id, time.Now(), events.HostChanged{Host: host, From: events.Silent, To: events.Online})
 }
 
-// stored returns the ids of the events in the fleet's stream.
-func stored(t *testing.T, conn *bus.Conn) (ids []string) {
-	t.Helper()
-	err := conn.Events.Subscribe(t.Context(), events.Subscription{FromSequence: 1, StopAtEnd: true}, func(e events.Event) error {
-		ids = append(ids, e.ID)
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return ids
-}
-
 // deliver runs w.Deliver until the event with this id is stored.
 func deliver(t *testing.T, conn *bus.Conn, w *store.Writer, id string) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)
 	go func() { done <- w.Deliver(ctx) }()
-	bustest.Eventually(t, "event "+id, func() bool { return len(done) > 0 || slices.Contains(stored(t, conn), id) })
+	bustest.Eventually(t, "event "+id, func() bool { return len(done) > 0 || slices.Contains(bustest.EventIDs(t, conn), id) })
 	cancel()
 	if err := <-done; !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
@@ -53,7 +40,7 @@ func TestEventsGoOutOnceAndInOrderAcrossCrashes(t *testing.T) {
 	first := open(t, conn)
 	commit(t, first, decision(1, 1), hostEvent("1", "a"), hostEvent("2", "b"))
 	commit(t, first, decision(2, 1100), hostEvent("3", "c"))
-	if ids := stored(t, conn); len(ids) > 0 {
+	if ids := bustest.EventIDs(t, conn); len(ids) > 0 {
 		t.Fatalf("%v went out before Deliver", ids)
 	}
 	// The first dies before it delivers, and the second before it notes that it has.
@@ -61,7 +48,7 @@ func TestEventsGoOutOnceAndInOrderAcrossCrashes(t *testing.T) {
 	third := open(t, conn)
 	commit(t, third, nil, hostEvent("4", "d"))
 	deliver(t, conn, third, "4")
-	if ids := stored(t, conn); !slices.Equal(ids, []string{"1", "2", "3", "4"}) {
+	if ids := bustest.EventIDs(t, conn); !slices.Equal(ids, []string{"1", "2", "3", "4"}) {
 		t.Errorf("the stream holds %v", ids)
 	}
 
@@ -88,7 +75,7 @@ func TestAnEventThatCannotBeSentHoldsUpNoOther(t *testing.T) {
 	w.Log = slog.New(slog.NewTextHandler(&log, nil))
 	commit(t, w, nil, hostEvent("bad", "no subject"), hostEvent("good", "a"))
 	deliver(t, conn, w, "good")
-	if ids := stored(t, conn); !slices.Equal(ids, []string{"good"}) || !strings.Contains(log.String(), "id=bad") {
+	if ids := bustest.EventIDs(t, conn); !slices.Equal(ids, []string{"good"}) || !strings.Contains(log.String(), "id=bad") {
 		t.Errorf("the stream holds %v, and the log %q", ids, log.String())
 	}
 }

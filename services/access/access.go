@@ -18,6 +18,7 @@ import (
 	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/wait"
 )
 
 const (
@@ -108,7 +109,7 @@ func work(ctx context.Context, requests <-chan *nats.Msg, handle func(context.Co
 
 // openKeyring waits for NATS, and returns false if ctx ends first.
 func (s *service) openKeyring(ctx context.Context) bool {
-	for warned := false; ctx.Err() == nil; pause(ctx, 100*time.Millisecond) {
+	for warned := false; ctx.Err() == nil; wait.For(ctx, 100*time.Millisecond) {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		keyring, err := credentials.Open(attempt, s.Conn)
 		cancel()
@@ -126,19 +127,12 @@ func (s *service) openKeyring(ctx context.Context) bool {
 // cutOff closes revoked connections until ctx ends. Whoever revokes does that at
 // once, but may be interrupted, or miss a connection that was just being let in.
 func (s *service) cutOff(ctx context.Context) {
-	for ; ctx.Err() == nil; pause(ctx, cutOffEvery) {
+	for ; ctx.Err() == nil; wait.For(ctx, cutOffEvery) {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		err := s.keyring.CutOff(attempt)
 		cancel()
 		if err != nil && !errors.Is(err, credentials.ErrForeign) && ctx.Err() == nil && s.Conn.NATS.IsConnected() {
 			s.Log.Warn("looking for revoked connections", "error", err)
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -54,7 +55,7 @@ func (s *service) storeParcels(ctx context.Context) {
 				group, size = append(group, next), size+len(next.Request)
 			}
 			if s.store(ctx, group...); len(group) >= busyGroup {
-				pause(ctx, busyRest)
+				wait.For(ctx, busyRest)
 			}
 		}
 	}

@@ -9,8 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/drover-fleet/drover/internal/durable"
 	"github.com/drover-fleet/drover/internal/format"
 )
 
@@ -122,26 +121,9 @@ func (f *folder) rewrite(t table) error {
 		return err
 	}
 	line := fmt.Appendf(preamble(0), "%s}\n", backends)
-	if err := renameio.WriteFile(f.path(), line, 0o600, renameio.WithTempDir(f.dir)); err != nil {
-		return err
-	}
 	f.first, f.changes = int64(len(line)), 0
-	return f.sync()
+	return durable.Write(f.path(), line)
 }
 
 // discard deletes the stored table.
-func (f *folder) discard() error {
-	if err := os.Remove(f.path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return f.sync()
-}
-
-func (f *folder) sync() error {
-	dir, err := os.Open(f.dir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
-}
+func (f *folder) discard() error { return durable.Remove(f.path()) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
@@ -41,7 +42,7 @@ func (t *term) ask(ctx context.Context, question planning.LookedUp, lookup plann
 	if refusal, refused := errors.AsType[bus.RemoteError](err); refused {
 		answer.Error, err = refusal.Error(), nil
 	} else if err != nil {
-		pause(ctx, upkeepEvery)
+		wait.For(ctx, upkeepEvery)
 	}
 	t.arrive(ctx, func(b *batch) {
 		if delete(t.asking, question); err == nil {

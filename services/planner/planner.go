@@ -17,6 +17,7 @@ import (
 	"github.com/drover-fleet/drover/internal/format"
 	"github.com/drover-fleet/drover/internal/store"
 	"github.com/drover-fleet/drover/internal/telemetry"
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func Run(ctx context.Context, config Config) error {
 			return err
 		default:
 			config.Log.Warn("stepping down", "reason", err)
-			pause(ctx, standbyPoll)
+			wait.For(ctx, standbyPoll)
 		}
 	}
 	return nil
@@ -67,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 // standBy returns true once no planner answers, or false when ctx ends. Taking
 // over from one that is merely slow is safe, because its writes are fenced.
 func standBy(ctx context.Context, config Config) bool {
-	for announced := false; ctx.Err() == nil; pause(ctx, standbyPoll) {
+	for announced := false; ctx.Err() == nil; wait.For(ctx, standbyPoll) {
 		ping, cancel := context.WithTimeout(ctx, standbyPatience)
 		_, err := bus.Call[wire.Pong](ping, config.Conn.NATS, wire.SubjectPlannerPing, struct{}{})
 		cancel()
@@ -81,11 +82,4 @@ func standBy(ctx context.Context, config Config) bool {
 		}
 	}
 	return false
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/wait"
 )
 
 // sweepEvery also gives a new planner time to take in the manifests that waited for it.
@@ -13,7 +14,7 @@ const sweepEvery = time.Minute
 // sweep deletes the uploads that no kept spec refers to, until ctx ends.
 func (t *term) sweep(ctx context.Context) error {
 	for {
-		pause(ctx, sweepEvery)
+		wait.For(ctx, sweepEvery)
 		answer := make(chan map[string]bool, 1)
 		t.arrive(ctx, func(*batch) { answer <- t.neededUploads() })
 		select {

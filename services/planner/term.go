@@ -14,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/internal/keeper"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/store"
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -178,7 +179,7 @@ func (t *term) run(ctx context.Context) error {
 			return err
 		}
 		if len(b.inputs) >= busyInputs {
-			pause(ctx, min(2*time.Since(began), longestRest))
+			wait.For(ctx, min(2*time.Since(began), longestRest))
 		}
 	}
 }

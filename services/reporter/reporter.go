@@ -20,6 +20,7 @@ import (
 	"github.com/drover-fleet/drover/internal/objects"
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/internal/wire"
 )
 
@@ -123,7 +124,7 @@ func (r *reporter) lead(ctx context.Context) error {
 // follow folds batch after batch from the last acknowledged event, and returns
 // the first failure.
 func (r *reporter) follow(ctx context.Context) error {
-	ctx, cancel := r.whileConnected(ctx)
+	ctx, cancel := r.conn.WhileConnected(ctx)
 	defer cancel()
 	feed, err := openFeed(ctx, r.conn.JetStream)
 	if err != nil {
@@ -158,22 +159,6 @@ func (r *reporter) follow(ctx context.Context) error {
 	}
 }
 
-// whileConnected returns a context that ends when the connection drops, since
-// the requests that were waiting on it will never be answered.
-func (r *reporter) whileConnected(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	dropped := r.conn.NATS.StatusChanged(nats.RECONNECTING, nats.CLOSED)
-	go func() {
-		defer r.conn.NATS.RemoveStatusListener(dropped)
-		select {
-		case <-dropped:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
-}
-
 func (r *reporter) complain(err error) {
 	if !r.conn.NATS.IsConnected() || errors.Is(err, context.Canceled) {
 		err = errors.New("the connection to NATS is down")
@@ -193,9 +178,4 @@ func cause(err error) error {
 	return err
 }
 
-func pause(ctx context.Context, mean time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(mean/2 + rand.N(mean)):
-	}
-}
+func pause(ctx context.Context, mean time.Duration) { wait.For(ctx, mean/2+rand.N(mean)) }

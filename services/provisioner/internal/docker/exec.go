@@ -15,6 +15,7 @@ import (
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
 
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -82,8 +83,8 @@ func (d *Driver) attend(ctx context.Context, execID string, attached client.Exec
 		if err != nil || !state.Running {
 			return state.ExitCode, err
 		}
-		if err := pause(ctx, execPoll); err != nil {
-			return 0, err
+		if !wait.For(ctx, execPoll) {
+			return 0, ctx.Err()
 		}
 	}
 }
@@ -98,8 +99,8 @@ func (d *Driver) killExec(ctx context.Context, containerID, execID, mark string)
 		case err != nil || !state.Running && state.PID != 0:
 			return unlessGone(err)
 		case state.PID == 0:
-			if err := pause(ctx, execPoll); err != nil {
-				return err
+			if !wait.For(ctx, execPoll) {
+				return ctx.Err()
 			}
 		case killGroup(state.PID, mark):
 			return nil

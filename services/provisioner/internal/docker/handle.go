@@ -9,6 +9,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"github.com/drover-fleet/drover/internal/wait"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -27,12 +28,12 @@ type handle struct {
 func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 	exit := driver.Exit{Unknown: true}
 	for {
-		wait := h.in.engine.ContainerWait(ctx, h.run.ID, client.ContainerWaitOptions{})
+		waiting := h.in.engine.ContainerWait(ctx, h.run.ID, client.ContainerWaitOptions{})
 		select {
-		case ended := <-wait.Result:
+		case ended := <-waiting.Result:
 			// This is all there is to know of a container that someone removes.
 			exit = driver.Exit{Code: int(ended.StatusCode), At: time.Now()}
-		case <-wait.Error: //nolint:errcheck // Whatever broke the wait, the container itself is asked next.
+		case <-waiting.Error: //nolint:errcheck // Whatever broke the wait, the container itself is asked next.
 		}
 		switch found, err := h.in.inspect(ctx, h.run); {
 		case err == nil && found == nil:
@@ -40,8 +41,8 @@ func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 		case err == nil && !found.State.Running:
 			return exitOf(found.State), nil
 		}
-		if err := pause(ctx, retryInterval); err != nil {
-			return driver.Exit{}, err
+		if !wait.For(ctx, retryInterval) {
+			return driver.Exit{}, ctx.Err()
 		}
 	}
 }
@@ -66,8 +67,8 @@ func (h *handle) Signal(ctx context.Context, signal manifest.Signal) error {
 	}
 	// CONT is sent only where it is needed: it discards a TSTP that has yet to be
 	// handled, and some programs take it for resume.
-	if err := pause(ctx, suspendTime); err != nil {
-		return err
+	if !wait.For(ctx, suspendTime) {
+		return ctx.Err()
 	}
 	top, err := h.in.engine.ContainerTop(ctx, h.run.ID, client.ContainerTopOptions{Arguments: []string{"-eo", "pid,stat"}})
 	if slices.ContainsFunc(top.Processes, func(row []string) bool { return strings.HasPrefix(row[len(row)-1], "T") }) {
@@ -91,13 +92,4 @@ func unlessEnded(err error) error {
 		return nil
 	}
 	return unlessGone(err)
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

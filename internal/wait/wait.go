@@ -1,0 +1,16 @@
+// Package wait is [time.Sleep] for code that has a context.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// For waits for d, and returns false if ctx has ended by then or before.
+func For(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
