@@ -29,8 +29,10 @@ func isFetch(r *http.Request) bool {
 // hand it to two others, which a stream would then keep for all its life.
 func fetch(p *pool, out *http.Request, gotConn func(net.Conn)) (*http.Response, error) {
 	ctx := out.Context()
-	for {
-		c, err := p.get(ctx)
+	// A repeat has a new connection, and so is the last. Otherwise a request that
+	// crashes its handler would be sent once on every idle one.
+	for connect := p.get; ; connect = p.open {
+		c, err := connect(ctx)
 		if err != nil {
 			// A client that has left says nothing of whether the instance can be reached.
 			return nil, cmp.Or(ctx.Err(), err)

@@ -10,6 +10,7 @@ import (
 	"net/http/httptrace"
 	"net/textproto"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bustest"
@@ -110,6 +111,28 @@ func TestFetchIsRepeatedOnlyIfAReusedConnectionSaidNothing(t *testing.T) {
 			}
 			expect(t, <-result, want)
 		})
+	}
+}
+
+func TestRequestThatBreaksItsConnectionsCostsOnlyOneIdleOne(t *testing.T) {
+	t.Parallel()
+	const idle = 5
+	var seen atomic.Int64
+	u := newUpstream(endpoint{address: listen(t, func(http.ResponseWriter, *http.Request) {
+		seen.Add(1)
+		panic(http.ErrAbortHandler)
+	})}, nil, dialDirect)
+	t.Cleanup(u.closeIdle)
+	var conns []*pooledConn
+	for range idle {
+		conns = append(conns, must(u.fetches.get(t.Context())))
+	}
+	for _, c := range conns {
+		u.fetches.put(c)
+	}
+	_, err := fetch(&u.fetches, must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://a/", nil)), func(net.Conn) {}) //nolint:bodyclose // There is none.
+	if err == nil || seen.Load() > 2 {
+		t.Errorf("the instance got the request %d times, and the error is %v", seen.Load(), err)
 	}
 }
 

@@ -42,6 +42,7 @@ type pooledConn struct {
 
 func (c *pooledConn) reused() bool { return c.expiry != nil }
 
+// get returns an idle connection, or else a new one.
 func (p *pool) get(ctx context.Context) (*pooledConn, error) {
 	for c := p.pop(); c != nil; c = p.pop() {
 		if c.expiry.Stop(); c.silent() {
@@ -49,6 +50,10 @@ func (p *pool) get(ctx context.Context) (*pooledConn, error) {
 		}
 		c.Close()
 	}
+	return p.open(ctx)
+}
+
+func (p *pool) open(ctx context.Context) (*pooledConn, error) {
 	conn, err := p.dial(ctx, "", "")
 	if err != nil {
 		return nil, err
