@@ -7,11 +7,12 @@ import (
 	"io"
 
 	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/report"
 )
 
-// Bundle is [client.Client.Bundle].
-func (c *Client) Bundle(ctx context.Context, release, digest string) ([]byte, error) {
-	body, err := c.open(ctx, get("/v1/releases/"+segment(release)+"/bundles/"+segment(digest), nil))
+// BundleOf is [client.Client.BundleOf].
+func (c *Client) BundleOf(ctx context.Context, r *report.Report, digest string) ([]byte, error) {
+	body, err := c.open(ctx, get("/v1/releases/"+segment(r.Release)+"/bundles/"+segment(digest), nil))
 	if err != nil {
 		return nil, err
 	}

@@ -74,8 +74,13 @@ func (p *program) exec(ctx context.Context, c client.Client, target execTarget, 
 // pick returns the newest instance that serves, or else the newest that runs.
 func (t execTarget) pick(state *fleet.State) (*fleet.Instance, error) {
 	app := state.Apps[t.app]
-	if app == nil || app.Resources[t.resource] == nil {
+	switch {
+	case app == nil || app.Resources[t.resource] == nil:
 		return nil, badUsage(fmt.Errorf("there is no resource %s/%s", t.app, t.resource))
+	case t.host != "" && state.Hosts[t.host] == nil:
+		return nil, badUsage(fmt.Errorf("there is no host %.80q; `drover status` lists them", t.host))
+	case t.instance != "" && state.Instances[t.instance] == nil:
+		return nil, badUsage(fmt.Errorf("there is no instance %.80q; `drover status` lists them", t.instance))
 	}
 	var running *fleet.Instance
 	for _, i := range slices.Backward(app.Resources[t.resource].Instances) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/bus"
@@ -52,6 +53,8 @@ func is[E error](err error) bool {
 func fleetError(err error) error {
 	problem, _ := errors.AsType[rest.Problem](err)
 	switch {
+	case refusedByPlanner(err) && unknownName.MatchString(err.Error()):
+		return badUsage(err)
 	case refusedByPlanner(err), problem.Status == http.StatusForbidden:
 		return failure(err)
 	case is[client.UnknownError](err), is[client.InvalidError](err):
@@ -61,6 +64,10 @@ func fleetError(err error) error {
 	}
 	return exitWith(exitUnreachable, err)
 }
+
+// unknownName matches the planner's refusal of a name that it does not know. Only
+// the words of a refusal cross NATS and HTTP, so a test holds the planner to these.
+var unknownName = regexp.MustCompile(`^(there is|(fleet )?\S+ has) no (app|resource|release|rehearsal|instance|host|gateway) "`)
 
 func refusedByPlanner(err error) bool {
 	problem, _ := errors.AsType[rest.Problem](err)

@@ -23,6 +23,8 @@ type followFlags struct {
 	detach, drained bool
 	timeout         time.Duration
 	reportDir       string
+	// rehearsal is true if the timeout is also that of the rehearsal that is followed.
+	rehearsal bool
 }
 
 func (f *followFlags) register(command *cobra.Command, begins bool) {
@@ -92,6 +94,8 @@ func (p *program) follow(ctx context.Context, c remote, trail client.Trail, flag
 	switch {
 	case is[client.SetAsideError](err):
 		return err
+	case err != nil && flags.rehearsal && ctx.Err() != nil:
+		return fmt.Errorf("%w; the fleet ends the rehearsal and cleans up, and `drover wait %s` follows that", err, trail.Release)
 	case err != nil:
 		return fmt.Errorf("%w; the release goes on, and `drover wait %s` follows it", err, trail.Release)
 	case saved != nil || verdictCode(r) == exitPassed:
@@ -184,15 +188,19 @@ func (p *program) reportCommand() *cobra.Command {
 		Use: "report RELEASE", Short: "Print a release's report as Markdown",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(releaseNames),
 		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
-			trail, err := c.Find(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			r, err := c.Report(ctx, trail)
+			r, err := reportOf(ctx, c, args[0])
 			if err != nil {
 				return err
 			}
 			return show(p, r, func() { p.print(strings.TrimSuffix(r.Markdown(), "\n")) })
 		}),
 	})
+}
+
+func reportOf(ctx context.Context, c remote, release string) (*report.Report, error) {
+	trail, err := c.Find(ctx, release)
+	if err != nil {
+		return nil, err
+	}
+	return c.Report(ctx, trail)
 }

@@ -62,6 +62,7 @@ straight to the cleanup.`,
 }
 
 func (p *program) rehearse(ctx context.Context, c remote, b *bundle, flags *rehearseFlags) error {
+	flags.follow.rehearsal = true
 	ctx, cancel := flags.follow.bound(ctx)
 	defer cancel()
 	options, job, dir := flags.options, ciSource(), filepath.Dir(flags.files[0])

@@ -33,7 +33,7 @@ type remote interface {
 	Find(ctx context.Context, release string) (client.Trail, error)
 	Follow(context.Context, client.Trail, client.Follower) (*report.Report, error)
 	Report(context.Context, client.Trail) (*report.Report, error)
-	Bundle(ctx context.Context, release, digest string) ([]byte, error)
+	BundleOf(ctx context.Context, r *report.Report, digest string) ([]byte, error)
 	AwaitDrainage(ctx context.Context, host, owner string, look func(client.Drainage)) (client.Drainage, error)
 
 	Status(ctx context.Context, app string) (client.Status, error)

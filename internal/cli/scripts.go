@@ -61,7 +61,11 @@ func (p *program) bundleCommand() *cobra.Command {
 		Use: "bundle RELEASE [RESOURCE]", Short: "Print the exact scripts and variables of a release's script resources",
 		Args: cobra.RangeArgs(1, 2), ValidArgsFunction: p.complete(releaseNames),
 		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
-			bundles, err := bundlesOf(ctx, c, args[0], optional(args[1:]))
+			r, err := reportOf(ctx, c, args[0])
+			if err != nil {
+				return err
+			}
+			bundles, err := bundlesOf(r, optional(args[1:]))
 			if err != nil {
 				return err
 			}
@@ -70,7 +74,7 @@ func (p *program) bundleCommand() *cobra.Command {
 			}
 			var all []thawed
 			for _, b := range bundles {
-				archive, err := c.Bundle(ctx, args[0], b.SHA256)
+				archive, err := c.BundleOf(ctx, r, b.SHA256)
 				if err != nil {
 					return err
 				}
@@ -90,18 +94,10 @@ func (p *program) bundleCommand() *cobra.Command {
 	return command
 }
 
-func bundlesOf(ctx context.Context, c remote, release, resource string) ([]report.Bundle, error) {
-	trail, err := c.Find(ctx, release)
-	if err != nil {
-		return nil, err
-	}
-	r, err := c.Report(ctx, trail)
-	if err != nil {
-		return nil, err
-	}
+func bundlesOf(r *report.Report, resource string) ([]report.Bundle, error) {
 	bundles := slices.DeleteFunc(r.Bundles(), func(b report.Bundle) bool { return resource != "" && b.Resource != resource })
 	if len(bundles) == 0 {
-		return nil, badUsage(fmt.Errorf("the report of %s refers to no bundle of %s", release, cmp.Or(resource, "a script resource")))
+		return nil, badUsage(fmt.Errorf("the report of %s refers to no bundle of %s", r.Release, cmp.Or(resource, "a script resource")))
 	}
 	return bundles, nil
 }

@@ -21,8 +21,13 @@ func (c Client) Bundle(ctx context.Context, release, digest string) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
+	return c.BundleOf(ctx, r, digest)
+}
+
+// BundleOf is [Client.Bundle] for a report that has been read already.
+func (c Client) BundleOf(ctx context.Context, r *report.Report, digest string) ([]byte, error) {
 	if !slices.ContainsFunc(r.Bundles(), func(b report.Bundle) bool { return b.SHA256 == digest }) {
-		return nil, InvalidError{fmt.Errorf("the report of %s refers to no bundle %.80q", release, digest)}
+		return nil, InvalidError{fmt.Errorf("the report of %s refers to no bundle %.80q", r.Release, digest)}
 	}
 	archive, err := artifact.GetBytes(ctx, c.JetStream, digest, 2*artifact.MaxBundle)
 	if errors.Is(err, artifact.ErrMissing) || errors.Is(err, artifact.ErrTooLarge) {
