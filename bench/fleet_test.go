@@ -26,6 +26,9 @@ const (
 type career struct {
 	hosts                                                          int
 	deploy, roll, eventRate, floor, memory, idle, restart, release []float64
+	// comeback is a restart together with the first release after it, which competes with
+	// every host's reporting all that it runs.
+	comeback []float64
 	// used holds what each of crowdParts spent on a first deploy.
 	used map[string][]float64
 }
@@ -76,8 +79,9 @@ func (k *career) live(b *testing.B) {
 
 	k.memory = append(k.memory, peakMiB(b, c.planner.PID()))
 	c.planner.Kill()
-	k.restart = append(k.restart, timed(func() { c.planner = c.Serve("planner") }).Seconds())
-	c.release("small", 1)
+	restart := timed(func() { c.planner = c.Serve("planner") })
+	first := timed(func() { c.release("small", 1) })
+	k.restart, k.comeback = append(k.restart, restart.Seconds()), append(k.comeback, (restart+first).Seconds())
 }
 
 // BenchmarkFleet compares a large fleet with one of a tenth its size.
@@ -127,5 +131,8 @@ func BenchmarkFleet(b *testing.B) {
 
 	f, big, _ = compare("Planner restart", "s", func(k *career) []float64 { return k.restart })
 	f.AtMost("under 2 s", big, 2)
+	record(b, f)
+
+	f, _, _ = compare("Planner restart, until a release has passed", "s", func(k *career) []float64 { return k.comeback })
 	record(b, f)
 }

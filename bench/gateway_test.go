@@ -25,31 +25,56 @@ const (
 	requestWindow  = 2 * time.Second
 )
 
+// A requestKind is a method, with the body that it sends.
+type requestKind struct{ method, body string }
+
+// The gateway has a cheaper way for a request with no body, so either kind alone
+// would tell half of the truth.
+var (
+	plainGet = requestKind{method: http.MethodGet}
+	postJSON = requestKind{http.MethodPost, `{"prompt": "hello", "max_tokens": 100}`}
+)
+
+// text returns the request as HTTP/1.1.
+func (k requestKind) text() string {
+	head := k.method + " / HTTP/1.1\r\nHost: bench.test\r\nUser-Agent: bench\r\nAccept: */*\r\n"
+	if k.body != "" {
+		head += fmt.Sprintf("Content-Length: %d\r\n", len(k.body))
+	}
+	return head + "\r\n" + k.body
+}
+
 // BenchmarkGatewayRequests measures how many small requests a proxy passes on
 // for each second of CPU that it uses.
 func BenchmarkGatewayRequests(b *testing.B) {
 	proxies := reverseProxies(b)
+	for _, kind := range []requestKind{plainGet, postJSON} {
+		record(b, requestRates(b, proxies, kind))
+	}
+}
+
+func requestRates(b *testing.B, proxies []reverseProxy, kind requestKind) *figure.Figure {
 	samples := make([][]float64, len(proxies))
 	for range *rounds {
 		for i, proxy := range proxies {
 			p, address := proxy.start(b)
-			sendRequests(b, address, requestWarmUp)
+			sendRequests(b, address, kind.text(), requestWarmUp)
 			before := cpuSeconds(b, p.PID())
-			answered := sendRequests(b, address, requestWindow)
+			answered := sendRequests(b, address, kind.text(), requestWindow)
 			samples[i] = append(samples[i], float64(answered)/(cpuSeconds(b, p.PID())-before))
 			p.Kill()
 		}
 	}
-	f := figure.New("Proxied requests", "per CPU-second")
+	f := figure.New("Proxied requests, "+kind.method, "per CPU-second")
 	for i, proxy := range proxies {
 		f.Add(proxy.name, samples[i])
 	}
 	f.AtLeast("at least 1.3× caddy", f.Series[0].Median/f.Series[1].Median, 1.3)
-	record(b, f)
+	return f
 }
 
 // sendRequests returns how many were answered, which every one must be.
-func sendRequests(b *testing.B, address string, length time.Duration) int64 {
+func sendRequests(b *testing.B, address, request string, length time.Duration) int64 {
 	ctx, cancel := context.WithTimeout(b.Context(), length)
 	defer cancel()
 	var answered atomic.Int64
@@ -63,7 +88,7 @@ func sendRequests(b *testing.B, address string, length time.Duration) int64 {
 			defer conn.Close()
 			err = conn.SetDeadline(time.Now().Add(rig.Patience))
 			for answers := bufio.NewReader(conn); err == nil && ctx.Err() == nil; answered.Add(1) {
-				err = askOrigin(conn, answers)
+				err = askOrigin(conn, answers, request)
 			}
 			return err
 		})
@@ -73,8 +98,8 @@ func sendRequests(b *testing.B, address string, length time.Duration) int64 {
 }
 
 // askOrigin does without an [http.Client], which would cost as much as the proxy.
-func askOrigin(conn net.Conn, answers *bufio.Reader) error {
-	if _, err := io.WriteString(conn, "GET / HTTP/1.1\r\nHost: bench.test\r\nUser-Agent: bench\r\nAccept: */*\r\n\r\n"); err != nil {
+func askOrigin(conn net.Conn, answers *bufio.Reader, request string) error {
+	if _, err := io.WriteString(conn, request); err != nil {
 		return err
 	}
 	response, err := http.ReadResponse(answers, nil)

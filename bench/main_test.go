@@ -49,9 +49,12 @@ func keep() error {
 	return figure.Publish(*page, all)
 }
 
-// record adds a finished figure to the results.
+// record adds a finished figure to the results, unless a subject has failed at its work.
 func record(b *testing.B, f *figure.Figure) {
 	b.Helper()
+	if b.Failed() {
+		return
+	}
 	b.ReportMetric(0, "ns/op") // That is the time of the whole benchmark.
 	for _, s := range f.Series {
 		b.Logf("%s, %s: %.4g %s (%.4g to %.4g, p99 %.4g, %d samples)", f.Name, s.Subject, s.Median, f.Unit, s.Min, s.Max, s.P99, s.Samples)

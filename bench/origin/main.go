@@ -16,7 +16,10 @@ import (
 const eventEvery = 2 * time.Second
 
 func main() {
-	http.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+	http.HandleFunc("/{$}", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := io.Copy(io.Discard, r.Body); err != nil {
+			return
+		}
 		w.Header().Set("Content-Type", "text/plain")
 		_, _ = io.WriteString(w, "hello") // The client checks it.
 	})
