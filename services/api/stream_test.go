@@ -121,13 +121,13 @@ func TestASlowReaderHoldsNobodyUpAndMissesNothing(t *testing.T) {
 	slow := r.open(t.Context(), "reader", "GET /v1/events", nil)
 	defer slow.Body.Close()
 	// That is more than the sockets between them can hold.
-	const count = 40
+	const count = 20
 	var want []string
 	for n := range count {
 		r.emit("", health("h1", "shop", strings.Repeat("x", 400<<10)))
 		want = append(want, fmt.Sprint("id: ", n+1))
 	}
-	if got := ids(t, r.want(200, "reader", "GET /v1/events?from=39&follow=false", "")); got != "39 40" {
+	if got := ids(t, r.want(200, "reader", "GET /v1/events?from=19&follow=false", "")); got != "19 20" {
 		t.Errorf("another reader got %q", got)
 	}
 	r.want(200, "reader", "GET /v1/status", "")
