@@ -67,7 +67,10 @@ type Client[Hello, Up, Down any] struct {
 	Receive func(Changes[Down])
 	// Final, if set, picks the refusals that end Run.
 	Final func(bus.RemoteError) bool
-	Log   *slog.Logger
+	// Prompts, if set, carries requests for an exchange now. Each is closed once an
+	// exchange that began after it has ended, well or not.
+	Prompts <-chan chan struct{}
+	Log     *slog.Logger
 
 	acked Cursor
 	term  int64
@@ -89,8 +92,16 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 
 	retry, warned := firstRetry, false
 	var logged bus.RemoteError
+	var prompts []chan struct{}
 	for {
+		for range len(c.Prompts) {
+			prompts = append(prompts, <-c.Prompts)
+		}
 		next, err := c.exchange(ctx, nc)
+		for _, prompt := range prompts {
+			close(prompt)
+		}
+		prompts = nil
 		switch refusal, refused := errors.AsType[bus.RemoteError](err); {
 		case err == nil:
 			retry, warned, logged = firstRetry, false, ""
@@ -112,6 +123,8 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 		case <-ctx.Done():
 			return nil
 		case <-wake:
+		case prompt := <-c.Prompts:
+			prompts = append(prompts, prompt)
 		case <-c.Feed.Changed():
 		case <-time.After(next):
 		}

@@ -29,6 +29,13 @@ import (
 // they are probed as they are. One may have stopped while the checker was down.
 const briefingWait = time.Second
 
+const (
+	// refreshWait is how long a failure waits for a provisioner that does not answer.
+	refreshWait = time.Second
+	// maxPrompts is how many failures can share one exchange with it.
+	maxPrompts = 1024
+)
+
 // Config is what a health checker needs.
 type Config struct {
 	Conn *bus.Conn
@@ -52,6 +59,7 @@ type checker struct {
 	verdicts *link.Feed[wire.Verdict]
 	// briefed is closed once watchers may begin.
 	briefed chan struct{}
+	prompts chan chan struct{}
 
 	// The link's goroutine alone uses these.
 	watchers map[string]*watcher
@@ -74,7 +82,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	c := &checker{
 		Config: config, ledger: store, meters: newMeters(config.Telemetry), verdicts: link.NewFeed[wire.Verdict](),
-		briefed: make(chan struct{}), watchers: map[string]*watcher{},
+		briefed: make(chan struct{}), prompts: make(chan chan struct{}, maxPrompts), watchers: map[string]*watcher{},
 	}
 
 	// The ledger outlasts the watchers, to send their last events.
@@ -101,10 +109,11 @@ func (c *checker) follow(ctx context.Context, memories map[string]judge.Memory) 
 		}
 	})
 	client := link.Client[struct{}, wire.Verdict, wire.Target]{
-		Link:  wire.CheckerLink(c.Host),
-		Hello: func() struct{} { return struct{}{} },
-		Feed:  c.verdicts,
-		Log:   c.Log,
+		Link:    wire.CheckerLink(c.Host),
+		Hello:   func() struct{} { return struct{}{} },
+		Feed:    c.verdicts,
+		Prompts: c.prompts,
+		Log:     c.Log,
 		Receive: func(changes link.Changes[wire.Target]) {
 			c.receive(ctx, changes)
 			if changes.Complete {
@@ -118,6 +127,21 @@ func (c *checker) follow(ctx context.Context, memories map[string]judge.Memory) 
 		c.watch(ctx, id, memory)
 	}
 	return client.Run(ctx, c.Conn.NATS)
+}
+
+// refresh returns once the watchers have been shown their targets as they are now.
+func (c *checker) refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, refreshWait)
+	defer cancel()
+	done := make(chan struct{})
+	select {
+	case c.prompts <- done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
 }
 
 func (c *checker) receive(ctx context.Context, changes link.Changes[wire.Target]) {

@@ -52,6 +52,14 @@ func TestLifeOfAnInstance(t *testing.T) {
 	}
 }
 
+func TestAStopIsNoFailureEvenIfWordOfItIsLate(t *testing.T) {
+	h, a, target := healthyHost(t)
+	target.State = events.InstanceStopping
+	h.targets.Put(target.Instance, target) // The wake-up is lost.
+	a.complaint.Store("shutting down")
+	h.expect("starting healthy stopped")
+}
+
 func TestCrashIsAnnouncedOnce(t *testing.T) {
 	h, _, target := healthyHost(t)
 	target.Run, target.Failures, target.Error = 2, 1, "killed by SIGKILL"

@@ -133,7 +133,7 @@ func (w *watcher) act(ctx context.Context, alarm *time.Timer) {
 	}
 	w.prober.aim(memory.Target)
 	for _, check := range due {
-		w.beginProbe(ctx, check)
+		w.beginProbe(ctx, check, memory.Verdict.Health)
 	}
 	w.commit(memory)
 
@@ -156,7 +156,7 @@ func onTick(now, alarm time.Time) time.Time {
 	return alarm.Add(tick - alarm.Sub(firstTick)%tick)
 }
 
-func (w *watcher) beginProbe(ctx context.Context, check *judge.Check) {
+func (w *watcher) beginProbe(ctx context.Context, check *judge.Check, health events.Health) {
 	ctx, w.probes[check] = context.WithCancel(ctx)
 	prober := w.prober
 	w.probing.Go(func() {
@@ -166,6 +166,10 @@ func (w *watcher) beginProbe(ctx context.Context, check *judge.Check) {
 			return // It failed for being called off, which is not the instance's fault.
 		}
 		w.checker.meters.count(prober.target, result.Outcome, began)
+		if result.Outcome == judge.Failed && health == events.Healthy {
+			// It may have had its stop signal, word of which is still on its way.
+			w.checker.refresh(ctx)
+		}
 		select {
 		case w.results <- probed{check, result}:
 		case <-ctx.Done():
