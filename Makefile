@@ -62,7 +62,7 @@ sabotage:
 
 # BENCH picks benchmarks by name. PUBLISH=1 puts the results in docs/benchmarks.md.
 BENCH ?= .
-ROUNDS ?= 5
+ROUNDS ?= 3
 bench:
 	@mkdir -p bin
 	GOFLAGS='$(filter-out -race,$(FLAGS))' go test -count=1 -timeout 0 -v -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench \

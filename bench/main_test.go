@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 5, "how many samples to take of a figure that is slow to measure")
+	rounds  = flag.Int("rounds", 3, "how many samples to take of a figure that is slow to measure")
 	results = flag.String("results", "", "a JSON `file` to add the figures to")
 	page    = flag.String("page", "", "a Markdown `file` whose table and chart are to show all the results")
 )

@@ -12,6 +12,7 @@ import (
 func Watch(ctx context.Context, conn *bus.Conn) (<-chan struct{}, error) {
 	consumer, err := conn.JetStream.OrderedConsumer(ctx, bus.StateStream, jetstream.OrderedConsumerConfig{
 		FilterSubjects: []string{bus.StatePrefix + headKey}, DeliverPolicy: jetstream.DeliverNewPolicy, InactiveThreshold: readerLinger,
+		HeadersOnly: true,
 	})
 	if err != nil {
 		return nil, err
