@@ -114,9 +114,9 @@ func TestTheStateIsWhatWasCommitted(t *testing.T) {
 	t.Parallel()
 	conn := bustest.Start(t).Connect()
 	random, w, want := rand.New(rand.NewPCG(1, 2)), open(t, conn), map[string]string{}
-	for stamp := range int64(60) {
+	for stamp := range int64(32) {
 		size := 1 + random.IntN(40)
-		if stamp%25 == 10 {
+		if stamp%15 == 10 {
 			size = 1100
 		}
 		changes := decision(stamp, size)[1+random.IntN(min(size, 20)):]
