@@ -43,7 +43,7 @@ func BenchmarkWorkCut(b *testing.B) {
 		withSwarm("Swarm", 0),
 		withSwarm("Swarm, 60 s grace", time.Minute),
 	}
-	for round := range max(1, *rounds/2) {
+	for round := range max(2, *rounds/2) {
 		releaseUnderTraffic(b, engine, subjects, fmt.Sprint("v", round+1))
 	}
 
