@@ -128,9 +128,13 @@ func (l *Ledger[T]) takeDue() (key string, ok bool) {
 func (s *sender[T]) strike(e *entry, last events.Event) {
 	// If the last one has given way meanwhile, so have all before it.
 	done := 1 + slices.IndexFunc(e.Unsent, func(event events.Event) bool { return event.ID == last.ID && event.Source == last.Source })
-	if e.Unsent, e.stale = e.Unsent[done:], true; e.Value == nil {
+	e.Unsent, e.stale = e.Unsent[done:], true
+	if e.Value == nil {
 		s.rewrite(e) // No save will come.
-	} else if s.sent[e.key] = true; s.tidyDue == nil {
+	} else {
+		s.sent[e.key] = true
+	}
+	if s.tidyDue == nil && len(s.sent) > 0 {
 		s.tidyDue = time.After(tidyAfter)
 	}
 	if e.dropped > 0 {
