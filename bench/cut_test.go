@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/bench/figure"
-	"github.com/drover-fleet/drover/internal/dockertest"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/test/load"
 	"github.com/drover-fleet/drover/test/rig"
 )

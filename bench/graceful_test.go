@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/dockertest"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/test/rig"
 )
 

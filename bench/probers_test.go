@@ -20,9 +20,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/test/rig"
@@ -42,8 +42,8 @@ func healthChecker(b *testing.B, f *rig.Fleet, addresses []string) scheduledProb
 	f.Setenv("DROVER_NATS", server.URL)
 	f.Setenv("DROVER_METRICS_TOKEN", checkerToken)
 	conn := server.Connect()
-	host := &probedProvisioner{targets: link.NewFeed[wire.Target](), verdicts: map[string]wire.Verdict{}}
-	_, err := bus.Handle(conn.NATS, wire.CheckerLink(probedHost).Subject, host.answer)
+	host := &probedProvisioner{targets: link.NewFeed[protocol.Target](), verdicts: map[string]protocol.Verdict{}}
+	_, err := bus.Handle(conn.NATS, link.Checker(probedHost).Subject, host.answer)
 	rig.Check(b, err)
 	var announced atomic.Int64 // Each instance is starting, and then healthy.
 	_, err = conn.NATS.Subscribe("drover.health.>", func(*nats.Msg) { announced.Add(1) })
@@ -59,7 +59,7 @@ func healthChecker(b *testing.B, f *rig.Fleet, addresses []string) scheduledProb
 		target := probedTarget(n, addresses[n%len(addresses)])
 		host.targets.Put(target.Instance, target)
 		if n%probedBatch == 0 {
-			wire.CheckerLink(probedHost).Wake(conn.NATS)
+			link.Checker(probedHost).Wake(conn.NATS)
 			// Events that were still unsent would be left to a process that is measured.
 			rig.Await(b, fmt.Sprint(n, " healthy instances"), func() bool { return host.healthy() == n && announced.Load() >= int64(2*n) })
 		}
@@ -94,12 +94,12 @@ func checkerMetrics(b *testing.B, p *rig.Process) string {
 	return string(metrics)
 }
 
-func probedTarget(n int, address string) wire.Target {
+func probedTarget(n int, address string) protocol.Target {
 	check := manifest.Check{
 		HTTP:     &manifest.HTTPCheck{Method: http.MethodGet, Path: "/health"},
 		Interval: manifest.Duration(probeInterval), Timeout: manifest.Duration(5 * time.Second), Failures: 3, Successes: 1, Continuous: true,
 	}
-	return wire.Target{
+	return protocol.Target{
 		Instance: fmt.Sprint("web-", n), App: "bench", Resource: "web",
 		Spec:  manifest.Resource{Ports: map[string]manifest.Port{"http": {Checks: []manifest.Check{check}}}, StartupTimeout: manifest.Duration(time.Hour)},
 		State: events.InstanceRunning, Run: 1, StartedAt: time.Now(), Addresses: map[string]string{"http": address},
@@ -108,18 +108,18 @@ func probedTarget(n int, address string) wire.Target {
 
 // A probedProvisioner shows the checker its targets, and starts nothing.
 type probedProvisioner struct {
-	targets *link.Feed[wire.Target]
+	targets *link.Feed[protocol.Target]
 
 	mu       sync.Mutex
-	mirror   link.Mirror[wire.Verdict]
-	verdicts map[string]wire.Verdict
+	mirror   link.Mirror[protocol.Verdict]
+	verdicts map[string]protocol.Verdict
 }
 
-func (p *probedProvisioner) answer(in bus.Incoming[link.Request[struct{}, wire.Verdict], link.Reply[wire.Target]]) {
+func (p *probedProvisioner) answer(in bus.Incoming[link.Request[struct{}, protocol.Verdict], link.Reply[protocol.Target]]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.Copy(p.verdicts, p.mirror.Apply(in.Request.Page).Put)
-	in.Reply(link.Reply[wire.Target]{Page: p.targets.Since(in.Request.Seen), Seen: p.mirror.Cursor(), Heartbeat: time.Second})
+	in.Reply(link.Reply[protocol.Target]{Page: p.targets.Since(in.Request.Seen), Seen: p.mirror.Cursor(), Heartbeat: time.Second})
 }
 
 func (p *probedProvisioner) healthy() (n int) {

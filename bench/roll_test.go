@@ -12,7 +12,7 @@ import (
 	moby "github.com/moby/moby/client"
 
 	"github.com/drover-fleet/drover/bench/figure"
-	"github.com/drover-fleet/drover/internal/dockertest"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/test/rig"
 )
 

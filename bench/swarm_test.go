@@ -17,7 +17,7 @@ import (
 	"github.com/moby/moby/api/types/swarm"
 	moby "github.com/moby/moby/client"
 
-	"github.com/drover-fleet/drover/internal/dockertest"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/test/rig"
 )
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 )

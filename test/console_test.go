@@ -6,9 +6,9 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/console"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/api/console"
 	"github.com/drover-fleet/drover/test/browser"
 	"github.com/drover-fleet/drover/test/rig"
 	"github.com/drover-fleet/drover/test/stage"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/runpodtest"
+	"github.com/drover-fleet/drover/internal/testkit/runpodtest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -3,8 +3,8 @@ package test
 import (
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/dockertest"
-	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/storage/report"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/runpodtest"
+	"github.com/drover-fleet/drover/internal/testkit/runpodtest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 )

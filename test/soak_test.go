@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/drover-fleet/drover/internal/redistest"
+	"github.com/drover-fleet/drover/internal/testkit/redistest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/load"
 	"github.com/drover-fleet/drover/test/rig"

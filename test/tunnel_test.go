@@ -17,7 +17,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/test/rig"
 )
 

@@ -14,11 +14,11 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/console"
 	"github.com/drover-fleet/drover/internal/daemon"
-	"github.com/drover-fleet/drover/internal/token"
 	"github.com/drover-fleet/drover/services/api"
+	"github.com/drover-fleet/drover/services/api/console"
 )
 
 const defaultAPIAddr = "127.0.0.1:8400"

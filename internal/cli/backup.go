@@ -17,11 +17,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/drover-fleet/drover/internal/backup"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/natsd"
-	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/daemon/natsd"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/storage/backup"
+	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
 func (p *program) backupCommand() *cobra.Command {
@@ -146,10 +146,10 @@ func holdings(s backup.Summary) string {
 func (p *program) openStorage(create bool) (conn *bus.Conn, done func(), err error) {
 	dir := filepath.Join(p.dataDir(), "nats")
 	if _, err := os.Stat(dir); p.upsFolder() && (create || err == nil) {
-		switch unlock, err := dirlock.Lock(p.dataDir()); {
+		switch unlock, err := disk.Lock(p.dataDir()); {
 		case err == nil:
 			return openStopped(dir, unlock)
-		case !errors.Is(err, dirlock.ErrHeld):
+		case !errors.Is(err, disk.ErrHeld):
 			return nil, nil, err
 		case create:
 			return nil, nil, errors.New("`drover up` is running; stop it with SIGTERM, which leaves its instances running")

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // closeHosts empties the local hosts, showing what it waits for, until that is
@@ -45,7 +45,7 @@ func (p *program) closeHosts(ctx context.Context, conn *bus.Conn, hosts []string
 }
 
 func emptyHosts(ctx context.Context, c client.Client, hosts []string, view *progress) error {
-	if err := c.Command(ctx, wire.Command{Verb: wire.VerbClose, Hosts: hosts}); err != nil {
+	if err := c.Command(ctx, protocol.Command{Verb: protocol.VerbClose, Hosts: hosts}); err != nil {
 		return err
 	}
 	return c.Await(ctx, func(state *fleet.State) (bool, error) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/identity"
-	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/internal/daemon/natsd"
+	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/trust"
 )
 
@@ -59,7 +59,7 @@ func (f *upFlags) startNATS() (*natsd.Server, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	password, err := identity.Keep(filepath.Join(dir, "password"))
+	password, err := disk.RandomWord(filepath.Join(dir, "password"))
 	if err != nil {
 		return nil, err
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -29,7 +29,7 @@ func idleShop(t *testing.T) (*fleet.State, *manifest.Manifest) {
 	}
 	state := fleet.New()
 	state.Meta.Fleet = "f-1"
-	planning.Step(state, time.Now(), planning.HostReport{Host: "h1", Info: wire.HostInfo{Drivers: []string{manifest.DriverProcess}}})
+	planning.Step(state, time.Now(), planning.HostReport{Host: "h1", Info: protocol.HostInfo{Drivers: []string{manifest.DriverProcess}}})
 	planning.Step(state, time.Now(), planning.Submit{App: m.App, Manifest: m, Event: events.Event{Source: "/ci", ID: "1", Sequence: 1}})
 	return state, m
 }
@@ -41,7 +41,7 @@ func TestAnUnknownNameIsBadUsageWhenThePlannerRefusesIt(t *testing.T) {
 		exitUsage: {
 			planning.Begin{Release: "r-1", Kind: events.Rollback, App: "typo"},
 			planning.Begin{Release: "r-2", Kind: events.Restart, App: "shop", Only: []string{"typo"}},
-			planning.Rehearse{Release: "r-3", Manifest: m, RehearsalOptions: wire.RehearsalOptions{Resume: "typo"}},
+			planning.Rehearse{Release: "r-3", Manifest: m, RehearsalOptions: protocol.RehearsalOptions{Resume: "typo"}},
 			planning.Cancel{Release: "typo"},
 			planning.Force{Instance: "typo"},
 			planning.Pause{Host: "typo", On: true},

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/daemon"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/services/gateway"
 )
 
@@ -90,7 +90,7 @@ func (p *program) gatewayCommand() *cobra.Command {
 			return show(p, status.Gateways, func() { p.printTable(gatewayTable(status.Gateways)) })
 		}),
 	})
-	forget := p.order("forgot", gatewayNames, func(name string) wire.Command { return wire.Command{Verb: wire.VerbForget, Gateway: name} }, &cobra.Command{
+	forget := p.order("forgot", gatewayNames, func(name string) protocol.Command { return protocol.Command{Verb: protocol.VerbForget, Gateway: name} }, &cobra.Command{
 		Use: "forget GATEWAY", Short: "Stop waiting for a gateway that is gone for good",
 		Long: `A silent gateway may still be routing, so it holds up the drains of the instances
 that it was offered. Forget it only when it is really gone: any requests that it

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/cordon"
 )
 

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/redistest"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
+	"github.com/drover-fleet/drover/internal/testkit/redistest"
 )
 
 // TestGuardProcess is the drover command of the tests below, which need a

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 func (p *program) pauseCommand() *cobra.Command {
-	return p.order("paused", hostNames, func(host string) wire.Command { return wire.Command{Verb: wire.VerbPause, Host: host} }, &cobra.Command{
+	return p.order("paused", hostNames, func(host string) protocol.Command { return protocol.Command{Verb: protocol.VerbPause, Host: host} }, &cobra.Command{
 		Use: "pause HOST", Short: "Send a host no new work and no release, until it is unpaused",
 		Long: `Pause holds a host: work that it has admitted finishes, new work goes elsewhere,
 and nothing there is stopped. Releases pass over it and end partial, and it
@@ -23,7 +23,7 @@ catches up when it is unpaused. A pause never expires.`,
 }
 
 func (p *program) unpauseCommand() *cobra.Command {
-	return p.order("unpaused", hostNames, func(host string) wire.Command { return wire.Command{Verb: wire.VerbUnpause, Host: host} }, &cobra.Command{
+	return p.order("unpaused", hostNames, func(host string) protocol.Command { return protocol.Command{Verb: protocol.VerbUnpause, Host: host} }, &cobra.Command{
 		Use: "unpause HOST", Short: "End a host's pause",
 	})
 }
@@ -42,13 +42,13 @@ func withOwner(command *cobra.Command, owner *string) *cobra.Command {
 
 func (p *program) uncordonCommand() *cobra.Command {
 	var owner string
-	return withOwner(p.order("uncordoned", hostNames, func(host string) wire.Command {
-		return wire.Command{Verb: wire.VerbUncordon, Host: host, Owner: owner}
+	return withOwner(p.order("uncordoned", hostNames, func(host string) protocol.Command {
+		return protocol.Command{Verb: protocol.VerbUncordon, Host: host, Owner: owner}
 	}, &cobra.Command{Use: "uncordon HOST --owner OWNER", Short: "Remove one owner's cordon from a host"}), &owner)
 }
 
 func (p *program) cordonCommand() *cobra.Command {
-	request := wire.Command{Verb: wire.VerbCordon}
+	request := protocol.Command{Verb: protocol.VerbCordon}
 	var limit followFlags
 	command := &cobra.Command{
 		Use: "cordon HOST --owner OWNER", Short: "Send a host no new work for a time, as before a reboot",
@@ -81,7 +81,7 @@ is still busy at its drain deadline.`,
 }
 
 // cordonAndWait keeps a cordon renewed until its host is drained.
-func (p *program) cordonAndWait(ctx context.Context, c remote, request wire.Command) error {
+func (p *program) cordonAndWait(ctx context.Context, c remote, request protocol.Command) error {
 	if err := c.Command(ctx, request); err != nil {
 		return err
 	}
@@ -106,8 +106,8 @@ func (p *program) cordonAndWait(ctx context.Context, c remote, request wire.Comm
 	return err
 }
 
-func renew(ctx context.Context, c remote, request wire.Command) {
-	request.Verb = wire.VerbRenew
+func renew(ctx context.Context, c remote, request protocol.Command) {
+	request.Verb = protocol.VerbRenew
 	for {
 		select {
 		case <-ctx.Done():

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 func (p *program) hostCommand() *cobra.Command {
@@ -28,7 +28,7 @@ to drain. It is refused if one cannot move, as with a volume. With --force, or o
 a silent host, nothing is waited for and nothing on the machine is stopped.`,
 	}, func(ctx context.Context, h holding) error {
 		if stay {
-			return p.command(ctx, h.Client, wire.Command{Verb: wire.VerbStay, Host: h.holder.Name}, h.holder.Name+" stays")
+			return p.command(ctx, h.Client, protocol.Command{Verb: protocol.VerbStay, Host: h.holder.Name}, h.holder.Name+" stays")
 		}
 		return p.removeHost(ctx, h, force)
 	})
@@ -42,7 +42,7 @@ running, and it turns silent. "drover host add" issues new credentials.`,
 		if err := h.revoke(ctx); err != nil {
 			return err
 		}
-		if err := h.Command(ctx, wire.Command{Verb: wire.VerbRevoke, Host: h.holder.Name}); err != nil {
+		if err := h.Command(ctx, protocol.Command{Verb: protocol.VerbRevoke, Host: h.holder.Name}); err != nil {
 			p.warn("If it has a tunnel, gateways keep that until this is run again: " + err.Error())
 		}
 		p.print("revoked " + h.holder.Name)
@@ -70,7 +70,7 @@ func (p *program) removeHost(ctx context.Context, h holding, force bool) error {
 				return true, err
 			}
 		}
-		return true, h.Command(ctx, wire.Command{Verb: wire.VerbRemoveHost, Host: name, Force: force})
+		return true, h.Command(ctx, protocol.Command{Verb: protocol.VerbRemoveHost, Host: name, Force: force})
 	}
 	joined, err := leave()
 	if err != nil {
@@ -97,7 +97,7 @@ func (p *program) removeHost(ctx context.Context, h holding, force bool) error {
 
 // vacate returns once a host has no instances, or is silent.
 func (p *program) vacate(ctx context.Context, c client.Client, name string) error {
-	if err := c.Command(ctx, wire.Command{Verb: wire.VerbVacate, Host: name}); err != nil {
+	if err := c.Command(ctx, protocol.Command{Verb: protocol.VerbVacate, Host: name}); err != nil {
 		return err
 	}
 	view := newProgress(p.stderr)

@@ -13,9 +13,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/credentials"
-	"github.com/drover-fleet/drover/internal/identity"
-	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/internal/auth/credentials"
+	"github.com/drover-fleet/drover/internal/daemon/natsd"
+	"github.com/drover-fleet/drover/internal/disk"
 )
 
 const natsConf = `# Written by "drover init". It holds no secret.
@@ -123,7 +123,7 @@ func (p *program) provide(server, user, addr string) (*url.URL, int, error) {
 	if err != nil {
 		return nil, 0, badUsage(err)
 	}
-	password, err := identity.Keep(filepath.Join(p.dataDir(), server+"-password"))
+	password, err := disk.RandomWord(filepath.Join(p.dataDir(), server+"-password"))
 	return &url.URL{Scheme: server, User: url.UserPassword(user, password), Host: addr}, port, err
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/identity"
+	"github.com/drover-fleet/drover/internal/disk"
 )
 
 const routePort = "6222"
@@ -71,7 +71,7 @@ func (f *initFlags) checkCluster() error {
 
 // initCluster writes each server's configuration.
 func (p *program) initCluster(folder string, ports []int, flags initFlags) error {
-	password, err := identity.Keep(filepath.Join(p.dataDir(), "route-password"))
+	password, err := disk.RandomWord(filepath.Join(p.dataDir(), "route-password"))
 	if err != nil {
 		return err
 	}

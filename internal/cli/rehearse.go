@@ -10,18 +10,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 type rehearseFlags struct {
 	manifestFlags
 	follow  followFlags
-	options wire.RehearsalOptions
+	options protocol.RehearsalOptions
 }
 
 func (p *program) rehearseCommand() *cobra.Command {
-	flags := rehearseFlags{options: wire.RehearsalOptions{CleanupTimeout: manifest.Duration(planning.CleanupTimeout)}}
+	flags := rehearseFlags{options: protocol.RehearsalOptions{CleanupTimeout: manifest.Duration(planning.CleanupTimeout)}}
 	command := &cobra.Command{
 		Use:   "rehearse",
 		Short: "Deploy a temporary copy, verify it, remove it and prove that nothing is left",
@@ -72,7 +72,7 @@ func (p *program) rehearse(ctx context.Context, c remote, b *bundle, flags *rehe
 	if err := b.upload(ctx, c); err != nil {
 		return err
 	}
-	trail, err := c.Rehearse(ctx, b.Manifest, wire.Rehearse{TraceParent: ciTraceParent(), RehearsalOptions: options})
+	trail, err := c.Rehearse(ctx, b.Manifest, protocol.Rehearse{TraceParent: ciTraceParent(), RehearsalOptions: options})
 	if err != nil {
 		return err
 	}

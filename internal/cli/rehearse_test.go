@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/report"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -18,7 +18,7 @@ type stalled struct{ remote }
 
 func (stalled) Services(context.Context) ([]client.Service, error) { return nil, nil }
 
-func (stalled) Rehearse(context.Context, *manifest.Manifest, wire.Rehearse) (client.Trail, error) {
+func (stalled) Rehearse(context.Context, *manifest.Manifest, protocol.Rehearse) (client.Trail, error) {
 	return client.Trail{Release: "r-1"}, nil
 }
 

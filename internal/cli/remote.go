@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/apiclient"
-	"github.com/drover-fleet/drover/internal/artifact"
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/operator/apiclient"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/report"
-	"github.com/drover-fleet/drover/internal/token"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -26,9 +26,9 @@ type remote interface {
 	Plan(context.Context, *manifest.Manifest, fleet.Scope) (planning.Plan, error)
 	Upload(context.Context, *artifact.Packed) error
 	Submit(context.Context, events.Event) (client.Trail, error)
-	Begin(context.Context, wire.Command) (client.Trail, error)
-	Rehearse(context.Context, *manifest.Manifest, wire.Rehearse) (client.Trail, error)
-	Command(context.Context, wire.Command) error
+	Begin(context.Context, protocol.Command) (client.Trail, error)
+	Rehearse(context.Context, *manifest.Manifest, protocol.Rehearse) (client.Trail, error)
+	Command(context.Context, protocol.Command) error
 
 	Find(ctx context.Context, release string) (client.Trail, error)
 	Follow(context.Context, client.Trail, client.Follower) (*report.Report, error)

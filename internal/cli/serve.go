@@ -16,9 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/daemon"
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 

@@ -13,14 +13,14 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/credentials"
 	"github.com/drover-fleet/drover/internal/daemon"
-	"github.com/drover-fleet/drover/internal/keeper"
 	"github.com/drover-fleet/drover/internal/redisdb"
 	"github.com/drover-fleet/drover/services/access"
 	"github.com/drover-fleet/drover/services/healthcheck"
 	"github.com/drover-fleet/drover/services/planner"
+	"github.com/drover-fleet/drover/services/planner/cordonsync"
 	"github.com/drover-fleet/drover/services/provisioner"
 	"github.com/drover-fleet/drover/services/reporter"
 )
@@ -85,7 +85,7 @@ func (f *serviceFlags) check(p *program) (err error) {
 	if f.natsOptions, err = p.natsOptions(); err != nil {
 		return err
 	}
-	if err := keeper.CheckURL(f.ownRedis()); f.redis != "" && err != nil {
+	if err := cordonsync.CheckURL(f.ownRedis()); f.redis != "" && err != nil {
 		return badUsage(fmt.Errorf("--redis: %w", err))
 	}
 	if err := f.start(p.stderr); err != nil {

@@ -21,9 +21,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/operator/client"
 )
 
 // dataDir returns the data folder.

@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // releasing completes a command that begins a release of APP[/RESOURCE] and
 // follows it.
-func (p *program) releasing(verb wire.Verb, command *cobra.Command) *cobra.Command {
+func (p *program) releasing(verb protocol.Verb, command *cobra.Command) *cobra.Command {
 	var flags followFlags
-	request := wire.Command{Verb: verb, TraceParent: ciTraceParent()}
+	request := protocol.Command{Verb: verb, TraceParent: ciTraceParent()}
 	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), p.complete(appNames)
 	command.RunE = p.remotely(func(ctx context.Context, c remote, args []string) error {
 		ctx, cancel := flags.bound(ctx)
@@ -40,7 +40,7 @@ func (p *program) releasing(verb wire.Verb, command *cobra.Command) *cobra.Comma
 }
 
 func (p *program) rollbackCommand() *cobra.Command {
-	return p.releasing(wire.VerbRollback, &cobra.Command{
+	return p.releasing(protocol.VerbRollback, &cobra.Command{
 		Use:   "rollback APP",
 		Short: "Take an app back to its previous good release",
 		Long: `Rollback undoes an app's latest release, and each further one goes a release
@@ -51,14 +51,14 @@ a release. Jobs are left alone.`,
 }
 
 func (p *program) restartCommand() *cobra.Command {
-	return p.releasing(wire.VerbRestart, &cobra.Command{
+	return p.releasing(protocol.VerbRestart, &cobra.Command{
 		Use: "restart APP[/RESOURCE]", Short: "Replace instances with the same config, as for a rotated secret",
 	})
 }
 
 func (p *program) destroyCommand() *cobra.Command {
 	var yes bool
-	command := p.releasing(wire.VerbDestroy, &cobra.Command{
+	command := p.releasing(protocol.VerbDestroy, &cobra.Command{
 		Use: "destroy APP --yes", Short: "Drain and remove all of an app's resources",
 		PreRunE: func(_ *cobra.Command, args []string) error {
 			if !yes {
@@ -72,7 +72,7 @@ func (p *program) destroyCommand() *cobra.Command {
 }
 
 // order completes a command that gives the planner an order about its one argument.
-func (p *program) order(done string, names lister, request func(string) wire.Command, command *cobra.Command) *cobra.Command {
+func (p *program) order(done string, names lister, request func(string) protocol.Command, command *cobra.Command) *cobra.Command {
 	command.Args, command.ValidArgsFunction = cobra.ExactArgs(1), p.complete(names)
 	command.RunE = p.remotely(func(ctx context.Context, c remote, args []string) error {
 		return p.command(ctx, c, request(args[0]), done+" "+args[0])
@@ -81,19 +81,19 @@ func (p *program) order(done string, names lister, request func(string) wire.Com
 }
 
 func (p *program) cancelCommand() *cobra.Command {
-	return p.order("cancelled", releaseNames, func(id string) wire.Command { return wire.Command{Verb: wire.VerbCancel, Release: id} }, &cobra.Command{
+	return p.order("cancelled", releaseNames, func(id string) protocol.Command { return protocol.Command{Verb: protocol.VerbCancel, Release: id} }, &cobra.Command{
 		Use: "cancel RELEASE", Short: "End a release, revert its canaries, and leave the rest where it is",
 	})
 }
 
 func (p *program) promoteCommand() *cobra.Command {
-	return p.order("promoted", releaseNames, func(id string) wire.Command { return wire.Command{Verb: wire.VerbPromote, Release: id} }, &cobra.Command{
+	return p.order("promoted", releaseNames, func(id string) protocol.Command { return protocol.Command{Verb: protocol.VerbPromote, Release: id} }, &cobra.Command{
 		Use: "promote RELEASE", Short: "Let a release go on past its healthy canaries",
 	})
 }
 
 func (p *program) forceCommand() *cobra.Command {
-	return p.order("forced", instanceNames, func(id string) wire.Command { return wire.Command{Verb: wire.VerbForce, Instance: id} }, &cobra.Command{
+	return p.order("forced", instanceNames, func(id string) protocol.Command { return protocol.Command{Verb: protocol.VerbForce, Instance: id} }, &cobra.Command{
 		Use: "force INSTANCE", Short: "Stop a draining instance now, cutting its work",
 	})
 }
@@ -110,9 +110,9 @@ it if it bears the mark that status names. After --as absent, Drover makes it if
 it is still wanted.`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: p.complete(instanceNames),
 		PreRunE: func(*cobra.Command, []string) error {
-			switch wire.Outcome(outcome) {
-			case wire.OutcomeSucceeded, wire.OutcomeFailed, wire.OutcomeRetry, wire.OutcomeExists, wire.OutcomeAbsent:
-				if (wire.Outcome(outcome) == wire.OutcomeExists) != (id != "") {
+			switch protocol.Outcome(outcome) {
+			case protocol.OutcomeSucceeded, protocol.OutcomeFailed, protocol.OutcomeRetry, protocol.OutcomeExists, protocol.OutcomeAbsent:
+				if (protocol.Outcome(outcome) == protocol.OutcomeExists) != (id != "") {
 					return errors.New("--as exists needs --id, and nothing else takes it")
 				}
 				return nil
@@ -121,7 +121,7 @@ it is still wanted.`,
 				"of an endpoint or a server, say --as exists --id ID or --as absent")
 		},
 		RunE: p.remotely(func(ctx context.Context, c remote, args []string) error {
-			request := wire.Command{Verb: wire.VerbResolve, Instance: args[0], Outcome: wire.Outcome(outcome), ID: id}
+			request := protocol.Command{Verb: protocol.VerbResolve, Instance: args[0], Outcome: protocol.Outcome(outcome), ID: id}
 			return p.command(ctx, c, request, fmt.Sprintf("resolved %s as %s", args[0], outcome))
 		}),
 	}
@@ -131,7 +131,7 @@ it is still wanted.`,
 }
 
 // command gives the planner a command, and prints done once it has taken effect.
-func (p *program) command(ctx context.Context, c remote, request wire.Command, done string) error {
+func (p *program) command(ctx context.Context, c remote, request protocol.Command, done string) error {
 	err := c.Command(ctx, request)
 	if err == nil {
 		p.print(done)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
 // A table is rows of cells under a heading.

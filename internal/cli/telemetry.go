@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/telemetry"
-	"github.com/drover-fleet/drover/internal/token"
 )
 
 // telemetryFlags say how a process that runs services shows what they do.

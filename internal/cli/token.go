@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/auth/token"
 )
 
 func (p *program) tokenCommand() *cobra.Command {

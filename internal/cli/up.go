@@ -14,11 +14,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/console"
 	"github.com/drover-fleet/drover/internal/daemon"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/api/console"
 )
 
 // maxLocalHosts keeps a mistyped --hosts from exhausting the machine.
@@ -75,7 +75,7 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
 
-	unlock, err := dirlock.Lock(flags.dir)
+	unlock, err := disk.Lock(flags.dir)
 	if err != nil {
 		return fmt.Errorf("another `drover up` may be running: %w", err)
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/daemon"
-	"github.com/drover-fleet/drover/internal/webhook"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/storage/webhook"
 	"github.com/drover-fleet/drover/services/webhooks"
 )
 

@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/wire"
 )
 
 // A Service is one service, ready to run.
@@ -155,8 +155,8 @@ func connect(config Config, service Service) (*bus.Conn, error) {
 func (m *member) run(ctx context.Context, log *slog.Logger) error {
 	if m.Host != "" {
 		// The subscription ends with the connection.
-		_, err := bus.Handle(m.conn.NATS, wire.SubjectHostPing(m.Host, m.Name), func(in bus.Incoming[struct{}, wire.Pong]) {
-			in.Reply(wire.Pong{Version: version.String()})
+		_, err := bus.Handle(m.conn.NATS, bus.SubjectHostPing(m.Host, m.Name), func(in bus.Incoming[struct{}, protocol.Pong]) {
+			in.Reply(protocol.Pong{Version: version.String()})
 		})
 		if err != nil {
 			return err

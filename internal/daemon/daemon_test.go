@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/internal/daemon"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 // A process is a running daemon.
@@ -93,7 +93,7 @@ func TestReadinessFollowsServicesAndNATS(t *testing.T) {
 	p.await("/readyz", "200 ok")
 	conn := server.Connect()
 	bustest.Eventually(t, "an answer to a ping", func() bool {
-		pong, err := bus.Call[wire.Pong](t.Context(), conn.NATS, wire.SubjectHostPing("h1", "provisioner"), struct{}{})
+		pong, err := bus.Call[protocol.Pong](t.Context(), conn.NATS, bus.SubjectHostPing("h1", "provisioner"), struct{}{})
 		return err == nil && pong.Version != ""
 	})
 	server.Stop()

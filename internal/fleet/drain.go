@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -25,7 +25,7 @@ type Drain struct {
 	// Quiet is true once the host has been asked to quiet the instance.
 	Quiet bool `json:"quiet,omitempty"`
 	// Leases is Redis's last word, if there has been one.
-	Leases *wire.Leases `json:"leases,omitempty"`
+	Leases *protocol.Leases `json:"leases,omitempty"`
 	// Bar is true once Redis has been asked to bar it. There is no way back.
 	Bar bool `json:"bar,omitempty"`
 	// Barred is true if it was told to stop on the strength of a bar, whatever Redis
@@ -46,19 +46,19 @@ type Drain struct {
 const Unconfirmed = -1
 
 // Work returns the host's answer to the instance's latest round, if it has come.
-func (i *Instance) Work() wire.Work {
+func (i *Instance) Work() protocol.Work {
 	if i.Observed.Work.Round != i.Round {
-		return wire.Work{}
+		return protocol.Work{}
 	}
 	return i.Observed.Work
 }
 
 // Gone reports whether i has no process and is sure to get none.
-func (i *Instance) Gone() bool { return i.Ended() || i.Work().State == wire.WorkGone }
+func (i *Instance) Gone() bool { return i.Ended() || i.Work().State == protocol.WorkGone }
 
 // Able reports whether i could take work, going by its host's last word.
 func (s *State) Able(i *Instance) bool {
-	resumed := i.Round == 0 || s.SpecOf(i).Drain.Quiet == nil && !i.Hushed || i.Work().State == wire.WorkOpen
+	resumed := i.Round == 0 || s.SpecOf(i).Drain.Quiet == nil && !i.Hushed || i.Work().State == protocol.WorkOpen
 	return i.Drain == nil && resumed && i.Observed.Serving()
 }
 
@@ -100,11 +100,11 @@ func (s *State) Blockers(i *Instance) []string {
 		return []string{"the fleet has just been restored from a backup"}
 	case i.Observed.Withheld != "":
 		return []string{"its host holds back the stop signal: " + i.Observed.Withheld}
-	case i.Want == wire.WantStop && i.Drain.Patient:
+	case i.Want == protocol.WantStop && i.Drain.Patient:
 		return []string{"it has had its stop signal and has yet to exit"}
 	case i.Observed.Remote.Undeleted != "":
 		return []string{"it cannot be deleted: " + i.Observed.Remote.Undeleted}
-	case i.Want == wire.WantStop, i.Gone():
+	case i.Want == protocol.WantStop, i.Gone():
 		return nil
 	}
 	var blockers []string
@@ -133,7 +133,7 @@ func (s *State) workBlocker(i *Instance) string {
 	case settings.Quiet == nil && settings.Busy == nil && !s.SpecOf(i).Remote():
 	case !i.Drain.Quiet:
 		// Those who send it work come first, and are named already.
-	case work.State == wire.WorkIdle, work.State == wire.WorkUnknown && !i.Worked():
+	case work.State == protocol.WorkIdle, work.State == protocol.WorkUnknown && !i.Worked():
 	case work.Reason != "":
 		return work.Reason
 	default:

@@ -6,16 +6,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // A Gateway is one that has joined, and has neither signed off nor been forgotten.
 type Gateway struct {
-	Name  string           `json:"name"`
-	Info  wire.GatewayInfo `json:"info"`
-	State events.HostState `json:"state"`
-	Since time.Time        `json:"since"`
+	Name  string               `json:"name"`
+	Info  protocol.GatewayInfo `json:"info"`
+	State events.HostState     `json:"state"`
+	Since time.Time            `json:"since"`
 	// Serial orders its last change of state among offers, as no clock can.
 	Serial int64 `json:"serial,omitempty"`
 }
@@ -27,7 +27,7 @@ func (g *Gateway) Offered(i *Instance) bool {
 
 // CheckGateway refuses a gateway that claims the name of another, since it
 // cannot speak for the other's requests.
-func (s *State) CheckGateway(name string, info wire.GatewayInfo) error {
+func (s *State) CheckGateway(name string, info protocol.GatewayInfo) error {
 	if g := s.Gateways[name]; g != nil && g.Info.Identity != info.Identity {
 		return fmt.Errorf("the name %[1]s belongs to the gateway at %[2]s; choose another with --name, or `drover gateway forget %[1]s` if that one is gone for good", name, g.Info.Address)
 	}
@@ -47,12 +47,12 @@ func (p *Spec) Routed() bool {
 // Backend returns an instance as gateways see it, and whether they see it at all.
 // One that has taken another's place is shown before it is open, so that its
 // route's requests wait for it.
-func (s *State) Backend(i *Instance) (wire.Backend, bool) {
+func (s *State) Backend(i *Instance) (protocol.Backend, bool) {
 	spec := s.SpecOf(i)
 	if awaited := i.Begun() && i.Replaces != "" && spec.Routed(); i.OfferedAt.IsZero() && !awaited {
-		return wire.Backend{}, false
+		return protocol.Backend{}, false
 	}
-	backend := wire.Backend{App: i.App, Resource: i.Resource, Host: i.Host, Open: !i.OfferedAt.IsZero() && s.Open(i)}
+	backend := protocol.Backend{App: i.App, Resource: i.Resource, Host: i.Host, Open: !i.OfferedAt.IsZero() && s.Open(i)}
 	if i.Drain != nil {
 		backend.Drain = i.Drain.ID
 	}
@@ -61,7 +61,7 @@ func (s *State) Backend(i *Instance) (wire.Backend, bool) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Ports)) {
 		if port := spec.Ports[name]; port.Route != "" {
-			backend.Ports = append(backend.Ports, wire.BackendPort{Route: port.Route, Hold: port.RouteHold.Std(), Address: i.Observed.Addresses[name]})
+			backend.Ports = append(backend.Ports, protocol.BackendPort{Route: port.Route, Hold: port.RouteHold.Std(), Address: i.Observed.Addresses[name]})
 		}
 	}
 	return backend, true

@@ -4,16 +4,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // A Host is one machine.
 type Host struct {
-	Name  string           `json:"name"`
-	Info  wire.HostInfo    `json:"info"`
-	State events.HostState `json:"state"`
-	Since time.Time        `json:"since"`
+	Name  string            `json:"name"`
+	Info  protocol.HostInfo `json:"info"`
+	State events.HostState  `json:"state"`
+	Since time.Time         `json:"since"`
 	// Strays are live instances that the host reports and no record accounts for.
 	Strays   []string  `json:"strays,omitempty"`
 	PausedAt time.Time `json:"paused_at,omitzero"`
@@ -91,20 +91,20 @@ func ReleaseOwner(app string) string { return ReleaseOwnerPrefix + app }
 const ReleaseOwnerPrefix = "release/"
 
 // Cordons returns all that Redis should say of a host.
-func (s *State) Cordons(h *Host) wire.HostCordons {
-	all := wire.HostCordons{Paused: h.Paused()}
+func (s *State) Cordons(h *Host) protocol.HostCordons {
+	all := protocol.HostCordons{Paused: h.Paused()}
 	for _, c := range h.Cordons {
 		if c.InForce() {
-			all.Cordons = append(all.Cordons, wire.Cordon{
+			all.Cordons = append(all.Cordons, protocol.Cordon{
 				Owner: c.Owner, Reason: c.Reason, CreatedAt: c.CreatedAt, RenewedAt: c.RenewedAt, ExpiresAt: c.ExpiresAt,
 			})
 		}
 	}
-	byApp := map[string]*wire.Cordon{}
+	byApp := map[string]*protocol.Cordon{}
 	for i := range Sorted(h.Instances) {
 		if i.Drain == nil {
 			if i.OldBar == BarSuspected {
-				all.Watches = append(all.Watches, wire.LeaseWatch{Instance: i.ID})
+				all.Watches = append(all.Watches, protocol.LeaseWatch{Instance: i.ID})
 			}
 			continue
 		}
@@ -113,7 +113,7 @@ func (s *State) Cordons(h *Host) wire.HostCordons {
 			byApp[i.App] = s.cover(byApp[i.App], i)
 		}
 		if s.SpecOf(i).Drain.Leases && (cordoned || h.Held()) {
-			all.Watches = append(all.Watches, wire.LeaseWatch{Instance: i.ID, Drain: i.Drain.ID, Bar: i.Drain.Bar || i.Drain.Barred})
+			all.Watches = append(all.Watches, protocol.LeaseWatch{Instance: i.ID, Drain: i.Drain.ID, Bar: i.Drain.Bar || i.Drain.Barred})
 		}
 	}
 	for c := range Sorted(byApp) {
@@ -123,15 +123,15 @@ func (s *State) Cordons(h *Host) wire.HostCordons {
 }
 
 // cover adds an instance to its app's cordon, which is nil if it names none yet.
-func (s *State) cover(c *wire.Cordon, i *Instance) *wire.Cordon {
+func (s *State) cover(c *protocol.Cordon, i *Instance) *protocol.Cordon {
 	app, since := s.Apps[i.App], i.Drain.CordonedAt
 	if c == nil {
-		c = &wire.Cordon{Owner: ReleaseOwner(i.App), TTL: app.CordonTTL}
+		c = &protocol.Cordon{Owner: ReleaseOwner(i.App), TTL: app.CordonTTL}
 	}
 	if len(c.Instances) == 0 || since.Before(c.CreatedAt) {
 		c.CreatedAt, c.Reason = since, s.DrainReason(i)
 	}
-	named := wire.CordonedInstance{ID: i.ID, CreatedAt: since}
+	named := protocol.CordonedInstance{ID: i.ID, CreatedAt: since}
 	if wanted := app.Specs[app.Resources[i.Resource].Spec]; wanted != nil {
 		named.TargetVersion = wanted.Version
 	}

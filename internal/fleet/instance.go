@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -26,8 +26,8 @@ type Instance struct {
 	// Release is the release that answers for it, if any.
 	Release string `json:"release,omitempty"`
 	// Replaces is the instance whose place it takes, which may be gone.
-	Replaces string    `json:"replaces,omitempty"`
-	Want     wire.Want `json:"want"`
+	Replaces string        `json:"replaces,omitempty"`
+	Want     protocol.Want `json:"want"`
 	// Restores is true if it gives a place back a config that has served, so
 	// that it is not held up by what a newer config depends on.
 	Restores bool `json:"restores,omitempty"`
@@ -37,7 +37,7 @@ type Instance struct {
 	GPUs   []int             `json:"gpus,omitempty"`
 	Peers  map[string]string `json:"peers,omitempty"`
 	Inputs map[string]string `json:"inputs,omitempty"`
-	Claim  wire.Claim        `json:"claim,omitzero"`
+	Claim  protocol.Claim    `json:"claim,omitzero"`
 
 	StagedAt time.Time `json:"staged_at"`
 	// BegunAt is when it took a place in a batch, or began a trial.
@@ -54,7 +54,7 @@ type Instance struct {
 	// Canary is true while its config waits to be promoted.
 	Canary bool `json:"canary,omitempty"`
 	// Verify is the action that it has been handed.
-	Verify *wire.Verification `json:"verify,omitempty"`
+	Verify *protocol.Verification `json:"verify,omitempty"`
 	// Trial is the release that waits to hear how it does under new checks.
 	Trial string `json:"trial,omitempty"`
 	// Forgiven is the number of its failures that are not held against it.
@@ -74,11 +74,11 @@ type Instance struct {
 	OldBar OldBar `json:"old_bar,omitempty"`
 	// ReopenedAt is when it was wanted back from a drain, until it takes work again.
 	ReopenedAt time.Time `json:"reopened_at,omitzero"`
-	// Round is that of its [wire.Assignment].
+	// Round is that of its [protocol.Assignment].
 	Round int64 `json:"round,omitempty"`
 
 	// Observed is its host's last word.
-	Observed wire.Observation `json:"observed"`
+	Observed protocol.Observation `json:"observed"`
 
 	// These are as of its last Put. They spare every round a lookup for each question
 	// that it asks of each instance.
@@ -99,7 +99,7 @@ const (
 func (i *Instance) String() string { return i.ID + " on " + i.Host }
 
 // Staged reports whether i has never been told to run.
-func (i *Instance) Staged() bool { return i.Want == wire.WantPrepare }
+func (i *Instance) Staged() bool { return i.Want == protocol.WantPrepare }
 
 // Begun reports whether i's turn has come.
 func (i *Instance) Begun() bool { return !i.BegunAt.IsZero() }
@@ -148,9 +148,9 @@ func (s *State) Blocked(i *Instance) bool {
 }
 
 // Assignment returns what an instance's host is asked to do with it.
-func (s *State) Assignment(i *Instance) wire.Assignment {
+func (s *State) Assignment(i *Instance) protocol.Assignment {
 	spec := s.SpecOf(i)
-	assignment := wire.Assignment{
+	assignment := protocol.Assignment{
 		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want,
 		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify, GPUs: i.GPUs, Peers: i.Peers,
 		Inputs: i.Inputs, Claim: i.Claim,

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -37,6 +37,8 @@ type Meta struct {
 	// then until the hosts have been heard, and no app moves meanwhile.
 	RestoredAt time.Time `json:"restored_at,omitzero"`
 	Recovering bool      `json:"recovering,omitempty"`
+	// RecoveryCause says what had happened to the state, unless an operator restored it.
+	RecoveryCause string `json:"recovery_cause,omitempty"`
 	// Horizon is the last serial that the backup knew.
 	Horizon int64 `json:"horizon,omitempty"`
 }
@@ -62,6 +64,8 @@ type App struct {
 	Name string `json:"name"`
 	// Sequences holds the last source sequence accepted from each event source.
 	Sequences map[string]int64 `json:"sequences,omitempty"`
+	// MadeBy holds, for each good revision, the release that made it so.
+	MadeBy map[string]string `json:"made_by,omitempty"`
 	// Good is a stack of revision ids, with the last good one on top.
 	Good []string `json:"good,omitempty"`
 	// Astray is true while a release has moved the app from its last good
@@ -101,7 +105,7 @@ type Spec struct {
 	ID  string `json:"id"`
 	// Hash is the config hash. Specs that share it can share instances.
 	Hash string `json:"hash"`
-	// ChecksDigest is the [wire.ChecksDigest] of the resource.
+	// ChecksDigest is the [protocol.ChecksDigest] of the resource.
 	ChecksDigest string `json:"checks_digest"`
 	// Uses holds the [manifest.Resource.Inputs] of the resource.
 	Uses              []string `json:"uses,omitempty"`
@@ -110,7 +114,7 @@ type Spec struct {
 
 // NewSpec returns the spec of a resource.
 func NewSpec(app string, r manifest.Resource) *Spec {
-	return &Spec{App: app, ID: digest(r), Hash: r.Hash(), ChecksDigest: wire.ChecksDigest(r), Uses: r.Inputs(), Resource: r}
+	return &Spec{App: app, ID: digest(r), Hash: r.Hash(), ChecksDigest: protocol.ChecksDigest(r), Uses: r.Inputs(), Resource: r}
 }
 
 // A Revision is a whole manifest, named by its content. It never changes.
@@ -190,6 +194,10 @@ type Release struct {
 	Scope       Scope         `json:"scope,omitzero"`
 	// Cursor is a place in the event stream before the release's first event.
 	Cursor uint64 `json:"cursor"`
+	// Fingerprint identifies the data of the event that asked for an apply.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Target is the release that a rollback goes back to, if that is known.
+	Target string `json:"target,omitempty"`
 	// Digests holds what each image stands for, until the release is planned.
 	Digests map[string]string `json:"digests,omitempty"`
 	// Undoes is true if the release takes the last good revision off the stack.

@@ -3,7 +3,7 @@ package fleet
 import (
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -11,7 +11,7 @@ import (
 // is kept with the real app's, and is never the one that the app is running.
 type Rehearsal struct {
 	events.Rehearsal
-	Expect wire.Expectation `json:"expect,omitzero"`
+	Expect protocol.Expectation `json:"expect,omitzero"`
 	// Todo holds the actions yet to finish, and Since says when the first began.
 	Todo  []string  `json:"todo,omitempty"`
 	Since time.Time `json:"since"`

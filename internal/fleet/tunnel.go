@@ -3,7 +3,7 @@ package fleet
 import (
 	"slices"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -21,10 +21,10 @@ func (s *State) TunnelKey(host string) string {
 }
 
 // TunnelPlan returns what a host's tunnel service is told.
-func (s *State) TunnelPlan(h *Host) wire.TunnelPlan {
-	plan := wire.TunnelPlan{Gateways: map[string]wire.TunnelGateway{}}
+func (s *State) TunnelPlan(h *Host) protocol.TunnelPlan {
+	plan := protocol.TunnelPlan{Gateways: map[string]protocol.TunnelGateway{}}
 	for name, g := range s.Gateways {
-		plan.Gateways[name] = wire.TunnelGateway{End: g.Info.Tunnel, Silent: g.State == events.Silent}
+		plan.Gateways[name] = protocol.TunnelGateway{End: g.Info.Tunnel, Silent: g.State == events.Silent}
 	}
 	for _, i := range h.Instances {
 		for name, address := range i.Observed.Addresses {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -94,7 +94,7 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 	case i.Drain != nil, s.Silent(i.Host), s.Meta.Recovering:
 	case inputAlert(s, i) != "":
 		return "behind", inputAlert(s, i)
-	case i.Work().State == wire.WorkQuiet:
+	case i.Work().State == protocol.WorkQuiet:
 		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", i, i.Work().Reason)
 	case !seen.Serving() && !i.Ended() && trouble(i) != "", seen.State == events.InstanceFailed:
 		return "unhealthy", fmt.Sprintf("%s is failing: %s", i, trouble(i))

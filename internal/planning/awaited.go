@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -22,7 +22,7 @@ func Awaited(s *fleet.State, i *fleet.Instance) string {
 		return i.String() + " to be taken out of service"
 	case len(blockers) > 0:
 		return fmt.Sprintf("%s to drain: %s", i, strings.Join(blockers, "; "))
-	case i.Want == wire.WantDrain && s.Away(i.Host):
+	case i.Want == protocol.WantDrain && s.Away(i.Host):
 		return i.String() + " to be stopped, which it is not while " + s.HostOf(i).Away()
 	}
 	return i.String() + " to stop"

@@ -2,7 +2,7 @@ package planning
 
 import (
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // A batch bounds how many of a resource's places are changing hands at once. It
@@ -58,7 +58,7 @@ func (d *decider) returning(i *fleet.Instance) bool {
 // unresumed reports whether a returning instance has stayed quiet or down for as long
 // as it had to start. A host says the same of a resume hook that is slow and one that fails.
 func (r *round) unresumed(i *fleet.Instance) bool {
-	closed := i.Work().State == wire.WorkQuiet || !i.Observed.Serving()
+	closed := i.Work().State == protocol.WorkQuiet || !i.Observed.Serving()
 	return closed && r.returning(i) && r.past(r.app, i.ReopenedAt.Add(r.SpecOf(i).StartupTimeout.Std()))
 }
 

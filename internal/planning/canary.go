@@ -1,11 +1,11 @@
 package planning
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -146,7 +146,7 @@ func (in Promote) apply(d *decider) error {
 		return err
 	}
 	if release.Status.Ended() {
-		return fmt.Errorf("release %s has ended already: %s", release.ID, release.Status)
+		return protocol.Conflict.Errorf("release %s has ended already: %s", release.ID, release.Status)
 	}
 	app, promoted := d.Apps[release.App], false
 	for res := range fleet.Sorted(app.Resources) {
@@ -156,7 +156,7 @@ func (in Promote) apply(d *decider) error {
 		}
 	}
 	if !promoted {
-		return fmt.Errorf("release %s has no healthy canaries that wait for promotion; it is waiting for %s", release.ID, list(release.WaitingFor))
+		return protocol.Conflict.Errorf("release %s has no healthy canaries that wait for promotion; it is waiting for %s", release.ID, list(release.WaitingFor))
 	}
 	d.stir(app)
 	return nil

@@ -1,9 +1,10 @@
 package planning
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -14,6 +15,8 @@ type Begin struct {
 	Kind    events.ReleaseKind
 	App     string
 	Only    []string
+	// To is the release that a rollback goes back to. By default it is the previous good one.
+	To string
 	// TraceParent is the trace context of whoever asks, if they have one.
 	TraceParent string
 }
@@ -52,22 +55,59 @@ func (in Begin) target(app *fleet.App, release *fleet.Release) (*fleet.Revision,
 		switch running := app.Releases[app.Running]; {
 		case running != nil && running.Undoes && running.Phase != fleet.Settling:
 			// Until it is done, the last good revision is the one that it is undoing.
-			return nil, fmt.Errorf("%[2]s is being rolled back already; `drover wait %[1]s` follows that, and `drover cancel %[1]s` ends it", running.ID, app.Name)
+			return nil, protocol.Conflict.Errorf("%[2]s is being rolled back already; `drover wait %[1]s` follows that, and `drover cancel %[1]s` ends it", running.ID, app.Name)
+		case in.To != "":
+			return in.chosenTarget(app, release)
 		case app.Astray && len(app.Good) > 0:
+			release.Target = app.MadeBy[app.LastGood().ID]
 			return app.LastGood(), nil
 		case len(app.Good) < 2:
-			return nil, fmt.Errorf("%s has no earlier good release to go back to", app.Name)
+			return nil, protocol.Conflict.Errorf("%s has no earlier good release to go back to", app.Name)
 		}
-		release.Undoes = true
+		release.Undoes, release.Target = true, app.MadeBy[app.Good[len(app.Good)-2]]
 		return app.Revisions[app.Good[len(app.Good)-2]], nil
 	}
-	return nil, fmt.Errorf("%.80q is not a kind of release that can be asked for", in.Kind)
+	return nil, protocol.Invalid.Errorf("%.80q is not a kind of release that can be asked for", in.Kind)
+}
+
+// chosenTarget returns the good revision that the release named by To made.
+func (in Begin) chosenTarget(app *fleet.App, release *fleet.Release) (*fleet.Revision, error) {
+	var kept []string
+	for _, id := range slices.Backward(app.Good) {
+		if app.MadeBy[id] == in.To {
+			release.Target = in.To
+			return app.Revisions[id], nil
+		}
+		kept = append(kept, app.MadeBy[id])
+	}
+	kind := protocol.Conflict
+	if app.Releases[in.To] == nil {
+		kind = protocol.NotFound
+	}
+	return nil, kind.Errorf("%s has no good release %.80q to go back to; it keeps %s", app.Name, in.To, list(kept))
+}
+
+// PreviewRollback returns the plan that a rollback would begin with. It changes nothing.
+func PreviewRollback(s *fleet.State, in Begin) (Plan, error) {
+	app, err := found(s.Apps[in.App], "app", in.App, "drover releases")
+	if err != nil {
+		return Plan{}, err
+	}
+	release := &fleet.Release{}
+	in.Kind = events.Rollback
+	revision, err := in.target(app, release)
+	if err != nil {
+		return Plan{}, err
+	}
+	view, err := preview(s, app, goal{kind: in.Kind, specs: specsOf(app, revision), scope: fleet.Scope{Only: in.Only}}, nil)
+	view.Target = release.Target
+	return view, err
 }
 
 // wantedRevision returns the app as it is meant to be now.
 func wantedRevision(app *fleet.App) (*fleet.Revision, error) {
 	if running := app.Releases[app.Running]; running != nil && running.Phase != fleet.Settling {
-		return nil, fmt.Errorf("release %[1]s of %[2]s is running; `drover wait %[1]s` or `drover cancel %[1]s` first", running.ID, app.Name)
+		return nil, protocol.Conflict.Errorf("release %[1]s of %[2]s is running; `drover wait %[1]s` or `drover cancel %[1]s` first", running.ID, app.Name)
 	}
 	revision := *app.LastGood()
 	revision.Specs = map[string]string{}
@@ -77,7 +117,7 @@ func wantedRevision(app *fleet.App) (*fleet.Revision, error) {
 		}
 	}
 	if len(revision.Specs) == 0 {
-		return nil, fmt.Errorf("%s has nothing deployed", app.Name)
+		return nil, protocol.Conflict.Errorf("%s has nothing deployed", app.Name)
 	}
 	return revision.Sealed(), nil
 }
@@ -96,11 +136,11 @@ func (in Cancel) apply(d *decider) error {
 	case release.Status == events.Interrupted:
 		return nil
 	case release.Status.Ended():
-		return fmt.Errorf("release %s has ended already: %s", release.ID, release.Status)
+		return protocol.Conflict.Errorf("release %s has ended already: %s", release.ID, release.Status)
 	case release.Rehearsal != nil:
 		return d.cancelRehearsal(release)
 	case release.Phase == fleet.Settling:
-		return fmt.Errorf("release %s has done its work, and is only waiting for old instances to stop", release.ID)
+		return protocol.Conflict.Errorf("release %s has done its work, and is only waiting for old instances to stop", release.ID)
 	}
 	app := d.Apps[release.App]
 	d.interrupt(app, release, "cancelled", nil)
@@ -124,7 +164,7 @@ func (d *decider) host(name string) (*fleet.Host, error) {
 
 func found[T any](record *T, kind, name, lister string) (*T, error) {
 	if record == nil {
-		return nil, fmt.Errorf("there is no %s %.80q; `%s` lists them", kind, name, lister)
+		return nil, protocol.NotFound.Errorf("there is no %s %.80q; `%s` lists them", kind, name, lister)
 	}
 	return record, nil
 }

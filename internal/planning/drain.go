@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -27,7 +27,7 @@ func (d *decider) tend(app *fleet.App) {
 			d.renew(i)
 		case i.Drain != nil:
 			d.reopen(i)
-		case i.Work().State == wire.WorkQuiet && d.SpecOf(i).Drain.Resume == nil:
+		case i.Work().State == protocol.WorkQuiet && d.SpecOf(i).Drain.Resume == nil:
 			// Its hooks were changed while it was quiet.
 			d.renew(i)
 		case !i.ReopenedAt.IsZero() && d.Able(i):
@@ -98,11 +98,11 @@ func (d *decider) drain(i *fleet.Instance) {
 	}
 	blockers := d.Blockers(i)
 	switch {
-	case i.Want == wire.WantDrain && drain.Forced:
+	case i.Want == protocol.WantDrain && drain.Forced:
 		d.stop(i)
 	case len(blockers) > 0:
 		d.escalate(i, blockers)
-	case i.Want != wire.WantDrain || d.stayOfStop(i) != "":
+	case i.Want != protocol.WantDrain || d.stayOfStop(i) != "":
 	case !d.needsBar(i):
 		d.stop(i)
 	case !drain.Bar:
@@ -141,7 +141,7 @@ func (d *decider) stop(i *fleet.Instance) {
 	byExit, neverWorked := len(d.SpecOf(i).Measures()) == 0, !i.Worked() && trouble(i) != ""
 	i.Drain.Patient = byExit && d.SpecOf(i).Stop.Grace == nil && !neverWorked && !i.Drain.Forced
 	i.Drain.Barred = i.Drain.Leases != nil && i.Drain.Leases.Barred
-	i.Want, i.Drain.EndedAt, i.Yielding = wire.WantStop, d.now, false
+	i.Want, i.Drain.EndedAt, i.Yielding = protocol.WantStop, d.now, false
 	d.Put(i)
 }
 
@@ -168,7 +168,7 @@ func spent(s *fleet.State, i *fleet.Instance) bool {
 
 // recallable reports whether a retired instance has yet to pass the point of no return.
 func recallable(i *fleet.Instance) bool {
-	return i.Want == wire.WantDrain && !i.Drain.Bar && !i.Drain.Forced && i.OldBar != fleet.BarFound
+	return i.Want == protocol.WantDrain && !i.Drain.Bar && !i.Drain.Forced && i.OldBar != fleet.BarFound
 }
 
 // reusable reports whether a retired instance is healthy and can take work again.
@@ -180,7 +180,7 @@ func reusable(s *fleet.State, i *fleet.Instance) bool {
 func (d *decider) recall(i *fleet.Instance) {
 	if recallable(i) {
 		d.reprieve(i)
-		i.Want, i.RetiredAt = wire.WantRun, never
+		i.Want, i.RetiredAt = protocol.WantRun, never
 	}
 	i.Yielding = false
 	d.Put(i)
@@ -195,10 +195,10 @@ func (d *decider) reprieve(i *fleet.Instance) {
 }
 
 // LeaseReport is Redis's word on a draining instance.
-type LeaseReport wire.Leases
+type LeaseReport protocol.Leases
 
 func (in LeaseReport) apply(d *decider) error {
-	i, leases := d.Instances[in.Instance], wire.Leases(in)
+	i, leases := d.Instances[in.Instance], protocol.Leases(in)
 	if i != nil && i.OldBar == fleet.BarSuspected {
 		d.settleOldBar(i, leases)
 	}

@@ -5,16 +5,16 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // GatewayReport is word from a gateway.
 type GatewayReport struct {
 	Gateway string
-	Info    wire.GatewayInfo
+	Info    protocol.GatewayInfo
 	// Traffic holds what has changed, by instance id.
-	Traffic map[string]wire.Traffic
+	Traffic map[string]protocol.Traffic
 }
 
 func (in GatewayReport) apply(d *decider) error {

@@ -1,6 +1,7 @@
 package planning
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -81,7 +82,12 @@ func (d *decider) makeGood(app *fleet.App, release *fleet.Release, next fleet.Re
 	case len(revision.Specs) > 0 && revision.ID != app.LastGood().ID:
 		d.Put(revision)
 		app.Good = push(app.Good, revision.ID, maxGood)
+		if app.MadeBy == nil {
+			app.MadeBy = map[string]string{}
+		}
+		app.MadeBy[revision.ID] = cmp.Or(release.Target, release.ID)
 	}
+	maps.DeleteFunc(app.MadeBy, func(id, _ string) bool { return !slices.Contains(app.Good, id) })
 	d.Put(app)
 	return revision.ID
 }

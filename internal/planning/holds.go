@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
 const (
@@ -54,9 +55,9 @@ var ownerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@/-]{0,62}$`)
 func CheckOwner(owner string) error {
 	switch {
 	case strings.HasPrefix(owner, fleet.ReleaseOwnerPrefix):
-		return fmt.Errorf("owners that begin with %s are the planner's; `drover cancel` ends a release", fleet.ReleaseOwnerPrefix)
+		return protocol.Invalid.Errorf("owners that begin with %s are the planner's; `drover cancel` ends a release", fleet.ReleaseOwnerPrefix)
 	case !ownerName.MatchString(owner):
-		return fmt.Errorf("the owner %.80q must be 1 to 63 letters, digits and _.@/- and begin with a letter or digit", owner)
+		return protocol.Invalid.Errorf("the owner %.80q must be 1 to 63 letters, digits and _.@/- and begin with a letter or digit", owner)
 	}
 	return nil
 }
@@ -70,9 +71,9 @@ func (in Cordon) apply(d *decider) error {
 	switch {
 	case c != nil:
 	case in.Renewal:
-		return fmt.Errorf("%s has no cordon of %s to renew", host.Name, in.Owner)
+		return protocol.Conflict.Errorf("%s has no cordon of %s to renew", host.Name, in.Owner)
 	case len(host.Cordons) == maxCordons:
-		return fmt.Errorf("%s has %d cordons, which is the limit", host.Name, maxCordons)
+		return protocol.Conflict.Errorf("%s has %d cordons, which is the limit", host.Name, maxCordons)
 	default:
 		c = &fleet.Cordon{Owner: in.Owner, AskedAt: d.now}
 		host.Cordons = append(host.Cordons, c)

@@ -6,16 +6,16 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // HostReport is word from a host's provisioner.
 type HostReport struct {
 	Host string
-	Info wire.HostInfo
+	Info protocol.HostInfo
 	// Observed holds what has changed, by instance id.
-	Observed map[string]wire.Observation
+	Observed map[string]protocol.Observation
 	// Forgotten lists the instances that the host no longer reports.
 	Forgotten []string
 }
@@ -125,7 +125,7 @@ func (d *decider) furnish(host *fleet.Host) {
 }
 
 // observe notes what a host says of one of its instances.
-func (d *decider) observe(i *fleet.Instance, seen wire.Observation) {
+func (d *decider) observe(i *fleet.Instance, seen protocol.Observation) {
 	if reflect.DeepEqual(i.Observed, seen) {
 		return
 	}

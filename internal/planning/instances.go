@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -15,8 +15,8 @@ func (d *decider) stage(r *fleet.Resource, spec *fleet.Spec, host, replaces, rel
 	i := &fleet.Instance{
 		ID:  fmt.Sprintf("%.48s-%s", r.Name, strconv.FormatInt(serial, 36)),
 		App: r.App, Resource: r.Name, Host: host, Serial: serial, Spec: spec.ID,
-		Release: release, Replaces: replaces, Want: wire.WantPrepare, StagedAt: d.now,
-		Observed: wire.Observation{State: events.InstancePending},
+		Release: release, Replaces: replaces, Want: protocol.WantPrepare, StagedAt: d.now,
+		Observed: protocol.Observation{State: events.InstancePending},
 	}
 	d.Put(i)
 	return i
@@ -31,7 +31,7 @@ func (d *decider) start(i *fleet.Instance) {
 	if i.Inputs = inputsOf(app, spec); spec.Remote() {
 		d.claim(i)
 	}
-	i.Want, i.StartedAt = wire.WantRun, d.now
+	i.Want, i.StartedAt = protocol.WantRun, d.now
 	i.GPUs, i.Peers = d.HostOf(i).FreeGPUs(spec.GPUs), peersOf(d.State, spec, nil)
 	d.Put(i)
 	if spec.Stateful() {
@@ -85,7 +85,7 @@ func (d *decider) retire(i *fleet.Instance, release string) {
 		i.Yielding = false
 		d.Put(i)
 	default:
-		i.Want, i.RetiredAt, i.RetiredBy = wire.WantDrain, d.now, release
+		i.Want, i.RetiredAt, i.RetiredBy = protocol.WantDrain, d.now, release
 		i.Surplus, i.Canary, i.Trial = false, false, ""
 		d.shut(i)
 		d.Put(i)

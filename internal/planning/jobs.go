@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -112,7 +112,7 @@ func blockedAdvice(i *fleet.Instance) string {
 // Resolve settles a blocked instance on an operator's word.
 type Resolve struct {
 	Instance string
-	Outcome  wire.Outcome
+	Outcome  protocol.Outcome
 	// ID is that of a remote thing that exists.
 	ID string
 }
@@ -125,24 +125,24 @@ func (in Resolve) apply(d *decider) error {
 	case d.SpecOf(i).Remote():
 		return d.resolveRemote(i, in)
 	case !d.Blocked(i):
-		return fmt.Errorf("%s is %s, and only a blocked job needs resolving", i.ID, i.Observed.State)
+		return protocol.Conflict.Errorf("%s is %s, and only a blocked job needs resolving", i.ID, i.Observed.State)
 	}
 	app := d.Apps[i.App]
 	switch in.Outcome {
-	case wire.OutcomeSucceeded:
-		i.Observed = wire.Observation{State: events.InstanceExited}
+	case protocol.OutcomeSucceeded:
+		i.Observed = protocol.Observation{State: events.InstanceExited}
 		d.Put(i)
-	case wire.OutcomeFailed:
-		i.Observed = wire.Observation{State: events.InstanceFailed, Error: "an operator resolved it as failed"}
+	case protocol.OutcomeFailed:
+		i.Observed = protocol.Observation{State: events.InstanceFailed, Error: "an operator resolved it as failed"}
 		d.Put(i)
-	case wire.OutcomeRetry:
+	case protocol.OutcomeRetry:
 		// A successor that is staged already is the retry.
 		if res := app.Resources[i.Resource]; !slices.ContainsFunc(res.Instances, (*fleet.Instance).Staged) {
 			d.stage(res, d.SpecOf(i), i.Host, "", i.Release)
 		}
 		d.forget(i)
 	default:
-		return fmt.Errorf("%.80q is not an outcome; use succeeded, failed or retry", in.Outcome)
+		return protocol.Invalid.Errorf("%.80q is not an outcome; use succeeded, failed or retry", in.Outcome)
 	}
 	// Act on it before the host can report the job as blocked once more.
 	d.stir(app)

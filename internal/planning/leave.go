@@ -1,10 +1,10 @@
 package planning
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -39,7 +39,7 @@ func (d *decider) checkMovable(host *fleet.Host) error {
 		app := d.Apps[i.App]
 		res := app.Resources[i.Resource]
 		if res.Course != "" {
-			return fmt.Errorf("release %[1]s has instances on %[2]s; `drover wait %[1]s` first", app.Running, host.Name)
+			return protocol.Conflict.Errorf("release %[1]s has instances on %[2]s; `drover wait %[1]s` first", app.Running, host.Name)
 		}
 		if i.Retired() || res.Spec == "" || incumbent(d.State, i) != nil || d.SpecOf(i).Kind == manifest.Job {
 			continue
@@ -54,7 +54,7 @@ func (d *decider) checkMovable(host *fleet.Host) error {
 			}
 		}
 		if why != "" {
-			return fmt.Errorf("%s cannot move, because %s; release %s without it there, or give it up with --force", i, why, i.App)
+			return protocol.Conflict.Errorf("%s cannot move, because %s; release %s without it there, or give it up with --force", i, why, i.App)
 		}
 	}
 	return nil
@@ -74,7 +74,7 @@ func (in RemoveHost) apply(d *decider) error {
 		return err
 	case in.Force:
 	case host.State == events.Online && len(host.Instances) > 0:
-		return fmt.Errorf("%s still has instances", host.Name)
+		return protocol.Conflict.Errorf("%s still has instances", host.Name)
 	default:
 		if err := (Vacate{Host: in.Host, On: true}).apply(d); err != nil {
 			return err

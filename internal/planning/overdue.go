@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -99,7 +100,7 @@ func (in Force) apply(d *decider) error {
 	case err != nil:
 		return err
 	case i.Drain == nil:
-		return fmt.Errorf("%s is not draining, so there is nothing to force", i.ID)
+		return protocol.Conflict.Errorf("%s is not draining, so there is nothing to force", i.ID)
 	case i.Drain.Forced:
 		return nil
 	case !i.Retired():

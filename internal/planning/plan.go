@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -226,18 +227,15 @@ func (g goal) ignores(deployed, wanted *fleet.Spec) bool {
 	return (g.kind == events.Rollback || g.kind == events.Restart) && !service(deployed) && !service(wanted)
 }
 
-// A ScopeError says that a release was limited to something that does not exist.
-type ScopeError struct{ error }
-
 func (g goal) checkScope(s *fleet.State, app *fleet.App) error {
 	for _, name := range g.scope.Only {
 		if g.specs[name] == nil && app.Resources[name] == nil {
-			return ScopeError{fmt.Errorf("%s has no resource %.80q; it has %s", app.Name, name, list(g.resources(app)))}
+			return protocol.NotFound.Errorf("%s has no resource %.80q; it has %s", app.Name, name, list(g.resources(app)))
 		}
 	}
 	for _, name := range g.scope.Hosts {
 		if s.Hosts[name] == nil {
-			return ScopeError{fmt.Errorf("the fleet has no host %.80q; it has %s", name, list(slices.Sorted(maps.Keys(s.Hosts))))}
+			return protocol.NotFound.Errorf("the fleet has no host %.80q; it has %s", name, list(slices.Sorted(maps.Keys(s.Hosts))))
 		}
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 // A Plan is what applying a manifest would do.
 type Plan struct {
 	App string `json:"app"`
+	// Target is the release that a rollback would go back to.
+	Target string `json:"target,omitempty"`
 	events.Diff
 	Steps   []PlanStep        `json:"steps"`
 	LeftOut []events.Omission `json:"left_out"`
@@ -43,12 +45,16 @@ type PlanStep struct {
 func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope, digests map[string]string) (Plan, error) {
 	app, g := previewGoal(s, m, scope)
 	g.pin(app, digests)
+	return preview(s, app, g, m.Verify)
+}
+
+func preview(s *fleet.State, app *fleet.App, g goal, verify []manifest.Verify) (Plan, error) {
 	p, err := makePlan(s, app, g)
 	if err != nil {
 		return Plan{}, err
 	}
 	view := Plan{
-		App: m.App, Diff: p.diff, Steps: []PlanStep{}, LeftOut: append([]events.Omission{}, p.leftOut...),
+		App: app.Name, Diff: p.diff, Steps: []PlanStep{}, LeftOut: append([]events.Omission{}, p.leftOut...),
 		Cordons: []events.Cordon{}, Drains: []PlanDrain{}, Warnings: []string{},
 	}
 	for _, r := range p.rolls {
@@ -58,10 +64,10 @@ func Preview(s *fleet.State, m *manifest.Manifest, scope fleet.Scope, digests ma
 				view.add(s, PlanStep{r.resource, "update", i.Host, i.ID, "update the settings of " + i.String() + ", with no restart"})
 			}
 		}
-		view.addSlots(s, r)
+		view.addSlots(s, r, g.kind)
 		view.addDependents(g, r)
 	}
-	for _, action := range m.Verify {
+	for _, action := range verify {
 		view.Steps = append(view.Steps, PlanStep{Resource: action.Resource(), Action: "verify", Description: "verify " + action.Name})
 	}
 	for _, r := range p.rolls {
@@ -97,8 +103,8 @@ func (p *Plan) add(s *fleet.State, step PlanStep) {
 }
 
 // addSlots adds the steps for a roll's new instances, with its gate among them.
-func (p *Plan) addSlots(s *fleet.State, r roll) {
-	gate, first := gateFor(s, r, events.Apply), len(r.stage)
+func (p *Plan) addSlots(s *fleet.State, r roll, kind events.ReleaseKind) {
+	gate, first := gateFor(s, r, kind), len(r.stage)
 	if gate != nil && gate.Canaries > 0 {
 		first = min(first, gate.Canaries)
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -31,8 +31,8 @@ func NeedsRecount(s *fleet.State, host string, now time.Time) bool {
 // Recount is all that a host holds. It takes the place of the backup's records.
 type Recount struct {
 	Host     string
-	Info     wire.HostInfo
-	Holdings []wire.Holding
+	Info     protocol.HostInfo
+	Holdings []protocol.Holding
 }
 
 func (in Recount) apply(d *decider) error {
@@ -53,7 +53,7 @@ func (in Recount) apply(d *decider) error {
 		d.Meta.Serial = max(d.Meta.Serial, serialOf(h.Assignment.Instance))
 		d.Put(d.Meta)
 	}
-	for _, h := range slices.SortedStableFunc(slices.Values(in.Holdings), func(a, b wire.Holding) int {
+	for _, h := range slices.SortedStableFunc(slices.Values(in.Holdings), func(a, b protocol.Holding) int {
 		return cmp.Compare(serialOf(a.Assignment.Instance), serialOf(b.Assignment.Instance))
 	}) {
 		d.believe(host, h)
@@ -90,9 +90,9 @@ func serialOf(id string) int64 {
 }
 
 // believe takes in one of a host's records.
-func (d *decider) believe(host *fleet.Host, h wire.Holding) {
+func (d *decider) believe(host *fleet.Host, h protocol.Holding) {
 	a, old := h.Assignment, d.Instances[h.Assignment.Instance]
-	staged, stopped := a.Want == wire.WantPrepare, h.Observed.State == events.InstanceStopped || h.Succeeded
+	staged, stopped := a.Want == protocol.WantPrepare, h.Observed.State == events.InstanceStopped || h.Succeeded
 	known := d.Apps[a.App] != nil && d.Apps[a.App].Resources[a.Resource] != nil
 	switch {
 	case !names.Valid(a.App), !names.Valid(a.Resource), !names.Valid(a.Instance), old != nil && old.Host != host.Name:
@@ -135,18 +135,18 @@ func (d *decider) believe(host *fleet.Host, h wire.Holding) {
 
 // adopt makes the record of an instance that has been told to run. Old is what
 // the backup had of it. No count of its work is taken over: a drain begins again.
-func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old *fleet.Instance) {
+func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h protocol.Holding, old *fleet.Instance) {
 	a, serial := h.Assignment, serialOf(h.Assignment.Instance)
 	made := earlier(time.UnixMilli(serial).UTC(), d.now)
 	i := &fleet.Instance{
 		ID: a.Instance, App: a.App, Resource: a.Resource, Host: host.Name, Serial: serial, Spec: spec.ID,
-		Want: a.Want, GPUs: a.GPUs, Peers: a.Peers, Inputs: a.Inputs, Claim: a.Claim, Round: a.Round, Surplus: old.Surplus && a.Want == wire.WantRun,
+		Want: a.Want, GPUs: a.GPUs, Peers: a.Peers, Inputs: a.Inputs, Claim: a.Claim, Round: a.Round, Surplus: old.Surplus && a.Want == protocol.WantRun,
 		StagedAt: made, BegunAt: made, StartedAt: cmp.Or(old.StartedAt, d.now), OfferedAt: old.OfferedAt,
 		Ready: spec.Kind == manifest.Service && (old.Ready || h.Observed.Verdict.Started), Observed: h.Observed,
 	}
 	// Only a drain begins a round, and nothing says which hooks it had then.
 	i.Hushed = a.Round != 0
-	if spec.Drain.Leases && a.Want == wire.WantRun {
+	if spec.Drain.Leases && a.Want == protocol.WantRun {
 		i.OldBar = fleet.BarSuspected
 	}
 	if i.Served = i.Ready; i.Ready {
@@ -163,7 +163,7 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old 
 		}
 		lodge(app.Homes, i.Resource, spec, i.Host)
 	}
-	if a.Want != wire.WantRun {
+	if a.Want != protocol.WantRun {
 		// Redis may have barred it for good, so no rollback may bring it back.
 		i.RetiredAt, i.Served = d.now, false
 	}
@@ -171,7 +171,7 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old 
 		d.shut(i)
 		i.Drain.Quiet, i.Drain.Patient, i.Drain.Barred = a.Quiet, a.Patient, a.Barred
 	}
-	if a.Want == wire.WantStop {
+	if a.Want == protocol.WantStop {
 		i.Drain.EndedAt = d.now
 	}
 	if old.Retired() && old.Drain.ID > d.Meta.Horizon {
@@ -181,7 +181,7 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h wire.Holding, old 
 }
 
 // settleOldBar notes whether an adopted instance is barred, if Redis can tell.
-func (d *decider) settleOldBar(i *fleet.Instance, leases wire.Leases) {
+func (d *decider) settleOldBar(i *fleet.Instance, leases protocol.Leases) {
 	switch {
 	case leases.Barred:
 		i.OldBar = fleet.BarFound

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// The defaults of [wire.RehearsalOptions].
+// The defaults of [protocol.RehearsalOptions].
 const (
 	RehearsalTimeout = 2 * time.Hour
 	CleanupTimeout   = 10 * time.Minute
@@ -41,7 +40,7 @@ type Rehearse struct {
 	Release     string
 	TraceParent string
 	Manifest    *manifest.Manifest
-	wire.RehearsalOptions
+	protocol.RehearsalOptions
 }
 
 func (in Rehearse) apply(d *decider) error {
@@ -57,7 +56,7 @@ func (in Rehearse) apply(d *decider) error {
 		return err
 	}
 	if d.Apps[public.TemporaryApp] != nil {
-		return fmt.Errorf("there is an app named %s already", public.TemporaryApp)
+		return protocol.Conflict.Errorf("there is an app named %s already", public.TemporaryApp)
 	}
 	actions := actionsOf(m)
 	release := &fleet.Release{
@@ -99,21 +98,21 @@ func selects(word, action string) bool { return word == action || strings.HasPre
 
 // CheckRehearsal says what is wrong with a rehearsal in itself. Senders ask too,
 // so as to refuse it before anything is uploaded.
-func CheckRehearsal(m *manifest.Manifest, o wire.RehearsalOptions) error {
+func CheckRehearsal(m *manifest.Manifest, o protocol.RehearsalOptions) error {
 	actions, deploys := actionsOf(m), len(o.Actions) == 0
 	for _, word := range o.Actions {
 		if !slices.ContainsFunc(actions, func(action string) bool { return selects(word, action) }) {
-			return fmt.Errorf("a rehearsal of %s has no action %.80q; it has %s", m.App, word, strings.Join(actions, ", "))
+			return protocol.Invalid.Errorf("a rehearsal of %s has no action %.80q; it has %s", m.App, word, strings.Join(actions, ", "))
 		}
 		deploys = deploys || word == actDeploy || strings.HasPrefix(word+"/", actVerify)
 	}
 	switch risks := risksOf(m); {
 	case o.Timeout < 0 || o.CleanupTimeout < 0:
-		return errors.New("a timeout cannot be negative")
+		return protocol.Invalid.Errorf("a timeout cannot be negative")
 	case max(len(o.Expect.Fleet), len(o.Expect.Commit), len(o.Expect.Branch)) > 256:
-		return errors.New("an expected fleet, commit or branch can have 256 bytes")
+		return protocol.Invalid.Errorf("an expected fleet, commit or branch can have 256 bytes")
 	case deploys && len(risks) > 0 && !o.Confirmed:
-		return fmt.Errorf("this rehearsal can reach real systems or cost money: %s; add --yes to go ahead", list(risks))
+		return protocol.Invalid.Errorf("this rehearsal can reach real systems or cost money: %s; add --yes to go ahead", list(risks))
 	}
 	return Submit{App: m.App, Manifest: m}.check(&fleet.App{})
 }
@@ -126,7 +125,7 @@ func checkResume(s *fleet.State, app string, next events.Rehearsal) error {
 	// Of another app's rehearsals nothing is said, since a token may not cover them.
 	earlier := s.Release(next.Resumes)
 	if earlier == nil || earlier.Rehearsal == nil || earlier.App != app {
-		return fmt.Errorf("fleet %s has no rehearsal %.80q of %s; `drover releases %[3]s` lists them", s.Meta.Fleet, next.Resumes, app)
+		return protocol.NotFound.Errorf("fleet %s has no rehearsal %.80q of %s; `drover releases %[3]s` lists them", s.Meta.Fleet, next.Resumes, app)
 	}
 	was, now := earlier.Rehearsal.Identity, next.Identity
 	var differences []string
@@ -141,7 +140,7 @@ func checkResume(s *fleet.State, app string, next events.Rehearsal) error {
 		}
 	}
 	if len(differences) > 0 {
-		return fmt.Errorf("rehearsal %s cannot be resumed: %s", earlier.ID, strings.Join(differences, "; "))
+		return protocol.Conflict.Errorf("rehearsal %s cannot be resumed: %s", earlier.ID, strings.Join(differences, "; "))
 	}
 	return nil
 }
@@ -151,7 +150,7 @@ func (d *decider) cancelRehearsal(release *fleet.Release) error {
 	switch app := d.Apps[release.Rehearsal.TemporaryApp]; {
 	case release.Rehearsal.Cancelled:
 	case release.Reason != "" || app.Copy.Stage != "":
-		return fmt.Errorf("rehearsal %s is only cleaning up, which cannot be cancelled", release.ID)
+		return protocol.Conflict.Errorf("rehearsal %s is only cleaning up, which cannot be cancelled", release.ID)
 	default:
 		release.Reason, release.Rehearsal.Cancelled = "cancelled", true
 		d.Put(release)

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -25,7 +25,7 @@ func (d *decider) survey(app *fleet.App) {
 
 // Survey returns what to ask each host while a copy's [fleet.Copy.Survey] is not
 // zero, and the input that their answers are to be added to.
-func Survey(s *fleet.State, app *fleet.App) (map[string]wire.SurveyRequest, Surveyed) {
+func Survey(s *fleet.State, app *fleet.App) (map[string]protocol.SurveyRequest, Surveyed) {
 	questions, outcome := questionsOf(s, app), Surveyed{App: app.Name, Survey: app.Copy.Survey, Answers: map[string]Answer{}}
 	for host := range questions {
 		switch {
@@ -42,14 +42,14 @@ func Survey(s *fleet.State, app *fleet.App) (map[string]wire.SurveyRequest, Surv
 }
 
 // questionsOf asks hosts whether they are ready for a copy, or once that is doomed, to sweep.
-func questionsOf(s *fleet.State, app *fleet.App) map[string]wire.SurveyRequest {
-	c, questions := app.Copy, map[string]wire.SurveyRequest{}
+func questionsOf(s *fleet.State, app *fleet.App) map[string]protocol.SurveyRequest {
+	c, questions := app.Copy, map[string]protocol.SurveyRequest{}
 	if c.Stage != "" {
 		for _, host := range c.Hosts {
 			// A rehearsal cannot vouch for a host that has left the fleet, but the
 			// fleet does not wait for one for ever.
 			if s.Hosts[host] != nil || s.RehearsalOf(c) != nil {
-				questions[host] = wire.SurveyRequest{App: app.Name, Drivers: c.Drivers, Sweep: true}
+				questions[host] = protocol.SurveyRequest{App: app.Name, Drivers: c.Drivers, Sweep: true}
 			}
 		}
 		return questions
@@ -57,7 +57,7 @@ func questionsOf(s *fleet.State, app *fleet.App) map[string]wire.SurveyRequest {
 	hosts, _ := plannedHosts(s, app) // If it has no place any more, the deploy says so.
 	specs := goalOf(app, app.Releases[c.Run]).specs
 	for _, host := range hosts {
-		questions[host] = wire.SurveyRequest{App: app.Name, Drivers: c.Drivers, Secrets: secretsOn(s.Hosts[host], specs)}
+		questions[host] = protocol.SurveyRequest{App: app.Name, Drivers: c.Drivers, Secrets: secretsOn(s.Hosts[host], specs)}
 	}
 	return questions
 }
@@ -90,7 +90,7 @@ type Surveyed struct {
 
 // An Answer is a host's reply, or why there is none.
 type Answer struct {
-	wire.SurveyReply
+	protocol.SurveyReply
 	Error string
 }
 

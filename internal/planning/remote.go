@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // maxRemoteID bounds the id that an operator gives.
@@ -22,7 +22,7 @@ func holder(s *fleet.State, resource string, spec *fleet.Spec, host string, repl
 		return nil
 	}
 	fits := func(old *fleet.Instance) bool {
-		if old == nil || old.Staged() || old.Want == wire.WantStop {
+		if old == nil || old.Staged() || old.Want == protocol.WantStop {
 			return false
 		}
 		// Only its own host can tell what has come of a call that may be under way.
@@ -55,7 +55,7 @@ func (d *decider) claim(i *fleet.Instance) {
 	if old == nil {
 		// The host's identity keeps apart fleets that share an account.
 		sum := sha256.Sum256([]byte(d.HostOf(i).Info.Identity + "/" + i.App + "/" + i.ID))
-		i.Claim = wire.Claim{Mark: fmt.Sprintf("drover-%x", sum[:10])}
+		i.Claim = protocol.Claim{Mark: fmt.Sprintf("drover-%x", sum[:10])}
 		return
 	}
 	i.Claim = old.Claim
@@ -69,7 +69,7 @@ func (d *decider) claim(i *fleet.Instance) {
 // handOver stops an instance whose thing another has taken, which deletes nothing.
 func (d *decider) handOver(old *fleet.Instance, release string) {
 	d.retire(old, release)
-	old.Want, old.Claim.Passed, old.Drain.EndedAt = wire.WantStop, true, d.now
+	old.Want, old.Claim.Passed, old.Drain.EndedAt = protocol.WantStop, true, d.now
 	d.Put(old)
 }
 
@@ -144,16 +144,16 @@ func resolveAdvice(i *fleet.Instance) string {
 // resolveRemote passes an operator's word on to the host, which checks it.
 func (d *decider) resolveRemote(i *fleet.Instance, in Resolve) error {
 	switch undeleted := i.Observed.Remote.Undeleted != ""; {
-	case in.Outcome != wire.OutcomeExists && in.Outcome != wire.OutcomeAbsent:
-		return fmt.Errorf("%s is no job; %s", i.ID, resolveAdvice(i))
-	case !d.Blocked(i) && (!undeleted || in.Outcome == wire.OutcomeExists):
-		return fmt.Errorf("%s is %s, and only a blocked instance needs resolving", i.ID, i.Observed.State)
-	case (in.Outcome == wire.OutcomeExists) != (in.ID != ""):
-		return fmt.Errorf("give an id if it exists, and only then; %s", resolveAdvice(i))
+	case in.Outcome != protocol.OutcomeExists && in.Outcome != protocol.OutcomeAbsent:
+		return protocol.Conflict.Errorf("%s is no job; %s", i.ID, resolveAdvice(i))
+	case !d.Blocked(i) && (!undeleted || in.Outcome == protocol.OutcomeExists):
+		return protocol.Conflict.Errorf("%s is %s, and only a blocked instance needs resolving", i.ID, i.Observed.State)
+	case (in.Outcome == protocol.OutcomeExists) != (in.ID != ""):
+		return protocol.Invalid.Errorf("give an id if it exists, and only then; %s", resolveAdvice(i))
 	case len(in.ID) > maxRemoteID || strings.ContainsAny(in.ID, "\x00\n"):
-		return fmt.Errorf("an id is one line of up to %d bytes", maxRemoteID)
+		return protocol.Invalid.Errorf("an id is one line of up to %d bytes", maxRemoteID)
 	}
-	i.Claim.Resolution = wire.Resolution{Serial: d.serial(), ID: in.ID}
+	i.Claim.Resolution = protocol.Resolution{Serial: d.serial(), ID: in.ID}
 	d.Put(i)
 	return nil
 }

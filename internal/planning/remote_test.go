@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -81,10 +81,10 @@ func TestAnAttemptInDoubtHoldsUpTheNext(t *testing.T) {
 			t.Fatalf("%s was begun beside %s, which is blocked", i.ID, blocked.ID)
 		}
 	}
-	if c.step(planning.Resolve{Instance: blocked.ID, Outcome: wire.OutcomeRetry}).Refusals[0] == nil {
+	if c.step(planning.Resolve{Instance: blocked.ID, Outcome: protocol.OutcomeRetry}).Refusals[0] == nil {
 		t.Error("a server was resolved as a job")
 	}
-	c.step(planning.Resolve{Instance: blocked.ID, Outcome: wire.OutcomeAbsent})
+	c.step(planning.Resolve{Instance: blocked.ID, Outcome: protocol.OutcomeAbsent})
 	c.doubtful = false
 	c.expect(second, events.Passed, "create db1", "create front2")
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -54,8 +54,8 @@ func newCloud(t interface{ Fatalf(string, ...any) }) *cloud {
 }
 
 func (c *cloud) report(host string) planning.HostReport {
-	info := wire.HostInfo{Identity: host, Drivers: []string{manifest.DriverScript}}
-	return planning.HostReport{Host: host, Info: info, Observed: map[string]wire.Observation{}}
+	info := protocol.HostInfo{Identity: host, Drivers: []string{manifest.DriverScript}}
+	return planning.HostReport{Host: host, Info: info, Observed: map[string]protocol.Observation{}}
 }
 
 func (c *cloud) step(inputs ...planning.Input) planning.Decision {
@@ -135,10 +135,10 @@ func (c *cloud) tend(i *fleet.Instance) bool {
 		seen.State = events.InstanceStopped
 	case th == nil && c.doubtful && a.Claim.Resolution.Serial == 0:
 		seen.State, seen.Run = events.InstanceBlocked, 1
-		seen.Work = wire.Work{Round: a.Round, State: wire.WorkUnknown}
-	case a.Want == wire.WantStop && a.Spec.Script.Destroy == "faulty":
+		seen.Work = protocol.Work{Round: a.Round, State: protocol.WorkUnknown}
+	case a.Want == protocol.WantStop && a.Spec.Script.Destroy == "faulty":
 		seen.State, seen.Remote.Undeleted = events.InstanceStopping, "destroy is faulty"
-	case a.Want == wire.WantStop:
+	case a.Want == protocol.WantStop:
 		if seen.State = events.InstanceStopped; th != nil {
 			if th.busy && seen.Verdict.Started {
 				c.t.Fatalf("%s was deleted while it was busy, after %q", th.id, c.calls)
@@ -154,9 +154,9 @@ func (c *cloud) tend(i *fleet.Instance) bool {
 	return len(c.step(report).Changes) > 0
 }
 
-func (c *cloud) keep(a wire.Assignment, seen *wire.Observation) {
+func (c *cloud) keep(a protocol.Assignment, seen *protocol.Observation) {
 	th := c.things[a.Claim.Mark]
-	if a.Want == wire.WantRun && seen.Remote.Outputs == nil {
+	if a.Want == protocol.WantRun && seen.Remote.Outputs == nil {
 		call := "update "
 		if th == nil {
 			c.made++
@@ -166,15 +166,15 @@ func (c *cloud) keep(a wire.Assignment, seen *wire.Observation) {
 		maps.Copy(th.env, a.Inputs)
 		c.things[a.Claim.Mark], c.calls = th, append(c.calls, call+th.id)
 		seen.Remote.Outputs = map[string]string{"id": th.id}
-		seen.Verdict = wire.Verdict{Run: 1, Health: events.Healthy, Started: true}
+		seen.Verdict = protocol.Verdict{Run: 1, Health: events.Healthy, Started: true}
 		if th.env["SIZE"] == "bad" {
-			seen.Verdict = wire.Verdict{Run: 1, Health: events.Unhealthy, Reason: "it is bad"}
+			seen.Verdict = protocol.Verdict{Run: 1, Health: events.Unhealthy, Reason: "it is bad"}
 		}
 	}
-	seen.State, seen.Run, seen.Work = events.InstanceRunning, 1, wire.Work{Round: a.Round, State: wire.WorkOpen}
+	seen.State, seen.Run, seen.Work = events.InstanceRunning, 1, protocol.Work{Round: a.Round, State: protocol.WorkOpen}
 	if a.Quiet {
-		if seen.Work.State = wire.WorkIdle; th != nil && th.busy {
-			seen.Work.State = wire.WorkBusy
+		if seen.Work.State = protocol.WorkIdle; th != nil && th.busy {
+			seen.Work.State = protocol.WorkBusy
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -2,12 +2,12 @@ package planning
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -20,7 +20,7 @@ const listenTime = 5 * time.Second
 // with no id or term used twice.
 const clockMargin = 24 * time.Hour
 
-var errRecovering = errors.New("the fleet has been restored from a backup, and its hosts have yet to say what they run; `drover status` names them")
+var errRecovering = protocol.Conflict.Errorf("the fleet has been restored from a backup, and its hosts have yet to say what they run; `drover status` names them")
 
 // Restore says that the state has come from a backup, so that nothing in it can
 // be acted on. The fleet stands still while each host is asked for a [Recount],
@@ -29,10 +29,14 @@ type Restore struct {
 	// LastEvent is the last sequence of the event stream. A manifest that waited
 	// there may have been released and replaced since, so it is passed over.
 	LastEvent uint64
+	// Cause says what happened to the state, as in "the stored state was damaged".
+	// It is empty for a backup that an operator restored.
+	Cause string
 }
 
 func (in Restore) apply(d *decider) error {
 	d.Meta.Recovering, d.Meta.RestoredAt, d.Meta.QuorumSince = true, d.now, never
+	d.Meta.RecoveryCause = in.Cause
 	d.Meta.Horizon, d.Meta.Cursor, d.Meta.Closing = d.Meta.Serial, in.LastEvent, nil
 	d.Meta.Serial = max(d.Meta.Serial, d.now.Add(clockMargin).UnixMilli())
 	d.Put(d.Meta)

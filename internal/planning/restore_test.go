@@ -5,7 +5,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -13,7 +13,7 @@ import (
 func (c *cloud) recount(host string) planning.Recount {
 	in := planning.Recount{Host: host, Info: c.report(host).Info}
 	for i := range fleet.Sorted(c.state.Hosts[host].Instances) {
-		in.Holdings = append(in.Holdings, wire.Holding{Assignment: c.state.Assignment(i), Observed: i.Observed})
+		in.Holdings = append(in.Holdings, protocol.Holding{Assignment: c.state.Assignment(i), Observed: i.Observed})
 	}
 	return in
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -92,7 +92,7 @@ func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fl
 			prefer(!s.Away(a.Host), !s.Away(b.Host)),
 			prefer(!a.Retired(), !b.Retired()),
 			prefer(a.Observed.Serving(), b.Observed.Serving()),
-			prefer(a.Work().State != wire.WorkQuiet, b.Work().State != wire.WorkQuiet))
+			prefer(a.Work().State != protocol.WorkQuiet, b.Work().State != protocol.WorkQuiet))
 	}
 	members = slices.Clone(members)
 	slices.SortStableFunc(members, func(a, b *fleet.Instance) int {

@@ -4,7 +4,8 @@ import (
 	"fmt"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -18,6 +19,8 @@ type Submit struct {
 	App   string
 	Event events.Event
 	Data  events.ManifestChanged
+	// Fingerprint identifies the event's data, which tells a repeat from a reused id.
+	Fingerprint string
 	// Manifest is nil if it could not be read, and then Fault says why.
 	Manifest *manifest.Manifest
 	Fault    error
@@ -28,12 +31,15 @@ func (in Submit) apply(d *decider) error {
 		return nil
 	}
 	id := events.ReleaseID(in.Event.Source, in.Event.ID)
-	if d.Release(id) != nil {
+	if known := d.Release(id); known != nil {
+		if known.Fingerprint != "" && known.Fingerprint != in.Fingerprint {
+			d.setAside(in.Event.ReceivedOn, in.Event.Sequence, ReusedID(in.Event).Error())
+		}
 		return nil
 	}
 	app := d.app(in.App)
 	release := &fleet.Release{
-		ID: id, Kind: events.Apply, Source: in.Data.Source, TraceParent: TraceParent(in.Event.TraceParent),
+		ID: id, Kind: events.Apply, Fingerprint: in.Fingerprint, Source: in.Data.Source, TraceParent: TraceParent(in.Event.TraceParent),
 		Scope: fleet.Scope{Only: in.Data.Only, Hosts: in.Data.Hosts},
 	}
 	if err := in.check(app); err != nil {
@@ -128,9 +134,19 @@ type SetAside events.MessageRefused
 
 func (in SetAside) apply(d *decider) error {
 	if d.consume(in.Sequence) {
-		refused := events.MessageRefused{Subject: plain.Clip(in.Subject, 200), Sequence: in.Sequence, Reason: plain.Clip(in.Reason, 500)}
-		d.Meta.Refused = push(d.Meta.Refused, fleet.Refusal{MessageRefused: refused, At: d.now}, maxRefused)
-		d.emit(nil, refused)
+		d.setAside(in.Subject, in.Sequence, in.Reason)
 	}
 	return nil
+}
+
+func (d *decider) setAside(subject string, sequence uint64, reason string) {
+	refused := events.MessageRefused{Subject: plain.Clip(subject, 200), Sequence: sequence, Reason: plain.Clip(reason, 500)}
+	d.Meta.Refused = push(d.Meta.Refused, fleet.Refusal{MessageRefused: refused, At: d.now}, maxRefused)
+	d.emit(nil, refused)
+}
+
+// ReusedID refuses an event that has the source and id of an earlier one, and other data.
+func ReusedID(e events.Event) error {
+	return protocol.Conflict.Errorf("the id %.80q from %.80q already asked for release %s, with other data; give each manifest an id of its own",
+		e.ID, e.Source, events.ReleaseID(e.Source, e.ID))
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -38,7 +38,7 @@ func (r *round) askVerify(action manifest.Verify) {
 		r.finishVerify(result)
 		return
 	}
-	i.Verify = &wire.Verification{ID: r.serial(), Action: action}
+	i.Verify = &protocol.Verification{ID: r.serial(), Action: action}
 	r.Put(i)
 	r.release.Verify.On, r.release.Verify.Since = i.ID, r.now
 	r.Put(r.release)

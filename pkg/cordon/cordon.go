@@ -13,8 +13,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // A Client reads cordons and takes leases. It is safe for concurrent use.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/redistest"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
+	"github.com/drover-fleet/drover/internal/testkit/redistest"
 	"github.com/drover-fleet/drover/pkg/cordon"
 )
 

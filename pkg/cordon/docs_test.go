@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/redistest"
+	"github.com/drover-fleet/drover/internal/testkit/redistest"
 	"github.com/drover-fleet/drover/pkg/cordon"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // A Scope says how much of a host a cordon covers.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 
-	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
 // The CloudEvents extensions that Drover sets.

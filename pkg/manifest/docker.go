@@ -12,7 +12,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // Docker holds the settings that only a container has.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/plain"
+	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
 // A Fault is one thing that is wrong with a manifest.

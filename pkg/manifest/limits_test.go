@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/syntax"
+	"github.com/drover-fleet/drover/internal/text/syntax"
 )
 
 // chain returns a manifest of count resources, each depending on the last.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 const peerPrefix = "${resources."

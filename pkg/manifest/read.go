@@ -5,7 +5,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/drover-fleet/drover/internal/syntax"
+	"github.com/drover-fleet/drover/internal/text/syntax"
 )
 
 // readAll merges files into one tree. It returns nil if any is unreadable.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/invopop/jsonschema"
 
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 var update = flag.Bool("update", false, "write schema.json again from the Go types")

@@ -15,10 +15,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/credentials"
-	"github.com/drover-fleet/drover/internal/wait"
+	"github.com/drover-fleet/drover/internal/bus/wait"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
 )
 
 const (

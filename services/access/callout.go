@@ -6,7 +6,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
 
-	"github.com/drover-fleet/drover/internal/credentials"
+	"github.com/drover-fleet/drover/internal/auth/credentials"
 )
 
 // calloutSubject is where NATS asks whether a client may connect. It lets no

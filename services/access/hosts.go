@@ -8,9 +8,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

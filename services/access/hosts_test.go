@@ -12,11 +12,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/credentials"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -25,21 +25,21 @@ func TestHostReachesOnlyItsOwnSubjects(t *testing.T) {
 	r := newRig(t)
 	host, _ := r.join(h1)
 	r.denied(host, []string{
-		"drover.manifest.changed.shop", "drover.health.changed.h2.shop.api", wire.SubjectCommand, wire.HostLink("h2").Subject,
-		wire.SubjectExec("h2"), bus.SubjectHostEvents("h2"), wire.GatewayLink("g").Subject, bus.StatePrefix + "meta", "_INBOX.a.b",
+		"drover.manifest.changed.shop", "drover.health.changed.h2.shop.api", bus.SubjectCommand, link.Host("h2").Subject,
+		bus.SubjectExec("h2"), bus.SubjectHostEvents("h2"), link.Gateway("g").Subject, bus.StatePrefix + "meta", "_INBOX.a.b",
 		"$JS.API.STREAM.MSG.GET." + bus.StateStream, "$JS.API.DIRECT.GET.OBJ_" + bus.ArtifactBucket,
 		"$KV." + bus.CredentialBucket + ".host.h2", calloutSubject, credentials.ServerPrefix + "PING.CONNZ",
 	}, []string{">", "drover.>", "_drover.host.*.inbox.>", "_drover.host.h2.inbox.>", bus.StatePrefix + ">", "_INBOX.>", calloutSubject})
 
 	// Requests pass both ways.
-	for subject, ends := range map[string][2]*bus.Conn{wire.SubjectLogs("h1"): {r.control, host}, wire.HostLink("h1").Subject: {host, r.control}} {
+	for subject, ends := range map[string][2]*bus.Conn{bus.SubjectLogs("h1"): {r.control, host}, link.Host("h1").Subject: {host, r.control}} {
 		_, err := bus.Handle(ends[1].NATS, subject, func(in bus.Incoming[int, int]) { in.Reply(in.Request + 1) })
 		must(t, errors.Join(err, ends[1].NATS.Flush()))
 		if got, err := bus.Call[int](r.ctx, ends[0].NATS, subject, 1); got != 2 {
 			t.Errorf("%s: %d, %v", subject, got, err)
 		}
 	}
-	if _, err := bus.Call[int](r.ctx, r.control.NATS, wire.SubjectLogs("h2"), 1); !errors.Is(err, nats.ErrNoResponders) {
+	if _, err := bus.Call[int](r.ctx, r.control.NATS, bus.SubjectLogs("h2"), 1); !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("asking an absent host: %v", err)
 	}
 }
@@ -47,13 +47,13 @@ func TestHostReachesOnlyItsOwnSubjects(t *testing.T) {
 func TestAnswersGoOnlyToInboxes(t *testing.T) {
 	r := newRig(t)
 	host, _ := r.join(h1)
-	link, handled := wire.HostLink("h1").Subject, 0
+	link, handled := link.Host("h1").Subject, 0
 	_, err := bus.Handle(r.control.NATS, link, func(in bus.Incoming[struct{}, int]) {
 		handled++
 		in.Reply(handled)
 	})
 	must(t, errors.Join(err, r.control.NATS.Flush()))
-	for _, reply := range []string{"drover.manifest.changed.shop", bus.StatePrefix + "meta", wire.SubjectExec("h2"), "_drover.host.h2.inbox.a"} {
+	for _, reply := range []string{"drover.manifest.changed.shop", bus.StatePrefix + "meta", bus.SubjectExec("h2"), "_drover.host.h2.inbox.a"} {
 		for _, subject := range []string{link, bus.SubjectHostEvents("h1"), artifact.RelaySubject("h1")} {
 			must(t, errors.Join(host.NATS.PublishRequest(subject, reply, []byte("{}")), host.NATS.PublishRequest(subject, reply, []byte("?"))))
 		}

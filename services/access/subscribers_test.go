@@ -8,8 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -40,12 +39,12 @@ func TestSubscriberOnlyReadsEvents(t *testing.T) {
 	r := newRig(t)
 	conn, _ := r.join(pager)
 	r.denied(conn, []string{
-		"drover.manifest.changed.shop", wire.SubjectCommand, "$JS.API.STREAM.MSG.GET." + bus.StateStream,
+		"drover.manifest.changed.shop", bus.SubjectCommand, "$JS.API.STREAM.MSG.GET." + bus.StateStream,
 		"$JS.API.CONSUMER.CREATE." + bus.StateStream + "." + pager.Durable(), "$JS.API.STREAM.PURGE." + events.Stream,
 		"$JS.API.CONSUMER.DELETE." + events.Stream + ".reporter", "$JS.ACK." + events.Stream + ".reporter.1.1.1.1.1",
 	}, []string{">", bus.StatePrefix + ">", "_drover.host.>"})
 
-	_, err := conn.JetStream.CreatePushConsumer(r.ctx, events.Stream, jetstream.ConsumerConfig{Durable: pager.Durable(), DeliverSubject: wire.SubjectCommand})
+	_, err := conn.JetStream.CreatePushConsumer(r.ctx, events.Stream, jetstream.ConsumerConfig{Durable: pager.Durable(), DeliverSubject: bus.SubjectCommand})
 	if err == nil || !strings.Contains(err.Error(), "only a pull consumer") {
 		t.Errorf("making a push consumer: %v", err)
 	}

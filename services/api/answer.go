@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 )
 
 // compressFrom is the size from which an answer is worth compressing.

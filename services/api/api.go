@@ -13,11 +13,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/wire"
 )
 
 const (
@@ -81,8 +81,8 @@ func Run(ctx context.Context, config Config) error {
 		web.TLSConfig = &tls.Config{GetCertificate: cert.get}
 		serve = func(l net.Listener) error { return web.ServeTLS(l, "", "") }
 	}
-	pings, err := bus.Handle(config.Conn.NATS, wire.SubjectAPIPing, func(in bus.Incoming[struct{}, wire.Pong]) {
-		in.Reply(wire.Pong{Version: version.String()})
+	pings, err := bus.Handle(config.Conn.NATS, bus.SubjectAPIPing, func(in bus.Incoming[struct{}, protocol.Pong]) {
+		in.Reply(protocol.Pong{Version: version.String()})
 	})
 	if err != nil {
 		return err

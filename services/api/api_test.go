@@ -16,32 +16,32 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/token"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 func TestEveryCommandReachesThePlannerAsGiven(t *testing.T) {
 	r := start(t)
 	c := r.client("admin")
-	commands := []wire.Command{
-		{Verb: wire.VerbRollback, App: "shop"},
-		{Verb: wire.VerbRestart, App: "shop", Only: []string{"web"}},
-		{Verb: wire.VerbDestroy, App: "shop"},
-		{Verb: wire.VerbPromote, Release: "r-shop"},
-		{Verb: wire.VerbCancel, Release: "a/b?c#d %"},
-		{Verb: wire.VerbResolve, Instance: "shop-1", Outcome: wire.OutcomeFailed},
-		{Verb: wire.VerbForce, Instance: ".."},
-		{Verb: wire.VerbPause, Host: "h1"},
-		{Verb: wire.VerbUnpause, Host: "h1"},
-		{Verb: wire.VerbCordon, Host: "h1", Owner: "ops/reboots", Reason: "<kernel>", TTL: 90 * time.Second, InTurn: true},
-		{Verb: wire.VerbRenew, Host: "h1", Owner: "ops/reboots", TTL: time.Hour},
-		{Verb: wire.VerbUncordon, Host: "h1", Owner: "ops/reboots"},
-		{Verb: wire.VerbForget, Gateway: "g1"},
+	commands := []protocol.Command{
+		{Verb: protocol.VerbRollback, App: "shop"},
+		{Verb: protocol.VerbRestart, App: "shop", Only: []string{"web"}},
+		{Verb: protocol.VerbDestroy, App: "shop"},
+		{Verb: protocol.VerbPromote, Release: "r-shop"},
+		{Verb: protocol.VerbCancel, Release: "a/b?c#d %"},
+		{Verb: protocol.VerbResolve, Instance: "shop-1", Outcome: protocol.OutcomeFailed},
+		{Verb: protocol.VerbForce, Instance: ".."},
+		{Verb: protocol.VerbPause, Host: "h1"},
+		{Verb: protocol.VerbUnpause, Host: "h1"},
+		{Verb: protocol.VerbCordon, Host: "h1", Owner: "ops/reboots", Reason: "<kernel>", TTL: 90 * time.Second, InTurn: true},
+		{Verb: protocol.VerbRenew, Host: "h1", Owner: "ops/reboots", TTL: time.Hour},
+		{Verb: protocol.VerbUncordon, Host: "h1", Owner: "ops/reboots"},
+		{Verb: protocol.VerbForget, Gateway: "g1"},
 	}
 	if len(commands) != len(rest.CommandPaths) {
 		t.Errorf("%d of %d commands are tried", len(commands), len(rest.CommandPaths))

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/artifact"
-	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
 )
 
 var checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)

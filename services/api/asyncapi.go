@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/auth/token"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/operator/client"
 )
 
 // guard lets a request through to its route if its token allows that, and turns

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/auth/token"
 )
 
 const (

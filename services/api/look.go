@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/report"
-	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 

@@ -1,8 +1,8 @@
 package api
 
 import (
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -19,7 +19,7 @@ func (s *server) rehearse(c *call) error {
 	if err := checkReleasable(m, events.ManifestChanged{}); err != nil {
 		return err
 	}
-	request := wire.Rehearse{TraceParent: c.traceParent(), RehearsalOptions: body.RehearsalOptions}
+	request := protocol.Rehearse{TraceParent: c.traceParent(), RehearsalOptions: body.RehearsalOptions}
 	if key := c.Header.Get(rest.IdempotencyKey); key != "" {
 		request.Release = events.ReleaseID("rehearse/"+m.App, key)
 	}

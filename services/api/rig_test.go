@@ -13,14 +13,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/apiclient"
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/store"
-	"github.com/drover-fleet/drover/internal/token"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/operator/apiclient"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/store"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -35,7 +35,7 @@ type rig struct {
 	url      string
 	http     *http.Client
 	secrets  map[string]string
-	commands chan wire.Command
+	commands chan protocol.Command
 	writer   *store.Writer
 	state    *fleet.State
 	emitted  int
@@ -55,7 +55,7 @@ func manifestOf(app, password string) string {
 
 func start(t *testing.T, adjust ...func(*Config)) *rig {
 	t.Parallel()
-	r := &rig{t: t, nats: bustest.Start(t), secrets: map[string]string{}, commands: make(chan wire.Command, 100)}
+	r := &rig{t: t, nats: bustest.Start(t), secrets: map[string]string{}, commands: make(chan protocol.Command, 100)}
 	r.conn = r.nats.Connect()
 	r.http = &http.Client{Timeout: time.Minute, Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}
 	for _, g := range []token.Grant{
@@ -68,13 +68,13 @@ func start(t *testing.T, adjust ...func(*Config)) *rig {
 		must(t, err)
 		r.secrets[g.Name] = issued.Secret
 	}
-	_, err := bus.Handle(r.conn.NATS, wire.SubjectCommand, func(in bus.Incoming[wire.Command, struct{}]) {
+	_, err := bus.Handle(r.conn.NATS, bus.SubjectCommand, func(in bus.Incoming[protocol.Command, struct{}]) {
 		r.commands <- in.Request
 		in.Reply(struct{}{})
 	})
 	must(t, err)
-	_, err = bus.Handle(r.conn.NATS, wire.SubjectRehearse, func(in bus.Incoming[wire.Rehearse, struct{}]) {
-		r.commands <- wire.Command{Release: in.Request.Release}
+	_, err = bus.Handle(r.conn.NATS, bus.SubjectRehearse, func(in bus.Incoming[protocol.Rehearse, struct{}]) {
+		r.commands <- protocol.Command{Release: in.Request.Release}
 		in.Reply(struct{}{})
 	})
 	must(t, err)
@@ -100,7 +100,7 @@ func (r *rig) seed() {
 	var err error
 	r.writer, r.state, err = store.Open(r.t.Context(), r.conn)
 	must(r.t, err)
-	r.state.Put(&fleet.Host{Name: "h1", State: events.Online, Info: wire.HostInfo{Drivers: []string{manifest.DriverProcess}}})
+	r.state.Put(&fleet.Host{Name: "h1", State: events.Online, Info: protocol.HostInfo{Drivers: []string{manifest.DriverProcess}}})
 	for n, app := range []string{"shop", "blog"} {
 		m, err := manifest.Parse(nil, manifest.File{Data: []byte(manifestOf(app, "deployed-password"))})
 		must(r.t, err)
@@ -112,8 +112,8 @@ func (r *rig) seed() {
 		r.state.Put(&fleet.Instance{ID: app + "-1", App: app, Resource: "web", Host: "h1", Spec: spec.ID, BegunAt: time.Now()})
 	}
 	r.commit()
-	_, err = bus.Handle(r.conn.NATS, wire.SubjectLogs("h1"), func(in bus.Incoming[wire.LogsRequest, wire.LogsReply]) {
-		in.Reply(wire.LogsReply{Chunks: []wire.LogChunk{{Instance: in.Request.App + "-1", Lines: []string{"hello"}}}})
+	_, err = bus.Handle(r.conn.NATS, bus.SubjectLogs("h1"), func(in bus.Incoming[protocol.LogsRequest, protocol.LogsReply]) {
+		in.Reply(protocol.LogsReply{Chunks: []protocol.LogChunk{{Instance: in.Request.App + "-1", Lines: []string{"hello"}}}})
 	})
 	must(r.t, cmp.Or(err, r.conn.NATS.Flush()))
 }

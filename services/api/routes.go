@@ -5,12 +5,12 @@ import (
 	"net/http"
 	"reflect"
 
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/auth/token"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/report"
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/token"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -116,19 +116,19 @@ func lookRoutes() []route {
 
 func steerRoutes() []route {
 	return []route{
-		begin(wire.VerbRollback, "Take an app back to its previous good release"),
-		begin(wire.VerbRestart, "Replace an app's instances with the same config"),
-		begin(wire.VerbDestroy, "Drain and remove all of an app's resources"),
-		order(wire.VerbPromote, release, "Let a release go on past its healthy canaries"),
-		order(wire.VerbCancel, release, "End a release and revert its canaries"),
-		order(wire.VerbForce, release, "Stop a draining instance now, cutting its work"),
-		orderWith(wire.VerbResolve, release, "Settle a blocked job, endpoint or server", readResolve),
-		order(wire.VerbPause, administer, "Send a host no new work and no release"),
-		order(wire.VerbUnpause, administer, "End a host's pause"),
-		orderWith(wire.VerbCordon, administer, "Send a host no new work for a time", readCordon),
-		orderWith(wire.VerbRenew, administer, "Renew a cordon, unless it is gone", readCordon),
-		orderWith(wire.VerbUncordon, administer, "Remove one owner's cordon from a host", readUncordon),
-		order(wire.VerbForget, administer, "Stop waiting for a gateway that is gone for good"),
+		begin(protocol.VerbRollback, "Take an app back to its previous good release"),
+		begin(protocol.VerbRestart, "Replace an app's instances with the same config"),
+		begin(protocol.VerbDestroy, "Drain and remove all of an app's resources"),
+		order(protocol.VerbPromote, release, "Let a release go on past its healthy canaries"),
+		order(protocol.VerbCancel, release, "End a release and revert its canaries"),
+		order(protocol.VerbForce, release, "Stop a draining instance now, cutting its work"),
+		orderWith(protocol.VerbResolve, release, "Settle a blocked job, endpoint or server", readResolve),
+		order(protocol.VerbPause, administer, "Send a host no new work and no release"),
+		order(protocol.VerbUnpause, administer, "End a host's pause"),
+		orderWith(protocol.VerbCordon, administer, "Send a host no new work for a time", readCordon),
+		orderWith(protocol.VerbRenew, administer, "Renew a cordon, unless it is gone", readCordon),
+		orderWith(protocol.VerbUncordon, administer, "Remove one owner's cordon from a host", readUncordon),
+		order(protocol.VerbForget, administer, "Stop waiting for a gateway that is gone for good"),
 		{
 			method: "GET", path: "/v1/hosts/{host}/drainage", name: "drainage", needs: administer, handle: (*server).drainage,
 			summary: "Say what stands between a cordon and a drained host", query: []parameter{{"owner", "string", "Whose cordon it is."}},

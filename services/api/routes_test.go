@@ -12,8 +12,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/token"
+	"github.com/drover-fleet/drover/internal/auth/token"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

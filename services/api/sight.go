@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/token"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -6,15 +6,15 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/rest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // begin returns the route of a command that begins a release.
-func begin(verb wire.Verb, summary string) route {
+func begin(verb protocol.Verb, summary string) route {
 	return route{
 		method: "POST", path: rest.CommandPaths[verb], name: string(verb), summary: summary, needs: release,
 		body: jsonOf[rest.BeginRequest](), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
@@ -23,7 +23,7 @@ func begin(verb wire.Verb, summary string) route {
 			if err != nil {
 				return err
 			}
-			command := wire.Command{Verb: verb, App: c.PathValue("app"), Only: request.Only, TraceParent: c.traceParent()}
+			command := protocol.Command{Verb: verb, App: c.PathValue("app"), Only: request.Only, TraceParent: c.traceParent()}
 			if key := c.Header.Get(rest.IdempotencyKey); key != "" {
 				command.Release = events.ReleaseID(string(verb)+"/"+command.App, key)
 			}
@@ -37,14 +37,14 @@ func begin(verb wire.Verb, summary string) route {
 }
 
 // order returns the route of a command that is all in its path.
-func order(verb wire.Verb, needs need, summary string) route {
-	r := orderWith(verb, needs, summary, func(struct{}, *wire.Command) error { return nil })
+func order(verb protocol.Verb, needs need, summary string) route {
+	r := orderWith(verb, needs, summary, func(struct{}, *protocol.Command) error { return nil })
 	r.body = content{}
 	return r
 }
 
 // orderWith returns the route of a command that read completes from a body.
-func orderWith[Body any](verb wire.Verb, needs need, summary string, read func(Body, *wire.Command) error) route {
+func orderWith[Body any](verb protocol.Verb, needs need, summary string, read func(Body, *protocol.Command) error) route {
 	return route{
 		method: "POST", path: rest.CommandPaths[verb], name: string(verb), summary: summary, needs: needs,
 		body: jsonOf[Body](), status: http.StatusNoContent,
@@ -53,7 +53,7 @@ func orderWith[Body any](verb wire.Verb, needs need, summary string, read func(B
 			if err != nil {
 				return err
 			}
-			command := wire.Command{
+			command := protocol.Command{
 				Verb: verb, Release: c.PathValue("release"), Instance: c.PathValue("instance"),
 				Host: c.PathValue("host"), Gateway: c.PathValue("gateway"),
 			}
@@ -68,15 +68,15 @@ func orderWith[Body any](verb wire.Verb, needs need, summary string, read func(B
 	}
 }
 
-func readResolve(body rest.ResolveRequest, command *wire.Command) error {
+func readResolve(body rest.ResolveRequest, command *protocol.Command) error {
 	switch command.Outcome, command.ID = body.As, body.ID; body.As {
-	case wire.OutcomeSucceeded, wire.OutcomeFailed, wire.OutcomeRetry, wire.OutcomeExists, wire.OutcomeAbsent:
+	case protocol.OutcomeSucceeded, protocol.OutcomeFailed, protocol.OutcomeRetry, protocol.OutcomeExists, protocol.OutcomeAbsent:
 		return nil
 	}
 	return errors.New("as must be succeeded, failed or retry for a job, and exists or absent for an endpoint or a server")
 }
 
-func readCordon(body rest.CordonRequest, command *wire.Command) error {
+func readCordon(body rest.CordonRequest, command *protocol.Command) error {
 	ttl, err := time.ParseDuration(cmp.Or(body.TTL, "1h"))
 	if err != nil || ttl < time.Second {
 		return errors.New("ttl must be a duration of at least 1s, such as 30m")
@@ -85,7 +85,7 @@ func readCordon(body rest.CordonRequest, command *wire.Command) error {
 	return planning.CheckOwner(body.Owner)
 }
 
-func readUncordon(body rest.UncordonRequest, command *wire.Command) error {
+func readUncordon(body rest.UncordonRequest, command *protocol.Command) error {
 	command.Owner = body.Owner
 	return planning.CheckOwner(body.Owner)
 }

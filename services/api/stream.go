@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/client"
-	"github.com/drover-fleet/drover/internal/rest"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -1,6 +1,6 @@
 package api
 
-import "github.com/drover-fleet/drover/internal/token"
+import "github.com/drover-fleet/drover/internal/auth/token"
 
 func (s *server) listTokens(c *call) error {
 	tokens, err := s.fleet.Tokens(c.Context())

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 // A scripted is an instance that the test plays byte by byte, behind a gateway.

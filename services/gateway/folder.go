@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/drover-fleet/drover/internal/durable"
-	"github.com/drover-fleet/drover/internal/format"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/disk/format"
 )
 
 const (
@@ -122,8 +122,8 @@ func (f *folder) rewrite(t table) error {
 	}
 	line := fmt.Appendf(preamble(0), "%s}\n", backends)
 	f.first, f.changes = int64(len(line)), 0
-	return durable.Write(f.path(), line)
+	return disk.Write(f.path(), line)
 }
 
 // discard deletes the stored table.
-func (f *folder) discard() error { return durable.Remove(f.path()) }
+func (f *folder) discard() error { return disk.Remove(f.path()) }

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/identity"
-	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/wire"
 )
 
 const signOffTimeout = time.Second
@@ -22,8 +22,8 @@ type follower struct {
 	router  *router
 	tunnels *tunnels
 	folder  folder
-	planner link.Client[wire.GatewayInfo, wire.Traffic, wire.Backend]
-	info    wire.GatewayInfo
+	planner link.Client[protocol.GatewayInfo, protocol.Traffic, protocol.Backend]
+	info    protocol.GatewayInfo
 	ready   func()
 
 	// table is as far as the mirror has come, which may be halfway through a change.
@@ -42,14 +42,14 @@ func newFollower(config Config, router *router, tunnels *tunnels) (*follower, er
 	if config.Ready != nil {
 		f.ready = sync.OnceFunc(config.Ready)
 	}
-	id, err := identity.Load(config.Dir)
+	id, err := disk.Identity(config.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("the gateway's identity: %w", err)
 	}
-	f.info = wire.GatewayInfo{Identity: id, Address: config.Listener.Addr().String(), Version: version.String(), Tunnel: tunnels.end}
-	f.planner = link.Client[wire.GatewayInfo, wire.Traffic, wire.Backend]{
-		Link:    wire.GatewayLink(config.Name),
-		Hello:   func() wire.GatewayInfo { return f.info },
+	f.info = protocol.GatewayInfo{Identity: id, Address: config.Listener.Addr().String(), Version: version.String(), Tunnel: tunnels.end}
+	f.planner = link.Client[protocol.GatewayInfo, protocol.Traffic, protocol.Backend]{
+		Link:    link.Gateway(config.Name),
+		Hello:   func() protocol.GatewayInfo { return f.info },
 		Feed:    router.traffic,
 		Receive: f.receive,
 		Log:     config.Log,
@@ -75,7 +75,7 @@ func (f *follower) run(ctx context.Context) error {
 	return f.planner.Run(ctx, f.Conn.NATS)
 }
 
-func (f *follower) receive(changes link.Changes[wire.Backend]) {
+func (f *follower) receive(changes link.Changes[protocol.Backend]) {
 	for id, backend := range changes.Put {
 		if old, ok := f.table[id]; !ok || !reflect.DeepEqual(old, backend) {
 			f.table[id], f.pending[id] = backend, &backend
@@ -117,7 +117,7 @@ func (f *follower) signOff(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, signOffTimeout)
 	defer cancel()
 	f.info.Leaving = true
-	f.planner.Receive = func(link.Changes[wire.Backend]) {}
+	f.planner.Receive = func(link.Changes[protocol.Backend]) {}
 	if err := f.planner.Exchange(ctx, f.Conn.NATS); err != nil {
 		f.Log.Warn("could not sign off; drains wait for this gateway until it returns or is forgotten", "error", err)
 		return nil

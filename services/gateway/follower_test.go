@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -24,7 +24,7 @@ func followerIn(t testing.TB, dir string) *follower {
 }
 
 func (f *follower) take(put table, remove ...string) {
-	f.receive(link.Changes[wire.Backend]{Put: put, Delete: remove, Complete: true})
+	f.receive(link.Changes[protocol.Backend]{Put: put, Delete: remove, Complete: true})
 }
 
 // describe says all that decides where r sends requests, and what it reports.
@@ -48,18 +48,18 @@ func describe(r *router) (lines []string) {
 func TestChangesAddUpToTheTable(t *testing.T) {
 	t.Parallel()
 	ids := rapid.SampledFrom([]string{"a", "b", "c", "d"})
-	port := rapid.Custom(func(t *rapid.T) wire.BackendPort {
-		return wire.BackendPort{
+	port := rapid.Custom(func(t *rapid.T) protocol.BackendPort {
+		return protocol.BackendPort{
 			Route:   rapid.SampledFrom([]manifest.Route{"/", "/api", "/app", "shop.test/"}).Draw(t, "route"),
 			Hold:    time.Duration(rapid.IntRange(0, 2).Draw(t, "hold")),
 			Address: rapid.SampledFrom([]string{"", "x:1", "x:2"}).Draw(t, "address"),
 		}
 	})
-	backend := rapid.Custom(func(t *rapid.T) *wire.Backend {
+	backend := rapid.Custom(func(t *rapid.T) *protocol.Backend {
 		if rapid.Bool().Draw(t, "gone") {
 			return nil
 		}
-		return &wire.Backend{Host: "h1", Ports: rapid.SliceOfN(port, 0, 2).Draw(t, "ports"), Open: rapid.Bool().Draw(t, "open"), Drain: rapid.Int64Range(0, 2).Draw(t, "drain")}
+		return &protocol.Backend{Host: "h1", Ports: rapid.SliceOfN(port, 0, 2).Draw(t, "ports"), Open: rapid.Bool().Draw(t, "open"), Drain: rapid.Int64Range(0, 2).Draw(t, "drain")}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		backends, r := table{}, newRouter(dialDirect)
@@ -82,7 +82,7 @@ func TestChangesAddUpToTheTable(t *testing.T) {
 func BenchmarkRelease(b *testing.B) {
 	const instances, replaced = 10_000, 1000
 	id := func(n int) string { return fmt.Sprint("shop-web-", n) }
-	backend := func(n int) wire.Backend { return open(fmt.Sprintf("10.0.%d.%d:20000", n>>8&255, n&255)) }
+	backend := func(n int) protocol.Backend { return open(fmt.Sprintf("10.0.%d.%d:20000", n>>8&255, n&255)) }
 	for _, batch := range []int{1, 10, replaced} {
 		b.Run(fmt.Sprint("batch=", batch), func(b *testing.B) {
 			f, all := followerIn(b, b.TempDir()), table{}

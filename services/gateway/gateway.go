@@ -16,11 +16,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/telemetry"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/wire"
 )
 
 // Config is what a gateway needs.
@@ -70,7 +70,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := dirlock.Lock(config.Dir)
+	unlock, err := disk.Lock(config.Dir)
 	if err != nil {
 		return err
 	}
@@ -85,8 +85,8 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	ping, err := bus.Handle(config.Conn.NATS, wire.SubjectGatewayPing(config.Name), func(in bus.Incoming[struct{}, wire.Pong]) {
-		in.Reply(wire.Pong{Version: version.String()})
+	ping, err := bus.Handle(config.Conn.NATS, bus.SubjectGatewayPing(config.Name), func(in bus.Incoming[struct{}, protocol.Pong]) {
+		in.Reply(protocol.Pong{Version: version.String()})
 	})
 	if err != nil {
 		return err

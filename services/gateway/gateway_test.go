@@ -19,10 +19,10 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 func echoSocket(w http.ResponseWriter, r *http.Request) {
@@ -86,31 +86,31 @@ func TestDrainCountsStreamsAndWebSocketsToTheirEnd(t *testing.T) {
 	expect(t, must(events.ReadString('\n')), "data: first\n")
 
 	p.send(table{"old": closed(old, 1), "new": open(listen(t, says("new")))})
-	p.awaitTraffic("old", wire.Traffic{Drain: 1, InFlight: 2})
+	p.awaitTraffic("old", protocol.Traffic{Drain: 1, InFlight: 2})
 	expect(t, must((&folder{dir: g.dir}).load())["old"].Drain, 1)
 	expect(t, get(g.url), "200 new")
 
 	// The count outlives a reopening elsewhere, an absence and the loss of its ports.
 	p.send(table{"old": open("127.0.0.1:1")})
-	p.awaitTraffic("old", wire.Traffic{})
+	p.awaitTraffic("old", protocol.Traffic{})
 	p.send(nil, "old")
 	p.send(table{"old": {Drain: 2}})
-	p.awaitTraffic("old", wire.Traffic{Drain: 2, InFlight: 2})
+	p.awaitTraffic("old", protocol.Traffic{Drain: 2, InFlight: 2})
 
 	close(finish)
 	expect(t, string(must(io.ReadAll(events))), "data: last\n")
-	p.awaitTraffic("old", wire.Traffic{Drain: 2, InFlight: 1})
+	p.awaitTraffic("old", protocol.Traffic{Drain: 2, InFlight: 1})
 	expect(t, echoes(t, socket), true)
 	expect(t, socket.Close(websocket.StatusNormalClosure, ""), nil)
-	p.awaitTraffic("old", wire.Traffic{Drain: 2})
+	p.awaitTraffic("old", protocol.Traffic{Drain: 2})
 	p.send(nil, "old")
-	p.awaitTraffic("old", wire.Traffic{})
+	p.awaitTraffic("old", protocol.Traffic{})
 }
 
 func TestReleasesUnderLoadLoseNothing(t *testing.T) {
 	t.Parallel()
 	var stopped, served atomic.Int64
-	version := func(n int64) wire.Backend {
+	version := func(n int64) protocol.Backend {
 		return open(listen(t, func(w http.ResponseWriter, r *http.Request) {
 			_, _ = w.Write(must(io.ReadAll(r.Body)))
 			if stopped.Load() >= n {
@@ -147,7 +147,7 @@ func TestReleasesUnderLoadLoseNothing(t *testing.T) {
 			change[nextID] = next
 		}
 		p.send(change)
-		p.awaitTraffic(id, wire.Traffic{Drain: n})
+		p.awaitTraffic(id, protocol.Traffic{Drain: n})
 		stopped.Store(n)
 		p.send(table{nextID: next}, id)
 		current = next
@@ -160,14 +160,14 @@ func TestHalfATableIsNotRoutedBy(t *testing.T) {
 	t.Parallel()
 	f := followerIn(t, t.TempDir())
 	r := f.router
-	f.receive(link.Changes[wire.Backend]{Put: table{"old": open("old:80")}, Complete: true})
+	f.receive(link.Changes[protocol.Backend]{Put: table{"old": open("old:80")}, Complete: true})
 
-	f.receive(link.Changes[wire.Backend]{Put: table{"old": closed(open("old:80"), 1)}})
+	f.receive(link.Changes[protocol.Backend]{Put: table{"old": closed(open("old:80"), 1)}})
 	expect(t, pick(t, r), "old")
 	expect(t, len(reported(r)), 0)
-	f.receive(link.Changes[wire.Backend]{Put: table{"new": open("new:80")}, Complete: true})
+	f.receive(link.Changes[protocol.Backend]{Put: table{"new": open("new:80")}, Complete: true})
 	expect(t, pick(t, r), "new")
-	expect(t, reported(r)["old"], wire.Traffic{Drain: 1, InFlight: 1})
+	expect(t, reported(r)["old"], protocol.Traffic{Drain: 1, InFlight: 1})
 }
 
 func TestNoPromiseUntilTheTableIsStored(t *testing.T) {
@@ -185,7 +185,7 @@ func TestNoPromiseUntilTheTableIsStored(t *testing.T) {
 	p.locked(func() { expect(t, len(p.traffic), 0) })
 
 	expect(t, os.Remove(path), nil)
-	p.awaitTraffic("old", wire.Traffic{Drain: 1})
+	p.awaitTraffic("old", protocol.Traffic{Drain: 1})
 }
 
 func TestRoutesFromTheStoredTableWithoutNATS(t *testing.T) {
@@ -235,7 +235,7 @@ func TestRefusalIsLoggedAndKeepsTheTable(t *testing.T) {
 	p := startPlanner(t)
 	g := start(t, p.conn, Config{})
 	<-g.ready
-	expect(t, must(bus.Call[wire.Pong](t.Context(), p.conn.NATS, wire.SubjectGatewayPing(gatewayName), struct{}{})).Version != "", true)
+	expect(t, must(bus.Call[protocol.Pong](t.Context(), p.conn.NATS, bus.SubjectGatewayPing(gatewayName), struct{}{})).Version != "", true)
 	p.locked(func() { p.refusal = errors.New("the name is taken") })
 	g.log.await(t, "the name is taken")
 	g.stop()
@@ -254,7 +254,7 @@ func TestShutdownFinishesItsWorkAndSignsOff(t *testing.T) {
 	g.stop()
 	awaitRefusal(t, g.addr)
 	p.send(table{"old": closed(old, 1)})
-	p.awaitTraffic("old", wire.Traffic{Drain: 1, InFlight: 1})
+	p.awaitTraffic("old", protocol.Traffic{Drain: 1, InFlight: 1})
 	expect(t, echoes(t, socket), true)
 	p.locked(func() { expect(t, p.hello.Leaving, false) })
 
@@ -296,11 +296,11 @@ func TestShutdownCutsWorkAtItsLimit(t *testing.T) {
 func TestBadConfigIsRefused(t *testing.T) {
 	t.Parallel()
 	taken, junk := t.TempDir(), filepath.Join(t.TempDir(), "junk.pem")
-	defer must(dirlock.Lock(taken))()
+	defer must(disk.Lock(taken))()
 	expect(t, os.WriteFile(junk, nil, 0o600), nil)
 	for want, config := range map[string]Config{
 		"a.b":                   {Name: "a.b"},
-		dirlock.ErrHeld.Error(): {Name: gatewayName, Dir: taken},
+		disk.ErrHeld.Error():    {Name: gatewayName, Dir: taken},
 		"no such file":          {Name: gatewayName, Certificates: []KeyPair{{junk + ".missing", junk}}},
 		"junk.pem: tls: failed": {Name: gatewayName, Certificates: []KeyPair{{junk, junk}}},
 	} {

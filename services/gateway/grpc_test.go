@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 // listenGRPC starts a backend that echoes each message until it is told to fail.
@@ -104,7 +104,7 @@ func TestGRPCStreamIsFullDuplexAndDrains(t *testing.T) {
 		expect(t, reply.GetValue(), text)
 		r.replace(table{"a": closed(b, 1)})
 		r.promise()
-		expect(t, reported(r)["a"], wire.Traffic{Drain: 1, InFlight: 1})
+		expect(t, reported(r)["a"], protocol.Traffic{Drain: 1, InFlight: 1})
 	}
 
 	// The server ends the call while the client's half is still open.
@@ -112,7 +112,7 @@ func TestGRPCStreamIsFullDuplexAndDrains(t *testing.T) {
 	expect(t, status.Code(stream.RecvMsg(&reply)), codes.NotFound)
 	expect(t, strings.Join(stream.Trailer().Get("cost"), ","), "7")
 	// Nothing here reports at intervals, so the zero comes from the call's end.
-	expect(t, reported(r)["a"], wire.Traffic{Drain: 1})
+	expect(t, reported(r)["a"], protocol.Traffic{Drain: 1})
 	bustest.Eventually(t, "the idle connection to be closed", hungUp.Load)
 }
 

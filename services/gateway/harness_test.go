@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -39,23 +39,23 @@ type planner struct {
 	conn *bus.Conn
 
 	mu      sync.Mutex
-	feed    *link.Feed[wire.Backend]
-	mirror  link.Mirror[wire.Traffic]
-	traffic map[string]wire.Traffic
-	hello   wire.GatewayInfo
+	feed    *link.Feed[protocol.Backend]
+	mirror  link.Mirror[protocol.Traffic]
+	traffic map[string]protocol.Traffic
+	hello   protocol.GatewayInfo
 	// current is true if the gateway's last request showed it to have the whole feed.
 	current bool
 	refusal error
 }
 
 func startPlanner(t *testing.T) *planner {
-	p := &planner{t: t, nats: bustest.Start(t), feed: link.NewFeed[wire.Backend](), traffic: map[string]wire.Traffic{}}
+	p := &planner{t: t, nats: bustest.Start(t), feed: link.NewFeed[protocol.Backend](), traffic: map[string]protocol.Traffic{}}
 	p.conn = p.nats.Connect()
-	must(bus.Handle(p.conn.NATS, wire.GatewayLink(gatewayName).Subject, p.answer))
+	must(bus.Handle(p.conn.NATS, link.Gateway(gatewayName).Subject, p.answer))
 	return p
 }
 
-func (p *planner) answer(in bus.Incoming[link.Request[wire.GatewayInfo, wire.Traffic], link.Reply[wire.Backend]]) {
+func (p *planner) answer(in bus.Incoming[link.Request[protocol.GatewayInfo, protocol.Traffic], link.Reply[protocol.Backend]]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.refusal != nil {
@@ -69,7 +69,7 @@ func (p *planner) answer(in bus.Incoming[link.Request[wire.GatewayInfo, wire.Tra
 	}
 	page := p.feed.Since(in.Request.Seen)
 	p.hello, p.current = in.Request.Hello, page.To == in.Request.Seen
-	in.Reply(link.Reply[wire.Backend]{Page: page, Seen: p.mirror.Cursor(), Heartbeat: 20 * time.Millisecond})
+	in.Reply(link.Reply[protocol.Backend]{Page: page, Seen: p.mirror.Cursor(), Heartbeat: 20 * time.Millisecond})
 }
 
 func (p *planner) locked(do func()) {
@@ -98,12 +98,12 @@ func (p *planner) send(put table, remove ...string) {
 		}
 		p.current = false
 	})
-	wire.GatewayLink(gatewayName).Wake(p.conn.NATS)
+	link.Gateway(gatewayName).Wake(p.conn.NATS)
 	p.await("the gateway to take the table", func() bool { return p.current })
 }
 
 // awaitTraffic waits for a report. The zero value stands for none.
-func (p *planner) awaitTraffic(id string, want wire.Traffic) {
+func (p *planner) awaitTraffic(id string, want protocol.Traffic) {
 	p.t.Helper()
 	p.await(fmt.Sprintf("%s to have traffic %+v", id, want), func() bool { return p.traffic[id] == want })
 }
@@ -189,13 +189,13 @@ func says(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }
 }
 
-func backendAt(route manifest.Route, address string, hold time.Duration) wire.Backend {
-	return wire.Backend{Host: "h1", Open: true, Ports: []wire.BackendPort{{Route: route, Address: address, Hold: hold}}}
+func backendAt(route manifest.Route, address string, hold time.Duration) protocol.Backend {
+	return protocol.Backend{Host: "h1", Open: true, Ports: []protocol.BackendPort{{Route: route, Address: address, Hold: hold}}}
 }
 
-func open(address string) wire.Backend { return backendAt("/", address, time.Hour) }
+func open(address string) protocol.Backend { return backendAt("/", address, time.Hour) }
 
-func closed(b wire.Backend, drain int64) wire.Backend {
+func closed(b protocol.Backend, drain int64) protocol.Backend {
 	b.Open, b.Drain = false, drain
 	return b
 }

@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 func echoBody(w http.ResponseWriter, r *http.Request) {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -21,7 +21,7 @@ const reportEvery = time.Second
 // backend only falls.
 type router struct {
 	dial    dialer
-	traffic *link.Feed[wire.Traffic]
+	traffic *link.Feed[protocol.Traffic]
 	maxHeld int
 
 	mu sync.Mutex
@@ -46,7 +46,7 @@ type backend struct {
 
 	// listed is true while the table has it, with these ports.
 	listed bool
-	ports  []wire.BackendPort
+	ports  []protocol.BackendPort
 	// upstreams has one for each port that is open.
 	upstreams []*upstream
 }
@@ -54,7 +54,7 @@ type backend struct {
 func newRouter(dial dialer) *router {
 	return &router{
 		dial:     dial,
-		traffic:  link.NewFeed[wire.Traffic](),
+		traffic:  link.NewFeed[protocol.Traffic](),
 		maxHeld:  maxHeld,
 		backends: map[string]*backend{},
 		draining: map[string]*backend{},
@@ -79,7 +79,7 @@ func (r *router) apply(c change) {
 			b = &backend{id: id}
 			r.backends[id] = b
 		}
-		var wanted wire.Backend
+		var wanted protocol.Backend
 		if b.listed = c[id] != nil; b.listed {
 			wanted = *c[id]
 		}
@@ -110,7 +110,7 @@ func (r *router) setDrain(b *backend, drain int64) {
 }
 
 // setPorts keeps the upstreams that stay open, and returns the others.
-func (r *router) setPorts(b *backend, wanted wire.Backend) (closed []*upstream) {
+func (r *router) setPorts(b *backend, wanted protocol.Backend) (closed []*upstream) {
 	closed, b.upstreams = b.upstreams, nil
 	for _, port := range wanted.Ports {
 		rt := r.routes.add(port)
@@ -166,7 +166,7 @@ func (r *router) report() {
 
 func (r *router) publish(b *backend) {
 	if b.promised {
-		r.traffic.Put(b.id, wire.Traffic{Drain: b.drain, InFlight: b.inFlight})
+		r.traffic.Put(b.id, protocol.Traffic{Drain: b.drain, InFlight: b.inFlight})
 	}
 }
 

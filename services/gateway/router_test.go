@@ -11,8 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -46,7 +46,7 @@ func pick(t *testing.T, r *router) string {
 	return u.instance
 }
 
-func reported(r *router) map[string]wire.Traffic { return r.traffic.Since(link.Cursor{}).Put }
+func reported(r *router) map[string]protocol.Traffic { return r.traffic.Since(link.Cursor{}).Put }
 
 func TestMatch(t *testing.T) {
 	t.Parallel()
@@ -159,11 +159,11 @@ func TestRouterKeepsItsPromises(t *testing.T) {
 			"change": func(t *rapid.T) {
 				id := ids.Draw(t, "id")
 				b := backendAt("/", fmt.Sprint("x:", rapid.IntRange(1, 2).Draw(t, "port")), 0)
-				backends[id] = rapid.SampledFrom([]wire.Backend{b, closed(b, 0), closed(b, 1), {Drain: 2}, {}}).Draw(t, "state")
+				backends[id] = rapid.SampledFrom([]protocol.Backend{b, closed(b, 0), closed(b, 1), {Drain: 2}, {}}).Draw(t, "state")
 				if backends[id].Drain != stored[id] {
 					delete(stored, id)
 				}
-				maps.DeleteFunc(backends, func(_ string, b wire.Backend) bool { return b.Ports == nil && b.Drain == 0 })
+				maps.DeleteFunc(backends, func(_ string, b protocol.Backend) bool { return b.Ports == nil && b.Drain == 0 })
 				r.replace(backends)
 			},
 			"store": func(*rapid.T) {
@@ -202,7 +202,7 @@ func TestRouterKeepsItsPromises(t *testing.T) {
 	})
 }
 
-func checkReports(t *rapid.T, reports map[string]wire.Traffic, stored map[string]int64, counts map[string]int) {
+func checkReports(t *rapid.T, reports map[string]protocol.Traffic, stored map[string]int64, counts map[string]int) {
 	for _, id := range []string{"a", "b", "c"} {
 		got, made := reports[id]
 		if got.Drain != stored[id] || made && (got.InFlight < counts[id] || counts[id] == 0 && got.InFlight != 0) {

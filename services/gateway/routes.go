@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -47,7 +47,7 @@ func prefixOf(name manifest.Route) string {
 }
 
 // add counts a port on its route, which it makes if need be.
-func (rs routes) add(port wire.BackendPort) *route {
+func (rs routes) add(port protocol.BackendPort) *route {
 	host, i, found := rs.locate(port.Route)
 	if !found {
 		rs[host] = slices.Insert(rs[host], i, &route{name: port.Route, prefix: prefixOf(port.Route), ports: map[time.Duration]int{}})
@@ -59,7 +59,7 @@ func (rs routes) add(port wire.BackendPort) *route {
 }
 
 // remove undoes one add. A route goes with its last port.
-func (rs routes) remove(port wire.BackendPort) {
+func (rs routes) remove(port protocol.BackendPort) {
 	host, i, _ := rs.locate(port.Route)
 	r := rs[host][i]
 	if r.ports[port.Hold]--; r.ports[port.Hold] > 0 {

@@ -1,12 +1,12 @@
 package gateway
 
-import "github.com/drover-fleet/drover/internal/wire"
+import "github.com/drover-fleet/drover/internal/protocol"
 
 // A table holds every backend by instance id, and an entry for each tunnelled host.
-type table map[string]wire.Backend
+type table map[string]protocol.Backend
 
 // A change takes one whole table to the next. It holds nil for an entry that is gone.
-type change map[string]*wire.Backend
+type change map[string]*protocol.Backend
 
 func (t table) apply(c change) {
 	for id, backend := range c {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/tunnel"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/tunnel"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const (
@@ -31,7 +31,7 @@ type tunnels struct {
 	// listener is nil, and the next two zero, if the gateway takes no tunnels.
 	listener net.Listener
 	key      tunnel.Key
-	end      wire.TunnelEnd
+	end      protocol.TunnelEnd
 
 	// entries are the table's for tunnelled hosts, and belong to admit.
 	entries table
@@ -49,7 +49,7 @@ func newTunnels(config Config) (t *tunnels, err error) {
 		if t.key, err = tunnel.LoadKey(config.Dir); err != nil {
 			return nil, err
 		}
-		t.end = wire.TunnelEnd{Address: config.TunnelAddress, Key: t.key.Public()}
+		t.end = protocol.TunnelEnd{Address: config.TunnelAddress, Key: t.key.Public()}
 	}
 	return t, nil
 }

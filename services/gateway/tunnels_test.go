@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/tunnel"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/tunnel"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // A tunnelled is host h1, behind a gateway that takes tunnels.
@@ -20,19 +20,19 @@ type tunnelled struct {
 	spoke   tunnel.Spoke
 }
 
-func startTunnelled(t *testing.T, backend wire.Backend) *tunnelled {
+func startTunnelled(t *testing.T, backend protocol.Backend) *tunnelled {
 	t.Parallel()
 	h := &tunnelled{t: t, planner: startPlanner(t)}
 	h.spoke = tunnel.Spoke{Host: "h1", Key: must(tunnel.LoadKey(t.TempDir())), Allow: func(string) bool { return true }}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	h.gateway = start(t, h.planner.conn, Config{Tunnels: listener, TunnelAddress: listener.Addr().String()})
-	h.planner.send(table{"i1": backend, wire.TunnelEntry("h1"): {Host: "h1", TunnelKey: h.spoke.Key.Public()}})
+	h.planner.send(table{"i1": backend, protocol.TunnelEntry("h1"): {Host: "h1", TunnelKey: h.spoke.Key.Public()}})
 	return h
 }
 
 // open opens a tunnel to where the gateway has told the planner.
 func (h *tunnelled) open(ctx context.Context, leave <-chan struct{}) (ended <-chan string) {
-	var end wire.TunnelEnd
+	var end protocol.TunnelEnd
 	h.planner.locked(func() { end = h.planner.hello.Tunnel })
 	opened := must(h.spoke.Open(ctx, end.Address, end.Key))
 	return background(func() string { return opened.Serve(ctx, leave).Error() })
@@ -46,7 +46,7 @@ func TestARequestWaitsForItsHostsTunnel(t *testing.T) {
 	ended := h.open(t.Context(), nil)
 	expect(t, <-held, "200 behind NAT")
 
-	h.planner.send(nil, "i1", wire.TunnelEntry("h1"))
+	h.planner.send(nil, "i1", protocol.TunnelEntry("h1"))
 	<-ended
 }
 
@@ -54,7 +54,7 @@ func TestATunnelledHostIsNeverDialled(t *testing.T) {
 	t.Parallel()
 	p := startPlanner(t)
 	g := start(t, p.conn, Config{})
-	p.send(table{"i1": backendAt("/", listen(t, says("another machine")), 0), wire.TunnelEntry("h1"): {Host: "h1", TunnelKey: "key"}})
+	p.send(table{"i1": backendAt("/", listen(t, says("another machine")), 0), protocol.TunnelEntry("h1"): {Host: "h1", TunnelKey: "key"}})
 	expect(t, get(g.url), "503 "+errUnavailable.Error())
 	g.log.await(t, "--tunnel-addr")
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/telemetry"
-	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
@@ -51,7 +51,7 @@ func (w *watcher) forget() {
 	}
 }
 
-func healthChanged(host string, target *wire.Target, t judge.Transition, at time.Time) events.Event {
+func healthChanged(host string, target *protocol.Target, t judge.Transition, at time.Time) events.Event {
 	port := cmp.Or(t.Port, mainPort(target.Spec))
 	data := events.HealthChanged{
 		App: target.App, Resource: target.Resource, Instance: target.Instance, Host: host,

@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/ledger"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/host/ledger"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/telemetry"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
 )
 
@@ -56,7 +56,7 @@ type checker struct {
 	Config
 	ledger   *ledger.Ledger[judge.Memory]
 	meters   *meters
-	verdicts *link.Feed[wire.Verdict]
+	verdicts *link.Feed[protocol.Verdict]
 	// briefed is closed once watchers may begin.
 	briefed chan struct{}
 	prompts chan chan struct{}
@@ -71,7 +71,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := names.Check("host", config.Host); err != nil {
 		return err
 	}
-	release, err := dirlock.Lock(config.Dir)
+	release, err := disk.Lock(config.Dir)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func Run(ctx context.Context, config Config) error {
 		return fmt.Errorf("reading the health checker's state: %w", err)
 	}
 	c := &checker{
-		Config: config, ledger: store, meters: newMeters(config.Telemetry), verdicts: link.NewFeed[wire.Verdict](),
+		Config: config, ledger: store, meters: newMeters(config.Telemetry), verdicts: link.NewFeed[protocol.Verdict](),
 		briefed: make(chan struct{}), prompts: make(chan chan struct{}, maxPrompts), watchers: map[string]*watcher{},
 	}
 
@@ -108,13 +108,13 @@ func (c *checker) follow(ctx context.Context, memories map[string]judge.Memory) 
 			c.Ready()
 		}
 	})
-	client := link.Client[struct{}, wire.Verdict, wire.Target]{
-		Link:    wire.CheckerLink(c.Host),
+	client := link.Client[struct{}, protocol.Verdict, protocol.Target]{
+		Link:    link.Checker(c.Host),
 		Hello:   func() struct{} { return struct{}{} },
 		Feed:    c.verdicts,
 		Prompts: c.prompts,
 		Log:     c.Log,
-		Receive: func(changes link.Changes[wire.Target]) {
+		Receive: func(changes link.Changes[protocol.Target]) {
 			c.receive(ctx, changes)
 			if changes.Complete {
 				ready()
@@ -144,7 +144,7 @@ func (c *checker) refresh(ctx context.Context) {
 	}
 }
 
-func (c *checker) receive(ctx context.Context, changes link.Changes[wire.Target]) {
+func (c *checker) receive(ctx context.Context, changes link.Changes[protocol.Target]) {
 	for id, target := range changes.Put {
 		if c.watchers[id] == nil {
 			c.watch(ctx, id, judge.Memory{})

@@ -8,14 +8,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-func healthyHost(t *testing.T) (*host, *app, wire.Target) {
+func healthyHost(t *testing.T) (*host, *app, protocol.Target) {
 	h, a := newHost(t), newApp(t)
 	target := a.target()
 	h.show(target)
@@ -45,7 +45,7 @@ func TestLifeOfAnInstance(t *testing.T) {
 	}
 	bustest.Eventually(t, "the instance to be forgotten", func() bool {
 		files, err := os.ReadDir(filepath.Join(h.dir, "instances"))
-		return err == nil && len(files) == 0 && h.verdict(target) == wire.Verdict{}
+		return err == nil && len(files) == 0 && h.verdict(target) == protocol.Verdict{}
 	})
 	if got := h.readies.Load(); got != 1 {
 		t.Errorf("Ready was called %d times", got)
@@ -75,7 +75,7 @@ func TestTypoInANewCheckTakesNothingOutOfService(t *testing.T) {
 	good, typo := h.verdict(target), target
 	typo.Spec.Ports = httpPort("/typo")
 	h.show(typo)
-	bustest.Eventually(t, "the new checks to be judged", func() bool { return h.verdict(target).Checks == wire.ChecksDigest(typo.Spec) })
+	bustest.Eventually(t, "the new checks to be judged", func() bool { return h.verdict(target).Checks == protocol.ChecksDigest(typo.Spec) })
 	if v := h.verdict(target); v.Health != events.Healthy || !strings.Contains(v.Refused, "status 404") {
 		t.Errorf("the verdict is %+v", v)
 	}
@@ -125,7 +125,7 @@ func TestVerdictsOutlastAFailingDisk(t *testing.T) {
 
 func TestNoChecksAndNoPort(t *testing.T) {
 	h := newHost(t)
-	h.show(wire.Target{
+	h.show(protocol.Target{
 		Instance: "worker-1", App: "shop", Resource: "worker", State: events.InstanceRunning, Run: 1, StartedAt: time.Now(),
 		Spec: manifest.Resource{MinUptime: manifest.Duration(100 * time.Millisecond)},
 	})
@@ -136,7 +136,7 @@ func TestNoChecksAndNoPort(t *testing.T) {
 
 func TestFolderHasOneChecker(t *testing.T) {
 	h, _, _ := healthyHost(t)
-	if err := Run(t.Context(), h.config()); !errors.Is(err, dirlock.ErrHeld) {
+	if err := Run(t.Context(), h.config()); !errors.Is(err, disk.ErrHeld) {
 		t.Errorf("a second checker: %v", err)
 	}
 }

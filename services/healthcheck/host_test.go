@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -28,19 +28,19 @@ type host struct {
 	nats    *bustest.Server
 	conn    *bus.Conn
 	dir     string
-	targets *link.Feed[wire.Target]
+	targets *link.Feed[protocol.Target]
 	// stopChecker and stopProvisioner end the ones that were started last.
 	stopChecker, stopProvisioner func()
 	readies                      atomic.Int32
 
 	mu       sync.Mutex
-	verdicts map[string]wire.Verdict
+	verdicts map[string]protocol.Verdict
 }
 
 func newHost(t *testing.T) *host {
 	t.Parallel()
 	nats := bustest.Start(t)
-	h := &host{t: t, nats: nats, conn: nats.Connect(), dir: t.TempDir(), targets: link.NewFeed[wire.Target]()}
+	h := &host{t: t, nats: nats, conn: nats.Connect(), dir: t.TempDir(), targets: link.NewFeed[protocol.Target]()}
 	h.startProvisioner()
 	h.startChecker()
 	return h
@@ -71,10 +71,10 @@ func (h *host) startChecker() {
 func (h *host) startProvisioner() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.verdicts = map[string]wire.Verdict{}
-	var mirror link.Mirror[wire.Verdict]
-	type exchange = bus.Incoming[link.Request[struct{}, wire.Verdict], link.Reply[wire.Target]]
-	sub, err := bus.Handle(h.conn.NATS, wire.CheckerLink(hostName).Subject, func(in exchange) {
+	h.verdicts = map[string]protocol.Verdict{}
+	var mirror link.Mirror[protocol.Verdict]
+	type exchange = bus.Incoming[link.Request[struct{}, protocol.Verdict], link.Reply[protocol.Target]]
+	sub, err := bus.Handle(h.conn.NATS, link.Checker(hostName).Subject, func(in exchange) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		changes := mirror.Apply(in.Request.Page)
@@ -82,30 +82,30 @@ func (h *host) startProvisioner() {
 		for _, id := range changes.Delete {
 			delete(h.verdicts, id)
 		}
-		in.Reply(link.Reply[wire.Target]{Page: h.targets.Since(in.Request.Seen), Seen: mirror.Cursor(), Heartbeat: time.Second})
+		in.Reply(link.Reply[protocol.Target]{Page: h.targets.Since(in.Request.Seen), Seen: mirror.Cursor(), Heartbeat: time.Second})
 	})
 	h.must(err)
 	h.stopProvisioner = func() { bus.Unsubscribe(sub) }
 }
 
-func (h *host) show(target wire.Target) {
+func (h *host) show(target protocol.Target) {
 	h.targets.Put(target.Instance, target)
-	wire.CheckerLink(hostName).Wake(h.conn.NATS)
+	link.Checker(hostName).Wake(h.conn.NATS)
 }
 
-func (h *host) withdraw(target wire.Target) {
+func (h *host) withdraw(target protocol.Target) {
 	h.targets.Delete(target.Instance)
-	wire.CheckerLink(hostName).Wake(h.conn.NATS)
+	link.Checker(hostName).Wake(h.conn.NATS)
 }
 
-func (h *host) verdict(target wire.Target) wire.Verdict {
+func (h *host) verdict(target protocol.Target) protocol.Verdict {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.verdicts[target.Instance]
 }
 
 // await returns the first verdict that gives the target's run this health.
-func (h *host) await(target wire.Target, health events.Health) (v wire.Verdict) {
+func (h *host) await(target protocol.Target, health events.Health) (v protocol.Verdict) {
 	h.t.Helper()
 	bustest.Eventually(h.t, target.Instance+" to be "+string(health), func() bool {
 		v = h.verdict(target)
@@ -162,8 +162,8 @@ func (a *app) awaitProbes(t *testing.T, n int32) {
 	bustest.Eventually(t, "more probes", func() bool { return a.probes.Load() >= want })
 }
 
-func (a *app) target() wire.Target {
-	return wire.Target{
+func (a *app) target() protocol.Target {
+	return protocol.Target{
 		Instance: "api-1", App: "shop", Resource: "api", Release: "r-1",
 		TraceParent: "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",
 		Spec:        manifest.Resource{Ports: httpPort("/health"), StartupTimeout: manifest.Duration(time.Hour)},

@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/probe"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/probe"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
@@ -25,13 +25,13 @@ type prober struct {
 	nats   *nats.Conn
 	host   string
 	redis  string
-	target *wire.Target
+	target *protocol.Target
 	quoter probe.Quoter
 }
 
 // aim points p at a target. The secrets of a run are read at first sight, while
 // they are most likely to be the ones it was given.
-func (p *prober) aim(target *wire.Target) {
+func (p *prober) aim(target *protocol.Target) {
 	if target.State != events.InstanceRunning {
 		return
 	}
@@ -41,7 +41,7 @@ func (p *prober) aim(target *wire.Target) {
 	p.target = target
 }
 
-func (p *prober) probe(ctx context.Context, c wire.PortCheck) judge.Result {
+func (p *prober) probe(ctx context.Context, c protocol.PortCheck) judge.Result {
 	if c.Check.Exec != nil {
 		return p.exec(ctx, c)
 	}
@@ -57,11 +57,11 @@ func (p *prober) probe(ctx context.Context, c wire.PortCheck) judge.Result {
 }
 
 // exec has the provisioner run a command, since only it can act as the instance.
-func (p *prober) exec(ctx context.Context, c wire.PortCheck) judge.Result {
-	request := wire.ExecRequest{Instance: p.target.Instance, Command: c.Check.Exec.Command, Timeout: c.Check.Timeout.Std()}
+func (p *prober) exec(ctx context.Context, c protocol.PortCheck) judge.Result {
+	request := protocol.ExecRequest{Instance: p.target.Instance, Command: c.Check.Exec.Command, Timeout: c.Check.Timeout.Std()}
 	ctx, cancel := context.WithTimeout(ctx, request.Timeout+execSlack)
 	defer cancel()
-	reply, err := bus.Call[wire.ExecReply](ctx, p.nats, wire.SubjectExec(p.host), request)
+	reply, err := bus.Call[protocol.ExecReply](ctx, p.nats, bus.SubjectExec(p.host), request)
 
 	if _, refused := errors.AsType[bus.RemoteError](err); err != nil && !refused {
 		return judge.Result{Outcome: judge.Unknown}
@@ -72,7 +72,7 @@ func (p *prober) exec(ctx context.Context, c wire.PortCheck) judge.Result {
 	return judge.Result{Outcome: judge.Passed}
 }
 
-func failed(c wire.PortCheck, answer string) judge.Result {
+func failed(c protocol.PortCheck, answer string) judge.Result {
 	if c.Port != "" {
 		answer = "port " + c.Port + ": " + answer
 	}

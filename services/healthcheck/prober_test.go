@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
@@ -19,20 +19,20 @@ import (
 func TestExecGoesThroughTheProvisioner(t *testing.T) {
 	t.Parallel()
 	conn := bustest.Start(t).Connect()
-	p := prober{nats: conn.NATS, host: hostName, target: &wire.Target{}}
+	p := prober{nats: conn.NATS, host: hostName, target: &protocol.Target{}}
 	run := func(command string) judge.Result {
-		return p.probe(t.Context(), wire.PortCheck{Check: quick(manifest.Check{Exec: &manifest.ExecCheck{Command: manifest.Command{Shell: command}}})[0]})
+		return p.probe(t.Context(), protocol.PortCheck{Check: quick(manifest.Check{Exec: &manifest.ExecCheck{Command: manifest.Command{Shell: command}}})[0]})
 	}
 	if got := run("true"); got.Outcome != judge.Unknown {
 		t.Errorf("with no provisioner: %+v", got)
 	}
 
-	_, err := bus.Handle(conn.NATS, wire.SubjectExec(hostName), func(in bus.Incoming[wire.ExecRequest, wire.ExecReply]) {
+	_, err := bus.Handle(conn.NATS, bus.SubjectExec(hostName), func(in bus.Incoming[protocol.ExecRequest, protocol.ExecReply]) {
 		switch in.Request.Command.Shell {
 		case "true":
-			in.Reply(wire.ExecReply{})
+			in.Reply(protocol.ExecReply{})
 		case "ping":
-			in.Reply(wire.ExecReply{ExitCode: 2, Output: "still\nloading\n"})
+			in.Reply(protocol.ExecReply{ExitCode: 2, Output: "still\nloading\n"})
 		default:
 			in.Refuse(errors.New("it timed out"))
 		}

@@ -5,8 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/telemetry"
-	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
 )
@@ -29,7 +29,7 @@ func newMeters(sink telemetry.Sink) *meters {
 	}
 }
 
-func (m *meters) count(target *wire.Target, outcome judge.Outcome, began time.Time) {
+func (m *meters) count(target *protocol.Target, outcome judge.Outcome, began time.Time) {
 	app := target.App
 	if target.Temporary {
 		app = "_rehearsal" // Each has a new name, and they would use up the label's values.
@@ -40,7 +40,7 @@ func (m *meters) count(target *wire.Target, outcome judge.Outcome, began time.Ti
 
 // trace records the startup of an instance's first run. Its later health is no
 // part of the release that made it.
-func (c *checker) trace(e events.Event, target *wire.Target, t judge.Transition) {
+func (c *checker) trace(e events.Event, target *protocol.Target, t judge.Transition) {
 	if t.From == events.Starting && target.Run <= 1 {
 		c.Telemetry.Record(e, telemetry.Span{
 			Name: "health.startup", Start: target.StartedAt,

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
 )
@@ -27,7 +27,7 @@ type watcher struct {
 	checker *checker
 	id      string
 
-	targets   chan *wire.Target // holds the latest only
+	targets   chan *protocol.Target // holds the latest only
 	dismissed chan struct{}
 	done      chan struct{}
 	results   chan probed
@@ -50,7 +50,7 @@ type probed struct {
 func newWatcher(c *checker, id string, memory judge.Memory) *watcher {
 	return &watcher{
 		checker: c, id: id,
-		targets: make(chan *wire.Target, 1), dismissed: make(chan struct{}), done: make(chan struct{}), results: make(chan probed),
+		targets: make(chan *protocol.Target, 1), dismissed: make(chan struct{}), done: make(chan struct{}), results: make(chan probed),
 		instance: judge.Resume(memory, time.Now()),
 		prober:   prober{nats: c.Conn.NATS, host: c.Host, redis: c.Redis},
 		probes:   map[*judge.Check]context.CancelFunc{},
@@ -59,7 +59,7 @@ func newWatcher(c *checker, id string, memory judge.Memory) *watcher {
 }
 
 // show hands over the instance's latest target, without waiting.
-func (w *watcher) show(target wire.Target) {
+func (w *watcher) show(target protocol.Target) {
 	select {
 	case <-w.targets:
 	default:
@@ -119,7 +119,7 @@ func (w *watcher) catchUp() {
 	}
 }
 
-func (w *watcher) observe(target *wire.Target) { w.instance.Observe(*target, time.Now()) }
+func (w *watcher) observe(target *protocol.Target) { w.instance.Observe(*target, time.Now()) }
 
 // act brings the probes, the ledger and the alarm in line with the judge.
 func (w *watcher) act(ctx context.Context, alarm *time.Timer) {

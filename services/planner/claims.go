@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -17,8 +17,8 @@ const rivalShown = 10 * time.Minute
 // checkClaim refuses a machine that claims the name of another. Silence alone
 // frees a name only if the host has no instances: they may still be running, and
 // the newcomer would start each again under the same id.
-func (t *term) checkClaim(b *batch, name string, claim wire.HostInfo) error {
-	var holder wire.HostInfo
+func (t *term) checkClaim(b *batch, name string, claim protocol.HostInfo) error {
+	var holder protocol.HostInfo
 	if host := t.state.Hosts[name]; host != nil && (host.State == events.Online || len(host.Instances) > 0) {
 		holder = host.Info
 	}
@@ -32,7 +32,7 @@ func (t *term) checkClaim(b *batch, name string, claim wire.HostInfo) error {
 			t.Log.Warn("refused a second machine the name of a host", "host", name, "address", address)
 		}
 		return fmt.Errorf("%s: %[2]s is the machine at %[3]s; choose another name, or if this one replaces it, run `drover host remove %[2]s` and add it again",
-			wire.NameTaken, name, holder.Address)
+			protocol.NameTaken, name, holder.Address)
 	}
 	if host := t.state.Hosts[name]; host == nil || host.Info.Identity != claim.Identity {
 		t.rivals.forget(name)

@@ -2,23 +2,23 @@ package planner
 
 import (
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 type (
-	gatewayPeer     = peer[wire.GatewayInfo, wire.Traffic, wire.Backend]
-	gatewayExchange = bus.Incoming[link.Request[wire.GatewayInfo, wire.Traffic], link.Reply[wire.Backend]]
+	gatewayPeer     = peer[protocol.GatewayInfo, protocol.Traffic, protocol.Backend]
+	gatewayExchange = bus.Incoming[link.Request[protocol.GatewayInfo, protocol.Traffic], link.Reply[protocol.Backend]]
 )
 
 // gateway returns the peer for a gateway, with every backend in its feed.
 func (t *term) gateway(name string) *gatewayPeer {
 	if t.gateways[name] == nil {
-		t.gateways[name] = newPeer(wire.GatewayLink(name))
+		t.gateways[name] = newPeer(link.Gateway(name))
 		for id, i := range t.state.Instances {
 			if backend, shown := t.state.Backend(i); shown {
 				t.gateways[name].feed.Put(id, backend)
@@ -34,7 +34,7 @@ func (t *term) gateway(name string) *gatewayPeer {
 // exchangeWithGateway takes in a gateway's counts, and answers with the backends
 // once it is on record as having been offered them.
 func (t *term) exchangeWithGateway(b *batch, in gatewayExchange) {
-	name, info := wire.GatewayOf(in.Subject), in.Request.Hello
+	name, info := bus.GatewayOf(in.Subject), in.Request.Hello
 	if err := names.Check("gateway", name); err != nil {
 		in.Refuse(err)
 		return
@@ -84,7 +84,7 @@ func (t *term) route(changes []fleet.Change) {
 				delete(t.gateways, record.Name)
 			}
 		case *fleet.Instance:
-			var backend wire.Backend
+			var backend protocol.Backend
 			shown := false
 			if !change.Deleted {
 				backend, shown = t.state.Backend(record)

@@ -6,17 +6,17 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 type (
-	hostPeer     = peer[wire.HostInfo, wire.Observation, wire.Assignment]
-	hostExchange = bus.Incoming[link.Request[wire.HostInfo, wire.Observation], link.Reply[wire.Assignment]]
+	hostPeer     = peer[protocol.HostInfo, protocol.Observation, protocol.Assignment]
+	hostExchange = bus.Incoming[link.Request[protocol.HostInfo, protocol.Observation], link.Reply[protocol.Assignment]]
 )
 
 // host returns the peer for a host, with the host's assignments in its feed.
@@ -24,7 +24,7 @@ func (t *term) host(name string) *hostPeer {
 	if t.hosts[name] != nil {
 		return t.hosts[name]
 	}
-	peer := newPeer(wire.HostLink(name))
+	peer := newPeer(link.Host(name))
 	if host := t.state.Hosts[name]; host != nil {
 		for _, id := range host.Strays {
 			peer.mirror.Assume(id)
@@ -40,7 +40,7 @@ func (t *term) host(name string) *hostPeer {
 // exchangeWithHost takes in a host's report, and answers with its assignments
 // once the report is stored. A heartbeat with no news is not an input.
 func (t *term) exchangeWithHost(ctx context.Context, b *batch, in hostExchange) {
-	name := wire.HostOf(in.Subject)
+	name := bus.HostOf(in.Subject)
 	if err := names.Check("host", name); err != nil {
 		in.Refuse(err)
 		return

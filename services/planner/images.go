@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bus/wait"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wait"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const (
@@ -36,7 +36,7 @@ func (t *term) lookUp(ctx context.Context) {
 func (t *term) ask(ctx context.Context, question planning.LookedUp, lookup planning.Lookup) {
 	call, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	reply, err := bus.Call[wire.ResolveReply](call, t.Conn.NATS, wire.SubjectResolve(lookup.Host), wire.ResolveRequest{Spec: lookup.Spec})
+	reply, err := bus.Call[protocol.ResolveReply](call, t.Conn.NATS, bus.SubjectResolve(lookup.Host), protocol.ResolveRequest{Spec: lookup.Spec})
 	answer := question
 	answer.Digest = reply.Digest
 	if refusal, refused := errors.AsType[bus.RemoteError](err); refused {

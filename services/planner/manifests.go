@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/internal/text/names"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/link"
+	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/pkg/events"
 )

@@ -14,11 +14,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/format"
-	"github.com/drover-fleet/drover/internal/store"
+	"github.com/drover-fleet/drover/internal/bus/wait"
+	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/internal/telemetry"
-	"github.com/drover-fleet/drover/internal/wait"
-	"github.com/drover-fleet/drover/internal/wire"
 )
 
 // DefaultSilentAfter is the default of [Config.SilentAfter].
@@ -70,7 +70,7 @@ func Run(ctx context.Context, config Config) error {
 func standBy(ctx context.Context, config Config) bool {
 	for announced := false; ctx.Err() == nil; wait.For(ctx, standbyPoll) {
 		ping, cancel := context.WithTimeout(ctx, standbyPatience)
-		_, err := bus.Call[wire.Pong](ping, config.Conn.NATS, wire.SubjectPlannerPing, struct{}{})
+		_, err := bus.Call[protocol.Pong](ping, config.Conn.NATS, bus.SubjectPlannerPing, struct{}{})
 		cancel()
 		switch {
 		case errors.Is(err, nats.ErrNoResponders), errors.Is(err, context.DeadlineExceeded):

@@ -11,14 +11,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/format"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/store"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/internal/storage/store"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -28,7 +28,7 @@ type stage struct {
 	server *bustest.Server
 	conn   *bus.Conn
 	// observed is what the host reports.
-	observed *link.Feed[wire.Observation]
+	observed *link.Feed[protocol.Observation]
 
 	mu sync.Mutex
 	// started holds the instances that the host was told to run.
@@ -40,7 +40,7 @@ type stage struct {
 func newStage(t *testing.T) *stage {
 	t.Parallel()
 	server := bustest.Start(t)
-	return &stage{t: t, server: server, conn: server.Connect(), observed: link.NewFeed[wire.Observation](), started: map[string]bool{}}
+	return &stage{t: t, server: server, conn: server.Connect(), observed: link.NewFeed[protocol.Observation](), started: map[string]bool{}}
 }
 
 // background runs a service until the test ends or stop is called.
@@ -71,33 +71,33 @@ func (s *stage) startPlanner() (stop func()) {
 
 // startHost returns once the planner knows the host.
 func (s *stage) startHost() {
-	client := link.Client[wire.HostInfo, wire.Observation, wire.Assignment]{
-		Link: wire.HostLink("h1"), Feed: s.observed, Receive: s.obey, Log: slog.New(slog.DiscardHandler),
-		Hello: func() wire.HostInfo {
-			return wire.HostInfo{Drivers: []string{"process"}, Address: "127.0.0.1", Version: version.String()}
+	client := link.Client[protocol.HostInfo, protocol.Observation, protocol.Assignment]{
+		Link: link.Host("h1"), Feed: s.observed, Receive: s.obey, Log: slog.New(slog.DiscardHandler),
+		Hello: func() protocol.HostInfo {
+			return protocol.HostInfo{Drivers: []string{"process"}, Address: "127.0.0.1", Version: version.String()}
 		},
 	}
 	s.background(func(ctx context.Context, conn *bus.Conn) error { return client.Run(ctx, conn.NATS) })
 	await(s, func(events.HostChanged) bool { return true })
 }
 
-func (s *stage) obey(news link.Changes[wire.Assignment]) {
+func (s *stage) obey(news link.Changes[protocol.Assignment]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, a := range news.Put {
 		switch a.Want {
-		case wire.WantPrepare:
-			s.observed.Put(id, wire.Observation{State: events.InstancePrepared})
-		case wire.WantStop:
-			s.observed.Put(id, wire.Observation{State: events.InstanceStopped, Run: 1})
+		case protocol.WantPrepare:
+			s.observed.Put(id, protocol.Observation{State: events.InstancePrepared})
+		case protocol.WantStop:
+			s.observed.Put(id, protocol.Observation{State: events.InstanceStopped, Run: 1})
 		default:
 			s.started[id] = true
-			o := wire.Observation{State: events.InstanceRunning, Run: 1, PID: 100, Work: wire.Work{Round: a.Round, State: wire.WorkOpen}}
+			o := protocol.Observation{State: events.InstanceRunning, Run: 1, PID: 100, Work: protocol.Work{Round: a.Round, State: protocol.WorkOpen}}
 			if a.Quiet {
-				o.Work.State = wire.WorkIdle
+				o.Work.State = protocol.WorkIdle
 			}
 			if !s.held {
-				o.Verdict = wire.Verdict{Health: events.Unchecked, Run: 1, Started: true, Checks: wire.ChecksDigest(a.Spec)}
+				o.Verdict = protocol.Verdict{Health: events.Unchecked, Run: 1, Started: true, Checks: protocol.ChecksDigest(a.Spec)}
 			}
 			s.observed.Put(id, o)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // recountTimeout bounds the wait for one page of a host's holdings.
@@ -18,7 +18,7 @@ const errRecovering = bus.RemoteError("the fleet has been restored from a backup
 
 // recount asks a host what it holds, unless that question is out already. If no
 // answer comes, the host's next exchange puts it again.
-func (t *term) recount(ctx context.Context, host string, info wire.HostInfo) {
+func (t *term) recount(ctx context.Context, host string, info protocol.HostInfo) {
 	if t.recounting[host] {
 		return
 	}
@@ -39,16 +39,16 @@ func (t *term) recount(ctx context.Context, host string, info wire.HostInfo) {
 	})
 }
 
-func (t *term) holdings(ctx context.Context, host, identity string) (all []wire.Holding, _ error) {
-	for request := (wire.HoldingsRequest{}); ; request.After = all[len(all)-1].Assignment.Instance {
+func (t *term) holdings(ctx context.Context, host, identity string) (all []protocol.Holding, _ error) {
+	for request := (protocol.HoldingsRequest{}); ; request.After = all[len(all)-1].Assignment.Instance {
 		call, cancel := context.WithTimeout(ctx, recountTimeout)
-		page, err := bus.Call[wire.HoldingsReply](call, t.Conn.NATS, wire.SubjectHoldings(host), request)
+		page, err := bus.Call[protocol.HoldingsReply](call, t.Conn.NATS, bus.SubjectHoldings(host), request)
 		cancel()
 		if err != nil {
 			return nil, err
 		}
 		if page.Identity != identity {
-			return nil, errors.New(wire.NameTaken)
+			return nil, errors.New(protocol.NameTaken)
 		}
 		if all = append(all, page.Holdings...); !page.More || len(page.Holdings) == 0 {
 			return all, nil

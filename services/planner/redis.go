@@ -4,19 +4,19 @@ import (
 	"context"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/keeper"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/services/planner/cordonsync"
 )
 
 // newKeeper returns a keeper that knows every host's cordons, and whose findings
 // become inputs.
-func (t *term) newKeeper(ctx context.Context) *keeper.Keeper {
-	k := keeper.New(keeper.Config{
+func (t *term) newKeeper(ctx context.Context) *cordonsync.Keeper {
+	k := cordonsync.New(cordonsync.Config{
 		URL: t.Redis, Term: t.state.Meta.Term, Log: t.Log,
-		Leases:    func(leases wire.Leases) { t.submit(ctx, planning.LeaseReport(leases)) },
+		Leases:    func(leases protocol.Leases) { t.submit(ctx, planning.LeaseReport(leases)) },
 		Lapsed:    func(host, owner string) { t.submit(ctx, planning.Lapsed{Host: host, Owner: owner}) },
-		Condition: func(c keeper.Condition) { t.submit(ctx, planning.RedisReport{Down: c.Down, Strange: c.Strange}) },
+		Condition: func(c cordonsync.Condition) { t.submit(ctx, planning.RedisReport{Down: c.Down, Strange: c.Strange}) },
 	})
 	for name, host := range t.state.Hosts {
 		k.Set(name, t.state.Cordons(host))
@@ -41,7 +41,7 @@ func (t *term) keep(changes []fleet.Change) {
 	}
 	for name, is := range touched {
 		if host := t.state.Hosts[name]; host == nil {
-			t.keeper.Set(name, wire.HostCordons{})
+			t.keeper.Set(name, protocol.HostCordons{})
 		} else if is {
 			t.keeper.Set(name, t.state.Cordons(host))
 		}

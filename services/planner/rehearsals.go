@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/names"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -22,7 +22,7 @@ const maxSurveyed = 64
 // listenForRehearsals has a subscription of its own, so that no command waits while
 // a manifest is read.
 func (t *term) listenForRehearsals(ctx context.Context) (*nats.Subscription, error) {
-	return bus.Handle(t.Conn.NATS, wire.SubjectRehearse, func(in bus.Incoming[wire.Rehearse, struct{}]) {
+	return bus.Handle(t.Conn.NATS, bus.SubjectRehearse, func(in bus.Incoming[protocol.Rehearse, struct{}]) {
 		input, err := t.readRehearsal(ctx, in.Request)
 		if err != nil {
 			in.Refuse(err)
@@ -32,7 +32,7 @@ func (t *term) listenForRehearsals(ctx context.Context) (*nats.Subscription, err
 	})
 }
 
-func (t *term) readRehearsal(ctx context.Context, request wire.Rehearse) (planning.Rehearse, error) {
+func (t *term) readRehearsal(ctx context.Context, request protocol.Rehearse) (planning.Rehearse, error) {
 	in := planning.Rehearse{Release: request.Release, TraceParent: request.TraceParent, RehearsalOptions: request.RehearsalOptions}
 	if err := names.Check("release", request.Release); err != nil {
 		return in, err
@@ -68,7 +68,7 @@ func (t *term) survey(ctx context.Context) {
 }
 
 // canvass adds an answer for each question.
-func (t *term) canvass(ctx context.Context, questions map[string]wire.SurveyRequest, answers map[string]planning.Answer) {
+func (t *term) canvass(ctx context.Context, questions map[string]protocol.SurveyRequest, answers map[string]planning.Answer) {
 	var (
 		calls errgroup.Group
 		mu    sync.Mutex
@@ -86,10 +86,10 @@ func (t *term) canvass(ctx context.Context, questions map[string]wire.SurveyRequ
 	_ = calls.Wait() // A failure is an answer too.
 }
 
-func (t *term) consult(ctx context.Context, host string, question wire.SurveyRequest) planning.Answer {
+func (t *term) consult(ctx context.Context, host string, question protocol.SurveyRequest) planning.Answer {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	reply, err := bus.Call[wire.SurveyReply](ctx, t.Conn.NATS, wire.SubjectSurvey(host), question)
+	reply, err := bus.Call[protocol.SurveyReply](ctx, t.Conn.NATS, bus.SubjectSurvey(host), question)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, context.DeadlineExceeded):
 		return planning.Answer{Error: "its provisioner does not answer, or is too old for rehearsals"}
@@ -102,6 +102,6 @@ func (t *term) consult(ctx context.Context, host string, question wire.SurveyReq
 func (t *term) reporterAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	_, err := bus.Call[wire.Pong](ctx, t.Conn.NATS, wire.SubjectReporterPing, struct{}{})
+	_, err := bus.Call[protocol.Pong](ctx, t.Conn.NATS, bus.SubjectReporterPing, struct{}{})
 	return err == nil
 }

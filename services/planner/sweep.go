@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/artifact"
-	"github.com/drover-fleet/drover/internal/wait"
+	"github.com/drover-fleet/drover/internal/bus/wait"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
 )
 
 // sweepEvery also gives a new planner time to take in the manifests that waited for it.

@@ -10,12 +10,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bus/wait"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/keeper"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/store"
-	"github.com/drover-fleet/drover/internal/wait"
+	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/services/planner/cordonsync"
 )
 
 const (
@@ -52,7 +52,7 @@ type term struct {
 	// recounting holds the hosts that are being asked what they run.
 	recounting map[string]bool
 	// keeper is nil without Redis.
-	keeper *keeper.Keeper
+	keeper *cordonsync.Keeper
 	// arrivals carries work from the goroutines that listen.
 	arrivals chan arrival
 	// next is the earliest deadline that the last decision named.

@@ -5,15 +5,15 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/link"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 type (
-	tunnelPeer     = peer[wire.TunnelInfo, struct{}, wire.TunnelPlan]
-	tunnelExchange = bus.Incoming[link.Request[wire.TunnelInfo, struct{}], link.Reply[wire.TunnelPlan]]
+	tunnelPeer     = peer[protocol.TunnelInfo, struct{}, protocol.TunnelPlan]
+	tunnelExchange = bus.Incoming[link.Request[protocol.TunnelInfo, struct{}], link.Reply[protocol.TunnelPlan]]
 )
 
 // tunnel returns the peer for a host's tunnel service, brings its plan up to date,
@@ -23,10 +23,10 @@ func (t *term) tunnel(host string) (_ *tunnelPeer, changed bool) {
 	peer, known := t.tunnels[host]
 	if t.state.TunnelKey(host) == "" {
 		delete(t.tunnels, host)
-		return newPeer(wire.TunnelLink(host)), known
+		return newPeer(link.Tunnel(host)), known
 	}
 	if !known {
-		peer = newPeer(wire.TunnelLink(host))
+		peer = newPeer(link.Tunnel(host))
 		t.tunnels[host] = peer
 	}
 	return peer, peer.feed.Put(host, t.state.TunnelPlan(t.state.Hosts[host]))
@@ -35,7 +35,7 @@ func (t *term) tunnel(host string) (_ *tunnelPeer, changed bool) {
 // exchangeWithTunnel answers a host's tunnel service, which has nothing to store.
 func (t *term) exchangeWithTunnel(b *batch, in tunnelExchange) {
 	b.answers = append(b.answers, func(planning.Decision) {
-		host := wire.HostOf(in.Subject)
+		host := bus.HostOf(in.Subject)
 		if t.state.Meta.Recovering || planning.NeedsRecount(t.state, host, time.Now()) {
 			in.Refuse(errRecovering)
 			return
@@ -54,9 +54,9 @@ func (t *term) exchangeWithTunnel(b *batch, in tunnelExchange) {
 // that is news. It need not have an instance yet.
 func (t *term) admit(gateway *gatewayPeer, host string) bool {
 	if key := t.state.TunnelKey(host); key != "" {
-		return gateway.feed.Put(wire.TunnelEntry(host), wire.Backend{Host: host, TunnelKey: key})
+		return gateway.feed.Put(protocol.TunnelEntry(host), protocol.Backend{Host: host, TunnelKey: key})
 	}
-	return gateway.feed.Delete(wire.TunnelEntry(host))
+	return gateway.feed.Delete(protocol.TunnelEntry(host))
 }
 
 // introduce passes committed changes on to both ends of the tunnels that they concern.

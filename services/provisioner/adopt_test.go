@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -28,21 +28,21 @@ func TestARestartedProvisionerAdoptsItsInstances(t *testing.T) {
 	spec.Ports = map[string]manifest.Port{"http": {}}
 	r.run("a", spec)
 	r.await("a", "running")
-	before := r.judge("a", wire.Verdict{Health: events.Healthy, Run: 1, Started: true})
+	before := r.judge("a", protocol.Verdict{Health: events.Healthy, Run: 1, Started: true})
 
 	var seen int
 	r.whileDown(func() {
 		r.stopChecker()
-		r.verdicts = link.NewFeed[wire.Verdict]()
+		r.verdicts = link.NewFeed[protocol.Verdict]()
 		r.playChecker()
 		r.cue("speak")
 		r.awaitOnDisk("a", "logs/0000000000000000.log", "unattended")
 		seen = locked(r, func() int { return len(r.history) })
 	})
-	equal(t, "the first report", locked(r, func() wire.Observation { return r.history[seen] }), before)
+	equal(t, "the first report", locked(r, func() protocol.Observation { return r.history[seen] }), before)
 	equal(t, "output", r.lines("a"), []string{"unattended"})
 
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	r.await("a", "stopped")
 	equal(t, "the process is gone", gone(before.PID), true)
 }
@@ -61,18 +61,18 @@ func TestExitsAreKeptWhileTheProvisionerIsDown(t *testing.T) {
 		r.awaitOnDisk("service", "run.jsonl", `"exit"`)
 	})
 	equal(t, "the job", r.await("job", "failed"),
-		wire.Observation{State: "failed", Run: 1, Failures: 1, Error: "exited with code 4", ExitCode: new(4), Logs: []string{"done"}})
-	again := r.until("service", "a second run", func(o wire.Observation) bool { return o.Run == 2 })
+		protocol.Observation{State: "failed", Run: 1, Failures: 1, Error: "exited with code 4", ExitCode: new(4), Logs: []string{"done"}})
+	again := r.until("service", "a second run", func(o protocol.Observation) bool { return o.Run == 2 })
 	equal(t, "the service's error", again.Error, "killed by signal KILL")
 }
 
 func TestAStartThatWasNotRecordedIsFound(t *testing.T) {
 	r := newRig(t)
-	r.put(r.assignment("a", job("echo ran; cue finish"), wire.WantPrepare))
+	r.put(r.assignment("a", job("echo ran; cue finish"), protocol.WantPrepare))
 	r.await("a", "prepared")
 	prepared, err := os.ReadFile(r.path("records", "a.json"))
 	must(t, err)
-	r.want("a", wire.WantRun)
+	r.want("a", protocol.WantRun)
 	pid := r.await("a", "running").PID
 
 	r.whileDown(func() { must(t, os.WriteFile(r.path("records", "a.json"), prepared, 0o600)) })
@@ -118,7 +118,7 @@ func TestAProcessOutlivesItsSupervisor(t *testing.T) {
 func TestAKnownJobWithNoRecordIsBlocked(t *testing.T) {
 	r := newRig(t)
 	for id, spec := range map[string]manifest.Resource{"job": job("true"), "service": service("sleep 600")} {
-		a := r.assignment(id, spec, wire.WantRun)
+		a := r.assignment(id, spec, protocol.WantRun)
 		a.Known = true
 		r.put(a)
 	}

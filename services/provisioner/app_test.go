@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -47,39 +47,39 @@ func shellLine(text string) *manifest.ExecCheck {
 }
 
 // launch runs a service that prints "ready", and has it pass startup.
-func (r *rig) launch(id string, spec manifest.Resource) wire.Observation {
+func (r *rig) launch(id string, spec manifest.Resource) protocol.Observation {
 	r.t.Helper()
 	r.run(id, spec)
 	r.awaitLine(id, "ready")
 	r.await(id, "running")
-	return r.judge(id, wire.Verdict{Health: events.Healthy, Run: 1, Started: true})
+	return r.judge(id, protocol.Verdict{Health: events.Healthy, Run: 1, Started: true})
 }
 
 // change edits the assignment of "a", the instance that the steps below are about.
-func (r *rig) change(change func(*wire.Assignment)) {
-	a := locked(r, func() wire.Assignment { return r.assigned["a"] })
+func (r *rig) change(change func(*protocol.Assignment)) {
+	a := locked(r, func() protocol.Assignment { return r.assigned["a"] })
 	change(&a)
 	r.put(a)
 }
 
 // ask begins a round.
-func (r *rig) ask(want wire.Want, quiet bool) {
-	r.change(func(a *wire.Assignment) { a.Want, a.Quiet, a.Round = want, quiet, a.Round+1 })
+func (r *rig) ask(want protocol.Want, quiet bool) {
+	r.change(func(a *protocol.Assignment) { a.Want, a.Quiet, a.Round = want, quiet, a.Round+1 })
 }
 
 // awaitWork waits for this answer to its latest round.
-func (r *rig) awaitWork(state wire.WorkState, reason string) wire.Observation {
+func (r *rig) awaitWork(state protocol.WorkState, reason string) protocol.Observation {
 	r.t.Helper()
 	round := locked(r, func() int64 { return r.assigned["a"].Round })
-	return r.until("a", fmt.Sprintf("work %s %q in round %d", state, reason, round), func(o wire.Observation) bool {
+	return r.until("a", fmt.Sprintf("work %s %q in round %d", state, reason, round), func(o protocol.Observation) bool {
 		return o.Work.Round == round && o.Work.State == state && strings.Contains(o.Work.Reason, reason)
 	})
 }
 
 // everSaid reports whether any observation so far gave this answer to a round.
-func (r *rig) everSaid(state wire.WorkState, round int64) bool {
+func (r *rig) everSaid(state protocol.WorkState, round int64) bool {
 	return locked(r, func() bool {
-		return slices.ContainsFunc(r.history, func(o wire.Observation) bool { return o.Work.State == state && o.Work.Round == round })
+		return slices.ContainsFunc(r.history, func(o protocol.Observation) bool { return o.Work.State == state && o.Work.Round == round })
 	})
 }
 

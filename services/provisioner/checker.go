@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const (
@@ -16,17 +16,17 @@ const (
 
 // A checker is the provisioner's end of the link to its host's health checker.
 type checker struct {
-	targets *link.Feed[wire.Target]
+	targets *link.Feed[protocol.Target]
 
 	mu       sync.Mutex
-	verdicts link.Mirror[wire.Verdict]
+	verdicts link.Mirror[protocol.Verdict]
 	heard    time.Time
 }
 
 // newChecker counts its own start as a sign of life, which gives a health
 // checker that starts alongside the time to do so.
 func newChecker() *checker {
-	return &checker{targets: link.NewFeed[wire.Target](), heard: time.Now()}
+	return &checker{targets: link.NewFeed[protocol.Target](), heard: time.Now()}
 }
 
 func (c *checker) silent() bool {
@@ -37,7 +37,7 @@ func (c *checker) silent() bool {
 
 // answerChecker makes the provisioner's half of an exchange. A verdict that the
 // health checker has dropped still stands until it gives another.
-func (h *host) answerChecker(_ context.Context, request link.Request[struct{}, wire.Verdict]) (link.Reply[wire.Target], error) {
+func (h *host) answerChecker(_ context.Context, request link.Request[struct{}, protocol.Verdict]) (link.Reply[protocol.Target], error) {
 	c := h.checker
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -47,7 +47,7 @@ func (h *host) answerChecker(_ context.Context, request link.Request[struct{}, w
 			in.inbox.judge(verdict)
 		}
 	}
-	return link.Reply[wire.Target]{Page: c.targets.Since(request.Seen), Seen: c.verdicts.Cursor(), Heartbeat: checkerHeartbeat}, nil
+	return link.Reply[protocol.Target]{Page: c.targets.Since(request.Seen), Seen: c.verdicts.Cursor(), Heartbeat: checkerHeartbeat}, nil
 }
 
 // wakeChecker tells the health checker of each change to its targets, until ctx ends.
@@ -57,7 +57,7 @@ func (h *host) wakeChecker(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-h.checker.targets.Changed():
-			wire.CheckerLink(h.Host).Wake(h.Conn.NATS)
+			link.Checker(h.Host).Wake(h.Conn.NATS)
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/dockertest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/drivertest"
@@ -28,9 +28,9 @@ func newDockerRig(t *testing.T, options ...func(*Config)) dockerRig {
 }
 
 // container returns an assignment in which the actor takes these steps.
-func (r dockerRig) container(id, image string, steps ...string) wire.Assignment {
+func (r dockerRig) container(id, image string, steps ...string) protocol.Assignment {
 	resource, _, _ := strings.Cut(id, "-")
-	return wire.Assignment{Instance: id, App: r.engine.Name, Resource: resource, Want: wire.WantRun, Spec: manifest.Resource{
+	return protocol.Assignment{Instance: id, App: r.engine.Name, Resource: resource, Want: protocol.WantRun, Spec: manifest.Resource{
 		Kind: manifest.Service, Driver: "docker", Image: image, Restart: manifest.RestartAlways, Stop: manifest.Stop{Signal: "TERM"},
 		Entrypoint: manifest.Command{Args: []string{dockertest.ActorPath}}, Command: manifest.Command{Args: steps},
 	}}
@@ -50,7 +50,7 @@ func TestAContainerIsAdoptedAndRepaired(t *testing.T) {
 	tag, digest := r.engine.Registry("").Push("1", nil)
 	a := r.container("web-1", tag, "serve=on ${PORT}", "await=15")
 	a.Spec.Ports = map[string]manifest.Port{"http": {Port: 80}}
-	resolved, err := bus.Call[wire.ResolveReply](t.Context(), r.conn.NATS, wire.SubjectResolve(hostName), wire.ResolveRequest{Spec: a.Spec})
+	resolved, err := bus.Call[protocol.ResolveReply](t.Context(), r.conn.NATS, bus.SubjectResolve(hostName), protocol.ResolveRequest{Spec: a.Spec})
 	must(t, err)
 	equal(t, "the digest", resolved.Digest, digest)
 	a.Spec.Digest = resolved.Digest
@@ -61,7 +61,7 @@ func TestAContainerIsAdoptedAndRepaired(t *testing.T) {
 
 	before := r.containers()
 	r.whileDown(func() {})
-	equal(t, "after a restart", r.judge("web-1", wire.Verdict{Run: 1, Started: true}).PID, first.PID)
+	equal(t, "after a restart", r.judge("web-1", protocol.Verdict{Run: 1, Started: true}).PID, first.PID)
 	equal(t, "the containers", r.containers(), before)
 
 	remove := func() {
@@ -74,7 +74,7 @@ func TestAContainerIsAdoptedAndRepaired(t *testing.T) {
 	}
 	for n, harm := range []func(){stop, remove, func() { r.whileDown(remove) }} {
 		harm()
-		r.until("web-1", "the next run", func(o wire.Observation) bool { return o.Run == n+2 && o.State == events.InstanceRunning })
+		r.until("web-1", "the next run", func(o protocol.Observation) bool { return o.Run == n+2 && o.State == events.InstanceRunning })
 		drivertest.AwaitPage(t, first.Addresses["http"], "on 80")
 		equal(t, "containers", len(r.containers()), 1)
 	}
@@ -96,9 +96,9 @@ func TestASlowPullShowsItsProgress(t *testing.T) {
 	tag, _ := registry.Push("1", dockertest.Files{"/unique": []byte(r.engine.Name)})
 	resume := registry.Stall()
 	a := r.container("web-1", tag, "hang")
-	a.Want = wire.WantPrepare
+	a.Want = protocol.WantPrepare
 	r.put(a)
-	mentions(t, r.until("web-1", "progress", func(o wire.Observation) bool { return o.Progress != "" }).Progress, "pulling "+tag)
+	mentions(t, r.until("web-1", "progress", func(o protocol.Observation) bool { return o.Progress != "" }).Progress, "pulling "+tag)
 	resume()
 	equal(t, "the progress once prepared", r.await("web-1", events.InstancePrepared).Progress, "")
 	equal(t, "containers", len(r.containers()), 0)
@@ -140,11 +140,11 @@ func TestAContainerWithLeasesIsGivenDrover(t *testing.T) {
 
 func TestAProcessGetsItsGPUsAndPeers(t *testing.T) {
 	r := newRig(t, func(c *Config) { c.GPUs = new(4) })
-	a := r.assignment("api-1", job(`echo "got $CUDA_VISIBLE_DEVICES ${resources.db.host}"`), wire.WantRun)
+	a := r.assignment("api-1", job(`echo "got $CUDA_VISIBLE_DEVICES ${resources.db.host}"`), protocol.WantRun)
 	a.Spec.GPUs, a.GPUs, a.Peers = 2, []int{1, 3}, map[string]string{"db": "127.0.0.2"}
 	r.put(a)
 	equal(t, "the line", r.awaitLine("api-1", "got "), "1,3 127.0.0.2")
-	if info := locked(r, func() wire.HostInfo { return r.info }); info.GPUs != 4 || info.CPUs < 1 || info.Memory < 1<<20 {
+	if info := locked(r, func() protocol.HostInfo { return r.info }); info.GPUs != 4 || info.CPUs < 1 || info.Memory < 1<<20 {
 		t.Errorf("the host offers %+v", info)
 	}
 
@@ -154,6 +154,6 @@ func TestAProcessGetsItsGPUsAndPeers(t *testing.T) {
 	a.Instance, a.GPUs = "api-3", nil
 	r.put(a)
 	mentions(t, r.awaitFailure("api-3").Error, "needs 2 GPUs")
-	_, err := bus.Call[wire.ResolveReply](t.Context(), r.conn.NATS, wire.SubjectResolve(hostName), wire.ResolveRequest{Spec: manifest.Resource{Driver: "docker"}})
+	_, err := bus.Call[protocol.ResolveReply](t.Context(), r.conn.NATS, bus.SubjectResolve(hostName), protocol.ResolveRequest{Spec: manifest.Resource{Driver: "docker"}})
 	mentions(t, fmt.Sprint(err), "--drivers")
 }

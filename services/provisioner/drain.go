@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -18,7 +18,7 @@ type finding struct {
 	drain manifest.Drain
 
 	// state is what a busy probe found, if it could be read.
-	state wire.WorkState
+	state protocol.WorkState
 	// reason is empty after a hook that succeeded, or a probe that found no work.
 	reason string
 	// again is when the next attempt is due.
@@ -80,25 +80,25 @@ func (f finding) attempt(ctx context.Context, run reach, saveErr error) finding 
 	return f
 }
 
-func readWork(ctx context.Context, run reach, busy manifest.Busy) (state wire.WorkState, reason string) {
+func readWork(ctx context.Context, run reach, busy manifest.Busy) (state protocol.WorkState, reason string) {
 	const unreadable = "its busy probe cannot be read: "
 	if busy.Exec != nil {
 		switch ran, err := run.exec(ctx, busy.Exec.Command, busy.Timeout); {
 		case err == nil:
-			return wire.WorkIdle, ""
+			return protocol.WorkIdle, ""
 		case ran:
-			return wire.WorkBusy, "its busy probe finds work: " + err.Error()
+			return protocol.WorkBusy, "its busy probe finds work: " + err.Error()
 		default:
-			return wire.WorkUnknown, unreadable + err.Error()
+			return protocol.WorkUnknown, unreadable + err.Error()
 		}
 	}
 	switch count, err := run.count(ctx, busy); {
 	case err != nil:
-		return wire.WorkUnknown, unreadable + err.Error()
+		return protocol.WorkUnknown, unreadable + err.Error()
 	case count > 0:
-		return wire.WorkBusy, "its busy probe counts " + strconv.FormatFloat(count, 'f', -1, 64)
+		return protocol.WorkBusy, "its busy probe counts " + strconv.FormatFloat(count, 'f', -1, 64)
 	default:
-		return wire.WorkIdle, ""
+		return protocol.WorkIdle, ""
 	}
 }
 

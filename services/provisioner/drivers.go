@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/docker"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
@@ -64,11 +64,11 @@ func (h *host) closeDrivers() {
 	}
 }
 
-func (h *host) answerResolve(ctx context.Context, request wire.ResolveRequest) (wire.ResolveReply, error) {
+func (h *host) answerResolve(ctx context.Context, request protocol.ResolveRequest) (protocol.ResolveReply, error) {
 	resolver, ok := h.drivers[request.Spec.Driver].(driver.Resolver)
 	if !ok {
-		return wire.ResolveReply{}, fmt.Errorf("host %s offers no driver %.80q that runs images: see its --drivers", h.Host, request.Spec.Driver)
+		return protocol.ResolveReply{}, fmt.Errorf("host %s offers no driver %.80q that runs images: see its --drivers", h.Host, request.Spec.Driver)
 	}
 	digest, err := resolver.Resolve(ctx, request.Spec)
-	return wire.ResolveReply{Digest: digest}, err
+	return protocol.ResolveReply{Digest: digest}, err
 }

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -80,7 +80,7 @@ func TestAnotherUserUnderAClosedFolder(t *testing.T) {
 
 	reply, err := r.exec("a", "./run", time.Minute)
 	must(t, err)
-	equal(t, "a check", reply, wire.ExecReply{Output: "as " + who + "\n"})
+	equal(t, "a check", reply, protocol.ExecReply{Output: "as " + who + "\n"})
 }
 
 func TestExec(t *testing.T) {
@@ -93,7 +93,7 @@ func TestExec(t *testing.T) {
 
 	reply, err := r.exec("a", `cat note; echo '127.0.0.1:${PORT}'; printf "$TOKEN" >&2; exit 7`, time.Minute)
 	must(t, err)
-	equal(t, "reply", reply, wire.ExecReply{ExitCode: 7, Output: "here\n" + address + "\n***"})
+	equal(t, "reply", reply, protocol.ExecReply{ExitCode: 7, Output: "here\n" + address + "\n***"})
 
 	reply, err = r.exec("a", "seq 100000", time.Minute)
 	must(t, err)
@@ -128,7 +128,7 @@ func TestExecsDoNotWaitForEachOther(t *testing.T) {
 
 func TestAnOutputStaysText(t *testing.T) {
 	r := newRig(t)
-	a := r.assignment("a", job(`echo "got ${resources.db.outputs.ip} $NOTE"`), wire.WantRun)
+	a := r.assignment("a", job(`echo "got ${resources.db.outputs.ip} $NOTE"`), protocol.WantRun)
 	a.Spec.Env["NOTE"] = "${resources.db.outputs.note}"
 	a.Inputs = map[string]string{"db.ip": "192.0.2.7", "db.note": "$HOME & more"}
 	r.put(a)

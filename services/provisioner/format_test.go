@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/format"
+	"github.com/drover-fleet/drover/internal/disk/format"
 	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"
 )
 

@@ -6,16 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // holdingsBytes leaves room for one more record of the largest size in a NATS message.
 const holdingsBytes = 384 << 10
 
-func (h *host) answerHoldings(_ context.Context, request wire.HoldingsRequest) (wire.HoldingsReply, error) {
+func (h *host) answerHoldings(_ context.Context, request protocol.HoldingsRequest) (protocol.HoldingsReply, error) {
 	later := slices.DeleteFunc(h.all(), func(in *instance) bool { return in.id <= request.After })
 	slices.SortFunc(later, func(a, b *instance) int { return strings.Compare(a.id, b.id) })
-	reply, size := wire.HoldingsReply{Identity: h.Identity}, 0
+	reply, size := protocol.HoldingsReply{Identity: h.Identity}, 0
 	for _, in := range later {
 		if reply.More = size > holdingsBytes; reply.More {
 			break
@@ -30,7 +30,7 @@ func (h *host) answerHoldings(_ context.Context, request wire.HoldingsRequest) (
 	return reply, nil
 }
 
-func (r *record) holding() wire.Holding {
+func (r *record) holding() protocol.Holding {
 	code := r.Observed.ExitCode
-	return wire.Holding{Assignment: r.Assignment, Observed: r.Observed, Succeeded: r.job() && !r.TimedOut && code != nil && *code == 0}
+	return protocol.Holding{Assignment: r.Assignment, Observed: r.Observed, Succeeded: r.job() && !r.TimedOut && code != nil && *code == 0}
 }

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/drover-fleet/drover/internal/ledger"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/host/ledger"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
@@ -33,7 +33,7 @@ type host struct {
 	things       *remote.Registry
 	artifacts    *cache.Cache
 	ledger       *ledger.Ledger[record]
-	observations *link.Feed[wire.Observation]
+	observations *link.Feed[protocol.Observation]
 	checker      *checker
 	tending      sync.WaitGroup
 	// tunnelKey is "" for a host that gateways dial.
@@ -57,7 +57,7 @@ func (h *host) all() []*instance {
 }
 
 // receive passes the planner's word on to the instances concerned.
-func (h *host) receive(ctx context.Context, changes link.Changes[wire.Assignment]) {
+func (h *host) receive(ctx context.Context, changes link.Changes[protocol.Assignment]) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for id, assignment := range changes.Put {
@@ -72,7 +72,7 @@ func (h *host) receive(ctx context.Context, changes link.Changes[wire.Assignment
 	}
 }
 
-func (h *host) assign(ctx context.Context, id string, assignment wire.Assignment) {
+func (h *host) assign(ctx context.Context, id string, assignment protocol.Assignment) {
 	in := h.instances[id]
 	if in == nil {
 		if err := h.accepts(id, assignment); err != nil {
@@ -92,7 +92,7 @@ func (h *host) assign(ctx context.Context, id string, assignment wire.Assignment
 }
 
 // accepts says why the host cannot keep a record of an instance, if it cannot.
-func (h *host) accepts(id string, assignment wire.Assignment) error {
+func (h *host) accepts(id string, assignment protocol.Assignment) error {
 	if id != assignment.Instance {
 		return fmt.Errorf("the assignment under %.80q is for %.80q", id, assignment.Instance)
 	}
@@ -107,15 +107,15 @@ func (h *host) accepts(id string, assignment wire.Assignment) error {
 }
 
 // refusal is what the host reports of an instance that it does not accept.
-func refusal(assignment wire.Assignment, cause error) wire.Observation {
+func refusal(assignment protocol.Assignment, cause error) protocol.Observation {
 	state := events.InstanceFailed
-	if assignment.Want == wire.WantStop {
+	if assignment.Want == protocol.WantStop {
 		state = events.InstanceStopped
 	}
-	refused := record{Assignment: assignment, Observed: wire.Observation{State: state, Failures: 1, Error: cause.Error()}}
+	refused := record{Assignment: assignment, Observed: protocol.Observation{State: state, Failures: 1, Error: cause.Error()}}
 	refused.declineVerification()
 	if assignment.Round != 0 {
-		refused.Observed.Work = wire.Work{Round: assignment.Round, State: wire.WorkGone}
+		refused.Observed.Work = protocol.Work{Round: assignment.Round, State: protocol.WorkGone}
 	}
 	return refused.Observed
 }

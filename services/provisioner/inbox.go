@@ -3,14 +3,14 @@ package provisioner
 import (
 	"sync"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // orders are the latest word on an instance from the planner and the health checker.
 type orders struct {
-	assignment wire.Assignment
+	assignment protocol.Assignment
 	withdrawn  bool
-	verdict    wire.Verdict
+	verdict    protocol.Verdict
 }
 
 // An inbox takes orders for an instance without ever waiting for it.
@@ -34,11 +34,11 @@ func (b *inbox) read() orders {
 	return b.orders
 }
 
-func (b *inbox) assign(assignment wire.Assignment) {
+func (b *inbox) assign(assignment protocol.Assignment) {
 	b.update(func(o *orders) {
 		// A stop is never taken back.
-		if o.assignment.Want == wire.WantStop {
-			assignment.Want = wire.WantStop
+		if o.assignment.Want == protocol.WantStop {
+			assignment.Want = protocol.WantStop
 		}
 		o.assignment, o.withdrawn = assignment, false
 	})
@@ -46,7 +46,7 @@ func (b *inbox) assign(assignment wire.Assignment) {
 
 func (b *inbox) withdraw() { b.update(func(o *orders) { o.withdrawn = true }) }
 
-func (b *inbox) judge(verdict wire.Verdict) { b.update(func(o *orders) { o.verdict = verdict }) }
+func (b *inbox) judge(verdict protocol.Verdict) { b.update(func(o *orders) { o.verdict = verdict }) }
 
 func (b *inbox) update(change func(*orders)) {
 	b.mu.Lock()

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/telemetry"
-	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
@@ -53,10 +53,10 @@ type instance struct {
 	chores       errand[finding]
 	probing      bool    // the chore under way is a probe, which is safe to call off
 	finding      finding // the last
-	verification errand[wire.Verified]
+	verification errand[protocol.Verified]
 	withheld     string // why its stop signal is held back
 	// counted is the last count of a remote thing's work.
-	counted wire.Work
+	counted protocol.Work
 }
 
 func newInstance(h *host, stored record) *instance {
@@ -110,7 +110,7 @@ func (in *instance) tend(ctx context.Context) {
 			if in.dispose(ctx) {
 				return
 			}
-		case in.Assignment.Want == wire.WantStop:
+		case in.Assignment.Want == protocol.WantStop:
 			in.move(events.InstanceStopped, "it was told to stop, and had no process")
 		case in.withdrawn:
 			in.move(events.InstanceStopped, "its assignment was withdrawn")

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )
@@ -15,7 +15,7 @@ type duty struct {
 	goal       remote.Goal
 	count      bool
 	round      int64
-	resolution wire.Resolution
+	resolution protocol.Resolution
 	artifact   string
 }
 
@@ -36,9 +36,9 @@ func (r *record) duty() duty {
 	a := r.Assignment
 	d := duty{goal: remote.Watch, round: a.Round, resolution: a.Claim.Resolution, artifact: a.Spec.Artifact.SHA256}
 	switch {
-	case a.Want == wire.WantStop:
+	case a.Want == protocol.WantStop:
 		d.goal = remote.Delete
-	case a.Want == wire.WantRun && !r.GaveUp:
+	case a.Want == protocol.WantRun && !r.GaveUp:
 		d.goal = remote.Run
 	}
 	d.count = a.Quiet && d.goal != remote.Delete
@@ -138,7 +138,7 @@ func (in *instance) takeStep(ctx context.Context, s stepped) time.Duration {
 	view := s.view
 	if s.err != nil {
 		view = remote.View{Remote: in.Observed.Remote, Blocked: in.Observed.State == events.InstanceBlocked, Pause: retryInterval}
-		view.Health, view.Reason, view.Work = events.Unhealthy, s.err.Error(), wire.Work{State: wire.WorkUnknown, Reason: s.err.Error()}
+		view.Health, view.Reason, view.Work = events.Unhealthy, s.err.Error(), protocol.Work{State: protocol.WorkUnknown, Reason: s.err.Error()}
 		if s.duty.goal == remote.Delete {
 			view.Undeleted = view.Reason
 		}
@@ -171,12 +171,12 @@ func (in *instance) takeStep(ctx context.Context, s stepped) time.Duration {
 }
 
 // remoteWork is [instance.work] for an instance that keeps a thing.
-func (in *instance) remoteWork() wire.Work {
+func (in *instance) remoteWork() protocol.Work {
 	switch round := in.Assignment.Round; {
 	case !in.Assignment.Quiet:
-		return wire.Work{Round: round, State: wire.WorkOpen}
+		return protocol.Work{Round: round, State: protocol.WorkOpen}
 	case in.counted.State == "":
-		return wire.Work{Round: round, State: wire.WorkUnknown, Reason: "its work has yet to be counted"}
+		return protocol.Work{Round: round, State: protocol.WorkUnknown, Reason: "its work has yet to be counted"}
 	}
 	return in.counted
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/drover-fleet/drover/internal/plain"
 	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
 // leasePoll paces the rare wait for a bar to be sound again.

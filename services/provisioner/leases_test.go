@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/keeper"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/redisdb"
-	"github.com/drover-fleet/drover/internal/redistest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/testkit/redistest"
 	"github.com/drover-fleet/drover/pkg/cordon"
 	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/planner/cordonsync"
 )
 
 func TestLeasesBringWhatGuardNeeds(t *testing.T) {
@@ -30,7 +30,7 @@ func TestLeasesBringWhatGuardNeeds(t *testing.T) {
 
 			reply, err := r.exec("with", show+`; test "$DROVER_REDIS" = `+tt.url, time.Minute)
 			must(t, err)
-			equal(t, "a command", reply, wire.ExecReply{Output: "ready [" + tt.shown + "] [/opt/drover]\n"})
+			equal(t, "a command", reply, protocol.ExecReply{Output: "ready [" + tt.shown + "] [/opt/drover]\n"})
 		})
 	}
 }
@@ -42,8 +42,8 @@ func TestTheRedisURLIsMaskedInAnswers(t *testing.T) {
 	spec.Drain = manifest.Drain{Leases: true, Busy: &manifest.Busy{HTTP: request("GET", "/busy"), Interval: ample, Timeout: ample}}
 	r.share("busy", "cannot reach "+url)
 	r.launch("a", spec)
-	r.ask(wire.WantDrain, true)
-	r.awaitWork(wire.WorkUnknown, `"cannot reach ***"`)
+	r.ask(protocol.WantDrain, true)
+	r.awaitWork(protocol.WorkUnknown, `"cannot reach ***"`)
 }
 
 func TestLeasesNeedRedis(t *testing.T) {
@@ -69,14 +69,14 @@ func leasedRig(t *testing.T) (*rig, *redistest.Server) {
 
 // stopBarred sends the order of a planner that has barred "a".
 func (r *rig) stopBarred(forced bool) {
-	a := locked(r, func() wire.Assignment { return r.assigned["a"] })
-	a.Want, a.Barred, a.Forced = wire.WantStop, true, forced
+	a := locked(r, func() protocol.Assignment { return r.assigned["a"] })
+	a.Want, a.Barred, a.Forced = protocol.WantStop, true, forced
 	r.put(a)
 }
 
 func (r *rig) awaitWithheld(why string) {
 	r.t.Helper()
-	o := r.until("a", "a stop that waits because "+why, func(o wire.Observation) bool {
+	o := r.until("a", "a stop that waits because "+why, func(o protocol.Observation) bool {
 		return o.State != "running" || strings.Contains(o.Withheld, why)
 	})
 	if o.State != "running" {
@@ -102,8 +102,8 @@ func TestALateStopWaitsOutEachLossOfRedis(t *testing.T) {
 	must(t, lease.Release(t.Context()))
 	r.awaitWithheld("the planner has yet to")
 
-	planner := keeper.New(keeper.Config{URL: server.URL, LeaseTTL: 300 * time.Millisecond})
-	planner.Set(hostName, wire.HostCordons{Watches: []wire.LeaseWatch{{Instance: "a", Bar: true}}})
+	planner := cordonsync.New(cordonsync.Config{URL: server.URL, LeaseTTL: 300 * time.Millisecond})
+	planner.Set(hostName, protocol.HostCordons{Watches: []protocol.LeaseWatch{{Instance: "a", Bar: true}}})
 	defer r.background(planner.Run)()
 	equal(t, "the reason once stopped", r.await("a", "stopped").Withheld, "")
 }
@@ -125,6 +125,6 @@ func TestALeaseHoldsBackAStopUnderASoundBarUntilForced(t *testing.T) {
 func TestAStopThatRestsOnNoBarNeedsNoRedis(t *testing.T) {
 	r, server := leasedRig(t)
 	server.Stop()
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	r.await("a", "stopped")
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -17,18 +17,18 @@ func TestAServiceFromAssignmentToWithdrawal(t *testing.T) {
 	spec.Artifact = r.upload(`echo "port $1"; exec sleep 600`)
 	spec.Ports = map[string]manifest.Port{"http": {}}
 
-	r.put(r.assignment("a", spec, wire.WantPrepare))
+	r.put(r.assignment("a", spec, protocol.WantPrepare))
 	equal(t, "runs while prepared", r.await("a", "prepared").Run, 0)
 
-	r.want("a", wire.WantRun)
+	r.want("a", protocol.WantRun)
 	running := r.await("a", "running")
 	equal(t, "address", running.Addresses["http"], "127.0.0.1:"+r.awaitLine("a", "port "))
-	target := func() wire.Target { return locked(r, func() wire.Target { return r.targets["a"] }) }
+	target := func() protocol.Target { return locked(r, func() protocol.Target { return r.targets["a"] }) }
 	bustest.Eventually(t, "the target", func() bool { return target().State == "running" })
 	equal(t, "the target's addresses", target().Addresses, running.Addresses)
-	equal(t, "serving", r.judge("a", wire.Verdict{Health: events.Healthy, Run: 1, Started: true}).Serving(), true)
+	equal(t, "serving", r.judge("a", protocol.Verdict{Health: events.Healthy, Run: 1, Started: true}).Serving(), true)
 
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	stopped := r.await("a", "stopped")
 	if !gone(running.PID) || stopped.PID != 0 || stopped.Killed || stopped.Failures != 0 {
 		t.Errorf("after the stop: %+v", stopped)
@@ -49,10 +49,10 @@ func TestAServiceFromAssignmentToWithdrawal(t *testing.T) {
 
 func TestWhatNeverStartedStopsAtOnce(t *testing.T) {
 	r := newRig(t)
-	r.put(r.assignment("prepared", service("sleep 600"), wire.WantPrepare))
+	r.put(r.assignment("prepared", service("sleep 600"), protocol.WantPrepare))
 	r.await("prepared", "prepared")
-	r.want("prepared", wire.WantStop)
-	r.put(r.assignment("unheard-of", service("sleep 600"), wire.WantStop))
+	r.want("prepared", protocol.WantStop)
+	r.put(r.assignment("unheard-of", service("sleep 600"), protocol.WantStop))
 
 	for _, id := range []string{"prepared", "unheard-of"} {
 		equal(t, "runs of "+id, r.await(id, "stopped").Run, 0)
@@ -79,7 +79,7 @@ func TestAJobThatIsAssignedAgainDoesNotRunAgain(t *testing.T) {
 	r.run("a", job("echo ran"))
 	r.await("a", "exited")
 	r.forget("a")
-	r.want("a", wire.WantRun)
+	r.want("a", protocol.WantRun)
 	r.await("a", "stopped")
 	equal(t, "output", r.lines("a"), []string{"ran"})
 }
@@ -88,10 +88,10 @@ func TestABadVerdictBringsTheLastLines(t *testing.T) {
 	r := newRig(t)
 	r.run("a", service("echo first; cue more; echo second; sleep 600"))
 	r.awaitLine("a", "first")
-	equal(t, "when refused", r.judge("a", wire.Verdict{Health: events.Healthy, Run: 1, Refused: "404"}).Logs, []string{"first"})
+	equal(t, "when refused", r.judge("a", protocol.Verdict{Health: events.Healthy, Run: 1, Refused: "404"}).Logs, []string{"first"})
 	r.cue("more")
 	r.awaitLine("a", "second")
-	equal(t, "when unhealthy", r.judge("a", wire.Verdict{Health: events.Unhealthy, Run: 1}).Logs, []string{"first", "second"})
+	equal(t, "when unhealthy", r.judge("a", protocol.Verdict{Health: events.Unhealthy, Run: 1}).Logs, []string{"first", "second"})
 }
 
 func TestTheHostSaysWhenItsCheckerIsSilent(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 func TestLogsComeInPagesThatJoinUp(t *testing.T) {
@@ -16,7 +16,7 @@ func TestLogsComeInPagesThatJoinUp(t *testing.T) {
 		r.run(id, job("seq "+strconv.Itoa(count)))
 		r.await(id, "exited")
 	}
-	request := wire.LogsRequest{Tail: count, After: map[string]int64{}}
+	request := protocol.LogsRequest{Tail: count, After: map[string]int64{}}
 	read := map[string]int{}
 	for more := true; more; {
 		reply := r.logs(request)
@@ -40,9 +40,9 @@ func TestLogsAreBoundedOnDisk(t *testing.T) {
 	files, err := os.ReadDir(r.path("instances", "a", "logs"))
 	must(t, err)
 	equal(t, "files", len(files), 2)
-	equal(t, "the tail", r.logs(wire.LogsRequest{Tail: 1}).Chunks[0].Lines, []string{"last"})
+	equal(t, "the tail", r.logs(protocol.LogsRequest{Tail: 1}).Chunks[0].Lines, []string{"last"})
 	// No byte is larger in JSON than a NUL.
-	equal(t, "more follows the fullest reply", r.logs(wire.LogsRequest{Tail: 1000}).More, true)
+	equal(t, "more follows the fullest reply", r.logs(protocol.LogsRequest{Tail: 1000}).More, true)
 }
 
 func TestOutputThatCannotBeStoredHoldsNothingUp(t *testing.T) {
@@ -58,5 +58,5 @@ func TestOutputThatCannotBeStoredHoldsNothingUp(t *testing.T) {
 	must(t, os.Mkdir(logs, 0o700))
 	r.cue("finish")
 	r.await("a", "exited")
-	mentions(t, r.logs(wire.LogsRequest{Tail: 100000}).Chunks[0].Lines[0], "bytes of output could not be stored")
+	mentions(t, r.logs(protocol.LogsRequest{Tail: 100000}).Chunks[0].Lines[0], "bytes of output could not be stored")
 }

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -25,13 +25,13 @@ func TestHowRunsEnd(t *testing.T) {
 
 	for id, c := range map[string]struct {
 		spec manifest.Resource
-		want wire.Observation
+		want protocol.Observation
 	}{
-		"job-passes":    {job("echo fine"), wire.Observation{State: "exited", ExitCode: new(0)}},
-		"job-fails":     {job("echo oh; echo no >&2; exit 3"), wire.Observation{State: "failed", Failures: 1, Error: "exited with code 3", ExitCode: new(3), Logs: []string{"oh", "no"}}},
-		"job-times-out": {slow, wire.Observation{State: "failed", Failures: 1, Error: "it ran past its timeout of 50ms", ExitCode: new(143)}},
-		"killed":        {once("kill -KILL $$"), wire.Observation{State: "failed", Failures: 1, Error: "killed by signal KILL", ExitCode: new(137)}},
-		"exits-early":   {once("true"), wire.Observation{State: "failed", Failures: 1, Error: "exited with code 0 before it passed startup", ExitCode: new(0)}},
+		"job-passes":    {job("echo fine"), protocol.Observation{State: "exited", ExitCode: new(0)}},
+		"job-fails":     {job("echo oh; echo no >&2; exit 3"), protocol.Observation{State: "failed", Failures: 1, Error: "exited with code 3", ExitCode: new(3), Logs: []string{"oh", "no"}}},
+		"job-times-out": {slow, protocol.Observation{State: "failed", Failures: 1, Error: "it ran past its timeout of 50ms", ExitCode: new(143)}},
+		"killed":        {once("kill -KILL $$"), protocol.Observation{State: "failed", Failures: 1, Error: "killed by signal KILL", ExitCode: new(137)}},
+		"exits-early":   {once("true"), protocol.Observation{State: "failed", Failures: 1, Error: "exited with code 0 before it passed startup", ExitCode: new(0)}},
 	} {
 		r.run(id, c.spec)
 		c.want.Run = 1
@@ -44,7 +44,7 @@ func TestACrashedServiceRestartsOnItsPorts(t *testing.T) {
 	spec := service(`echo "$PORT"; exit 3`)
 	spec.Ports = map[string]manifest.Port{"http": {}}
 	r.run("a", spec)
-	o := r.until("a", "three failures", func(o wire.Observation) bool { return o.Failures >= 3 })
+	o := r.until("a", "three failures", func(o protocol.Observation) bool { return o.Failures >= 3 })
 	port := strings.TrimPrefix(o.Addresses["http"], "127.0.0.1:")
 	equal(t, "output", o.Logs[:3], []string{port, port, port})
 	equal(t, "error", o.Error, "exited with code 3")
@@ -57,10 +57,10 @@ func TestACleanExitAfterStartupIsNoFailure(t *testing.T) {
 		spec.Restart = restart
 		r.run(id, spec)
 		r.await(id, "running")
-		r.judge(id, wire.Verdict{Health: events.Healthy, Run: 1, Started: true})
+		r.judge(id, protocol.Verdict{Health: events.Healthy, Run: 1, Started: true})
 		r.cue(id)
 	}
-	again := r.until("always", "a second run", func(o wire.Observation) bool { return o.Run == 2 })
+	again := r.until("always", "a second run", func(o protocol.Observation) bool { return o.Run == 2 })
 	equal(t, "failures", again.Failures+r.await("on-failure", "exited").Failures, 0)
 	equal(t, "the new run is serving", again.Serving(), false)
 }
@@ -75,7 +75,7 @@ func TestRestartsNeedNoNATS(t *testing.T) {
 	bustest.Eventually(t, "the restart", func() bool { return exists(filepath.Join(r.shared, "restarted")) })
 	r.server.Resume()
 
-	r.until("a", "the second run", func(o wire.Observation) bool { return o.Run == 2 })
+	r.until("a", "the second run", func(o protocol.Observation) bool { return o.Run == 2 })
 	equal(t, "the last event", r.changes(5)[4].ID, "a-state-5")
 }
 
@@ -93,11 +93,11 @@ func TestEvidenceIsBounded(t *testing.T) {
 
 func TestNothingStartsUnrecorded(t *testing.T) {
 	r := newRig(t)
-	r.put(r.assignment("a", service("sleep 600"), wire.WantPrepare))
+	r.put(r.assignment("a", service("sleep 600"), protocol.WantPrepare))
 	r.await("a", "prepared")
 
 	must(t, os.Rename(r.path("records"), r.path("elsewhere")))
-	r.want("a", wire.WantRun)
+	r.want("a", protocol.WantRun)
 	o := r.awaitFailure("a")
 	mentions(t, o.Error, "saving a")
 	equal(t, "runs", o.Run, 0)

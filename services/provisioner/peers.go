@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // peerVariables returns what each ${resources.…} of an instance stands for, up to
 // the first host that has no usable address.
-func (h *host) peerVariables(a wire.Assignment) (variables, error) {
+func (h *host) peerVariables(a protocol.Assignment) (variables, error) {
 	v := variables{}
 	for input, value := range a.Inputs {
 		v[inputVariable(input)] = value
@@ -45,7 +45,7 @@ var plainWord = regexp.MustCompile(`^[\w./:@%+=,-]*$`)
 
 // checkInputs bars a run whose shell would take an output for more than text.
 // Outputs come from elsewhere, and whoever wrote the command has not seen them.
-func checkInputs(a wire.Assignment) error {
+func checkInputs(a protocol.Assignment) error {
 	for _, input := range slices.Sorted(maps.Keys(a.Inputs)) {
 		reference := "${" + inputVariable(input) + "}"
 		if strings.Contains(a.Spec.Command.Shell+a.Spec.Entrypoint.Shell, reference) && !plainWord.MatchString(a.Inputs[input]) {

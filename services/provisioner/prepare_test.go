@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -67,7 +67,7 @@ func TestAStopInterruptsAFetch(t *testing.T) {
 		return false
 	}))
 	<-asked
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	equal(t, "failures", r.await("a", "stopped").Failures, 0)
 }
 
@@ -84,7 +84,7 @@ func TestFaultsThatShowWhilePreparing(t *testing.T) {
 	} {
 		spec := service("true")
 		c.spoil(&spec)
-		r.put(r.assignment(id, spec, wire.WantPrepare))
+		r.put(r.assignment(id, spec, protocol.WantPrepare))
 		o := r.awaitFailure(id)
 		equal(t, "the state of "+id, o.State, "fetching")
 		mentions(t, o.Error, c.want...)
@@ -120,7 +120,7 @@ func TestAPortThatAnotherProgramHasShowsAtOnce(t *testing.T) {
 	must(t, err)
 	address, spec := listener.Addr().String(), service("true")
 	spec.Ports = map[string]manifest.Port{"http": {Port: listener.Addr().(*net.TCPAddr).Port}}
-	r.put(r.assignment("a", spec, wire.WantPrepare))
+	r.put(r.assignment("a", spec, protocol.WantPrepare))
 	o := r.awaitFailure("a")
 	equal(t, "the state", o.State, "fetching")
 	mentions(t, o.Error, address+" is already in use")

@@ -19,14 +19,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/identity"
-	"github.com/drover-fleet/drover/internal/ledger"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/names"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/host/ledger"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/telemetry"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/wire"
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
@@ -93,7 +92,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := dirlock.Lock(h.Dir)
+	unlock, err := disk.Lock(h.Dir)
 	if err != nil {
 		return err
 	}
@@ -107,7 +106,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer h.releasePorts()
 	if h.Identity == "" {
-		if h.Identity, err = identity.Load(h.Dir); err != nil {
+		if h.Identity, err = disk.Identity(h.Dir); err != nil {
 			return err
 		}
 	}
@@ -134,7 +133,7 @@ func newHost(config Config) (_ *host, err error) {
 	h := &host{
 		Config:       config,
 		artifacts:    cache.New(filepath.Join(config.Dir, "artifacts"), config.Conn.JetStream, config.MinFreeDisk),
-		observations: link.NewFeed[wire.Observation](),
+		observations: link.NewFeed[protocol.Observation](),
 		checker:      newChecker(),
 		instances:    map[string]*instance{},
 		drivers:      map[string]driver.Driver{},
@@ -178,7 +177,7 @@ func (h *host) restore(ctx context.Context) error {
 func (h *host) serve(ctx context.Context) error {
 	nc := h.Conn.NATS
 	requests := &desk{nc: nc}
-	sessions := &session.Table{Run: h.runSession, Patience: wire.SessionPatience}
+	sessions := &session.Table{Run: h.runSession, Patience: protocol.SessionPatience}
 	defer sessions.Wait()
 	defer requests.close()
 	defer h.tending.Wait()
@@ -187,17 +186,17 @@ func (h *host) serve(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 
 	// A restored planner asks this before it admits anybody.
-	if err := answer(ctx, requests, wire.SubjectHoldings(h.Host), h.answerHoldings); err != nil {
+	if err := answer(ctx, requests, bus.SubjectHoldings(h.Host), h.answerHoldings); err != nil {
 		return err
 	}
 	admit := sync.OnceFunc(func() {
 		err := errors.Join(
-			answer(ctx, requests, wire.CheckerLink(h.Host).Subject, h.answerChecker),
-			answer(ctx, requests, wire.SubjectExec(h.Host), h.answerExec),
-			answer(ctx, requests, wire.SubjectLogs(h.Host), h.answerLogs),
-			answer(ctx, requests, wire.SubjectResolve(h.Host), h.answerResolve),
-			answer(ctx, requests, wire.SubjectSurvey(h.Host), h.answerSurvey),
-			answer(ctx, requests, wire.SubjectSession(h.Host), sessions.Answer),
+			answer(ctx, requests, link.Checker(h.Host).Subject, h.answerChecker),
+			answer(ctx, requests, bus.SubjectExec(h.Host), h.answerExec),
+			answer(ctx, requests, bus.SubjectLogs(h.Host), h.answerLogs),
+			answer(ctx, requests, bus.SubjectResolve(h.Host), h.answerResolve),
+			answer(ctx, requests, bus.SubjectSurvey(h.Host), h.answerSurvey),
+			answer(ctx, requests, bus.SubjectSession(h.Host), sessions.Answer),
 		)
 		if err != nil {
 			g.Go(func() error { return err })
@@ -212,10 +211,10 @@ func (h *host) serve(ctx context.Context) error {
 	}
 
 	ready := h.Ready
-	planner := link.Client[wire.HostInfo, wire.Observation, wire.Assignment]{
-		Link: wire.HostLink(h.Host), Hello: h.info, Feed: h.observations, Log: h.Log,
-		Final: func(refusal bus.RemoteError) bool { return strings.HasPrefix(refusal.Error(), wire.NameTaken) },
-		Receive: func(changes link.Changes[wire.Assignment]) {
+	planner := link.Client[protocol.HostInfo, protocol.Observation, protocol.Assignment]{
+		Link: link.Host(h.Host), Hello: h.info, Feed: h.observations, Log: h.Log,
+		Final: func(refusal bus.RemoteError) bool { return strings.HasPrefix(refusal.Error(), protocol.NameTaken) },
+		Receive: func(changes link.Changes[protocol.Assignment]) {
 			admit()
 			h.receive(ctx, changes)
 			if changes.Complete && ready != nil {
@@ -241,8 +240,8 @@ func (h *host) serve(ctx context.Context) error {
 	return g.Wait()
 }
 
-func (h *host) info() wire.HostInfo {
-	return wire.HostInfo{
+func (h *host) info() protocol.HostInfo {
+	return protocol.HostInfo{
 		Identity: h.Identity, Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, TunnelKey: h.tunnelKey,
 		Version: version.String(), NoChecker: h.checker.silent(), CPUs: h.CPUs, Memory: h.Memory, GPUs: *h.GPUs,
 	}

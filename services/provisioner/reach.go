@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/drover-fleet/drover/internal/probe"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/probe"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -77,7 +77,7 @@ func (r reach) verify(ctx context.Context, action manifest.Verify) error {
 
 // exec fails unless the command exits with 0, and reports whether it ran to its end.
 func (r reach) exec(ctx context.Context, command manifest.Command, timeout manifest.Duration) (ran bool, err error) {
-	reply, err := r.host.exec(ctx, r.record, wire.ExecRequest{Command: command, Timeout: timeout.Std()})
+	reply, err := r.host.exec(ctx, r.record, protocol.ExecRequest{Command: command, Timeout: timeout.Std()})
 	return err == nil, r.quoter().JudgeExec(command, reply, err)
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -20,8 +20,8 @@ const (
 // A record is all that a host keeps of an instance. Its maps and slices are
 // replaced and never changed, so that a copy is safe to share.
 type record struct {
-	Assignment wire.Assignment  `json:"assignment"`
-	Observed   wire.Observation `json:"observed"`
+	Assignment protocol.Assignment  `json:"assignment"`
+	Observed   protocol.Observation `json:"observed"`
 	// Transitions counts the changes of state, and numbers their events.
 	Transitions int            `json:"transitions"`
 	Ports       map[string]int `json:"ports,omitempty"`
@@ -43,8 +43,8 @@ type record struct {
 	RetiredAt  time.Time `json:"retired_at,omitzero"`
 }
 
-func newRecord(assignment wire.Assignment) record {
-	return record{Assignment: assignment, Observed: wire.Observation{State: events.InstancePending}, CreatedAt: time.Now()}
+func newRecord(assignment protocol.Assignment) record {
+	return record{Assignment: assignment, Observed: protocol.Observation{State: events.InstancePending}, CreatedAt: time.Now()}
 }
 
 func (r *record) job() bool { return r.Assignment.Spec.Kind == manifest.Job }
@@ -124,9 +124,9 @@ func (r *record) listensOn(name string) int {
 	return cmp.Or(r.Assignment.Spec.Ports[name].Port, r.Ports[name])
 }
 
-func (r *record) target() wire.Target {
+func (r *record) target() protocol.Target {
 	a, o := r.Assignment, r.Observed
-	return wire.Target{
+	return protocol.Target{
 		Instance: a.Instance, App: a.App, Resource: a.Resource, Release: a.Release, TraceParent: a.TraceParent, Spec: a.Spec, Temporary: a.Temporary,
 		State: o.State, Run: o.Run, Addresses: o.Addresses, StartedAt: r.StartedAt, Failures: o.Failures, Error: o.Error,
 		Remote: o.Remote,

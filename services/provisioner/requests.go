@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -26,16 +26,16 @@ func (h *host) running(id string) (record, error) {
 	return *shown, nil
 }
 
-func (h *host) answerExec(ctx context.Context, request wire.ExecRequest) (wire.ExecReply, error) {
+func (h *host) answerExec(ctx context.Context, request protocol.ExecRequest) (protocol.ExecReply, error) {
 	r, err := h.running(request.Instance)
 	if err != nil {
-		return wire.ExecReply{}, err
+		return protocol.ExecReply{}, err
 	}
 	return h.exec(ctx, r, request)
 }
 
 // runSession runs an operator's command, exactly as it was typed.
-func (h *host) runSession(ctx context.Context, open wire.SessionRequest, streams driver.Streams) (int, error) {
+func (h *host) runSession(ctx context.Context, open protocol.SessionRequest, streams driver.Streams) (int, error) {
 	r, err := h.running(open.Instance)
 	if err != nil {
 		return 0, err
@@ -53,10 +53,10 @@ func (h *host) runSession(ctx context.Context, open wire.SessionRequest, streams
 }
 
 // exec runs a command beside the instance that r describes.
-func (h *host) exec(ctx context.Context, r record, request wire.ExecRequest) (wire.ExecReply, error) {
+func (h *host) exec(ctx context.Context, r record, request protocol.ExecRequest) (protocol.ExecReply, error) {
 	resolved, err := h.resolve(r)
 	if err != nil {
-		return wire.ExecReply{}, err
+		return protocol.ExecReply{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, request.Timeout, fmt.Errorf("the command did not finish within %s, and was killed", request.Timeout))
 	defer cancel()
@@ -64,7 +64,7 @@ func (h *host) exec(ctx context.Context, r record, request wire.ExecRequest) (wi
 }
 
 // answerLogs gives every instance that has run a chunk, if only for its position.
-func (h *host) answerLogs(ctx context.Context, request wire.LogsRequest) (wire.LogsReply, error) {
+func (h *host) answerLogs(ctx context.Context, request protocol.LogsRequest) (protocol.LogsReply, error) {
 	var records []*record
 	for _, in := range h.all() {
 		r := in.shown.Load()
@@ -75,7 +75,7 @@ func (h *host) answerLogs(ctx context.Context, request wire.LogsRequest) (wire.L
 	}
 	slices.SortFunc(records, func(a, b *record) int { return a.CreatedAt.Compare(b.CreatedAt) })
 
-	var reply wire.LogsReply
+	var reply protocol.LogsReply
 	room := logsPerReply
 	for _, r := range records {
 		id := r.Assignment.Instance
@@ -90,7 +90,7 @@ func (h *host) answerLogs(ctx context.Context, request wire.LogsRequest) (wire.L
 		for _, line := range page.Lines {
 			room -= len(line) + 1
 		}
-		reply.Chunks = append(reply.Chunks, wire.LogChunk{Instance: id, Lines: page.Lines, Position: page.Position})
+		reply.Chunks = append(reply.Chunks, protocol.LogChunk{Instance: id, Lines: page.Lines, Position: page.Position})
 		reply.More = reply.More || page.More
 	}
 	return reply, nil

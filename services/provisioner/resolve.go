@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/probe"
-	"github.com/drover-fleet/drover/internal/secret"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/probe"
+	"github.com/drover-fleet/drover/internal/host/secret"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -62,7 +62,7 @@ func (h *host) resolve(r record) (driver.Instance, error) {
 }
 
 // checkStart bars a run that lacks something which its spec asks for.
-func (h *host) checkStart(a wire.Assignment) error {
+func (h *host) checkStart(a protocol.Assignment) error {
 	if len(a.GPUs) != a.Spec.GPUs {
 		return fmt.Errorf("it needs %d GPUs, and was assigned %d", a.Spec.GPUs, len(a.GPUs))
 	}

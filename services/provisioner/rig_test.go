@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 const (
@@ -54,16 +54,16 @@ type rig struct {
 	// stop is nil while the provisioner is down.
 	stop func()
 
-	assignments *link.Feed[wire.Assignment]
-	verdicts    *link.Feed[wire.Verdict]
+	assignments *link.Feed[protocol.Assignment]
+	verdicts    *link.Feed[protocol.Verdict]
 	stopChecker func()
 
 	mu       sync.Mutex
-	info     wire.HostInfo
-	assigned map[string]wire.Assignment
-	observed map[string]wire.Observation
-	history  []wire.Observation
-	targets  map[string]wire.Target
+	info     protocol.HostInfo
+	assigned map[string]protocol.Assignment
+	observed map[string]protocol.Observation
+	history  []protocol.Observation
+	targets  map[string]protocol.Target
 }
 
 func newRig(t *testing.T, options ...func(*Config)) *rig {
@@ -73,8 +73,8 @@ func newRig(t *testing.T, options ...func(*Config)) *rig {
 	must(t, err)
 	r := &rig{
 		t: t, server: bustest.Start(t), shared: t.TempDir(),
-		assignments: link.NewFeed[wire.Assignment](), verdicts: link.NewFeed[wire.Verdict](),
-		assigned: map[string]wire.Assignment{}, observed: map[string]wire.Observation{}, targets: map[string]wire.Target{},
+		assignments: link.NewFeed[protocol.Assignment](), verdicts: link.NewFeed[protocol.Verdict](),
+		assigned: map[string]protocol.Assignment{}, observed: map[string]protocol.Observation{}, targets: map[string]protocol.Target{},
 	}
 	r.conn = r.server.Connect()
 	r.config = Config{
@@ -135,17 +135,17 @@ func (r *rig) close() {
 	}
 	defer r.stopChecker()
 	defer r.stop()
-	for id, a := range locked(r, func() map[string]wire.Assignment { return r.assigned }) {
-		a.Want, a.Patient, a.Barred, a.Spec.Stop.Grace = wire.WantStop, false, false, duration(0)
+	for id, a := range locked(r, func() map[string]protocol.Assignment { return r.assigned }) {
+		a.Want, a.Patient, a.Barred, a.Spec.Stop.Grace = protocol.WantStop, false, false, duration(0)
 		r.put(a)
 		r.await(id, "stopped")
 	}
 }
 
 func (r *rig) playPlanner() {
-	var mirror link.Mirror[wire.Observation]
-	_, err := bus.Handle(r.conn.NATS, wire.HostLink(hostName).Subject,
-		func(in bus.Incoming[link.Request[wire.HostInfo, wire.Observation], link.Reply[wire.Assignment]]) {
+	var mirror link.Mirror[protocol.Observation]
+	_, err := bus.Handle(r.conn.NATS, link.Host(hostName).Subject,
+		func(in bus.Incoming[link.Request[protocol.HostInfo, protocol.Observation], link.Reply[protocol.Assignment]]) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.info = in.Request.Hello
@@ -154,15 +154,15 @@ func (r *rig) playPlanner() {
 			for _, o := range changes.Put {
 				r.history = append(r.history, o)
 			}
-			in.Reply(link.Reply[wire.Assignment]{Page: r.assignments.Since(in.Request.Seen), Seen: mirror.Cursor(), Heartbeat: 200 * time.Millisecond})
+			in.Reply(link.Reply[protocol.Assignment]{Page: r.assignments.Since(in.Request.Seen), Seen: mirror.Cursor(), Heartbeat: 200 * time.Millisecond})
 		})
 	must(r.t, err)
 }
 
 func (r *rig) playChecker() {
-	client := link.Client[struct{}, wire.Verdict, wire.Target]{
-		Link: wire.CheckerLink(hostName), Hello: func() struct{} { return struct{}{} }, Feed: r.verdicts, Log: r.config.Log,
-		Receive: func(changes link.Changes[wire.Target]) {
+	client := link.Client[struct{}, protocol.Verdict, protocol.Target]{
+		Link: link.Checker(hostName), Hello: func() struct{} { return struct{}{} }, Feed: r.verdicts, Log: r.config.Log,
+		Receive: func(changes link.Changes[protocol.Target]) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			apply(r.targets, changes)

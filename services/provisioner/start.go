@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/secret"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/secret"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -50,8 +50,8 @@ func (in *instance) adopt(ctx context.Context) {
 		in.follow(ctx, run)
 	case in.live():
 		in.ended(ctx, driver.Exit{Unknown: true})
-	case in.Observed.State != events.InstancePending, a.Want == wire.WantStop:
-	case in.job() && a.Known && a.Want != wire.WantPrepare:
+	case in.Observed.State != events.InstancePending, a.Want == protocol.WantStop:
+	case in.job() && a.Known && a.Want != protocol.WantPrepare:
 		in.block("this host has lost its record of the job, which may have run")
 	default:
 		in.move(events.InstanceFetching, "it was assigned")
@@ -62,10 +62,10 @@ func (in *instance) adopt(ctx context.Context) {
 // saving the record, so a sync ahead of it would only be in its way.
 func (in *instance) dueStep(now time.Time) func(context.Context) {
 	switch state, want := in.Observed.State, in.Assignment.Want; {
-	case !in.adopted || in.keeps() || in.withdrawn || want == wire.WantStop || now.Before(in.RetryAt):
+	case !in.adopted || in.keeps() || in.withdrawn || want == protocol.WantStop || now.Before(in.RetryAt):
 	case state == events.InstanceFetching:
 		return in.prepare
-	case (state == events.InstancePrepared || state == events.InstanceRestarting) && want == wire.WantRun:
+	case (state == events.InstancePrepared || state == events.InstanceRestarting) && want == protocol.WantRun:
 		return in.start
 	}
 	return nil
@@ -104,7 +104,7 @@ func (in *instance) prepare(ctx context.Context) {
 			in.progress, due = *progress.Load(), time.After(progressInterval)
 			in.sync()
 		case <-in.inbox.changed:
-			if in.takeOrders(ctx); in.withdrawn || in.Assignment.Want == wire.WantStop {
+			if in.takeOrders(ctx); in.withdrawn || in.Assignment.Want == protocol.WantStop {
 				cancel()
 			}
 			in.sync()

@@ -12,10 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/artifact"
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -33,32 +34,32 @@ func job(script string) manifest.Resource {
 
 func duration(d time.Duration) *manifest.Duration { return new(manifest.Duration(d)) }
 
-func (r *rig) assignment(id string, spec manifest.Resource, want wire.Want) wire.Assignment {
+func (r *rig) assignment(id string, spec manifest.Resource, want protocol.Want) protocol.Assignment {
 	if spec.Env == nil {
 		spec.Env = map[string]string{"SHARED": r.shared}
 	}
-	return wire.Assignment{Instance: id, App: "shop", Resource: "api", Release: "r-1", Spec: spec, Want: want}
+	return protocol.Assignment{Instance: id, App: "shop", Resource: "api", Release: "r-1", Spec: spec, Want: want}
 }
 
-func (r *rig) put(a wire.Assignment) {
+func (r *rig) put(a protocol.Assignment) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.assigned[a.Instance] = a
 	r.assignments.Put(a.Instance, a)
-	wire.HostLink(hostName).Wake(r.conn.NATS)
+	link.Host(hostName).Wake(r.conn.NATS)
 }
 
-func (r *rig) run(id string, spec manifest.Resource) { r.put(r.assignment(id, spec, wire.WantRun)) }
+func (r *rig) run(id string, spec manifest.Resource) { r.put(r.assignment(id, spec, protocol.WantRun)) }
 
-func (r *rig) want(id string, want wire.Want) {
-	a := locked(r, func() wire.Assignment { return r.assigned[id] })
+func (r *rig) want(id string, want protocol.Want) {
+	a := locked(r, func() protocol.Assignment { return r.assigned[id] })
 	a.Want = want
 	r.put(a)
 }
 
 func (r *rig) withdraw(id string) {
 	r.assignments.Delete(id)
-	wire.HostLink(hostName).Wake(r.conn.NATS)
+	link.Host(hostName).Wake(r.conn.NATS)
 }
 
 func (r *rig) forget(id string) {
@@ -70,13 +71,13 @@ func (r *rig) forget(id string) {
 func (r *rig) cue(name string) { must(r.t, os.WriteFile(filepath.Join(r.shared, name), nil, 0o600)) }
 
 // judge gives a verdict, and waits for it to reach the planner.
-func (r *rig) judge(id string, verdict wire.Verdict) wire.Observation {
+func (r *rig) judge(id string, verdict protocol.Verdict) protocol.Observation {
 	r.t.Helper()
 	r.verdicts.Put(id, verdict)
-	return r.until(id, "the verdict", func(o wire.Observation) bool { return o.Verdict == verdict })
+	return r.until(id, "the verdict", func(o protocol.Observation) bool { return o.Verdict == verdict })
 }
 
-func (r *rig) until(id, what string, holds func(wire.Observation) bool) (o wire.Observation) {
+func (r *rig) until(id, what string, holds func(protocol.Observation) bool) (o protocol.Observation) {
 	r.t.Helper()
 	defer func() {
 		if !holds(o) {
@@ -84,33 +85,33 @@ func (r *rig) until(id, what string, holds func(wire.Observation) bool) (o wire.
 		}
 	}()
 	bustest.Eventually(r.t, id+": "+what, func() bool {
-		o = locked(r, func() wire.Observation { return r.observed[id] })
+		o = locked(r, func() protocol.Observation { return r.observed[id] })
 		return holds(o)
 	})
 	return o
 }
 
-func (r *rig) await(id string, state events.InstanceState) wire.Observation {
+func (r *rig) await(id string, state events.InstanceState) protocol.Observation {
 	r.t.Helper()
-	return r.until(id, "state "+string(state), func(o wire.Observation) bool { return o.State == state })
+	return r.until(id, "state "+string(state), func(o protocol.Observation) bool { return o.State == state })
 }
 
-func (r *rig) awaitFailure(id string) wire.Observation {
+func (r *rig) awaitFailure(id string) protocol.Observation {
 	r.t.Helper()
-	return r.until(id, "a failure", func(o wire.Observation) bool { return o.Failures > 0 })
+	return r.until(id, "a failure", func(o protocol.Observation) bool { return o.Failures > 0 })
 }
 
-func (r *rig) logs(request wire.LogsRequest) wire.LogsReply {
+func (r *rig) logs(request protocol.LogsRequest) protocol.LogsReply {
 	r.t.Helper()
 	request.App, request.Resource = "shop", "api"
-	reply, err := bus.Call[wire.LogsReply](r.t.Context(), r.conn.NATS, wire.SubjectLogs(hostName), request)
+	reply, err := bus.Call[protocol.LogsReply](r.t.Context(), r.conn.NATS, bus.SubjectLogs(hostName), request)
 	must(r.t, err)
 	return reply
 }
 
 func (r *rig) lines(id string) (lines []string) {
 	r.t.Helper()
-	for _, chunk := range r.logs(wire.LogsRequest{Instance: id, Tail: 1000}).Chunks {
+	for _, chunk := range r.logs(protocol.LogsRequest{Instance: id, Tail: 1000}).Chunks {
 		lines = append(lines, chunk.Lines...)
 	}
 	return lines
@@ -135,9 +136,9 @@ func (r *rig) awaitPID(id, prefix string) int {
 	return pid
 }
 
-func (r *rig) exec(id, script string, timeout time.Duration) (wire.ExecReply, error) {
-	request := wire.ExecRequest{Instance: id, Command: manifest.Command{Shell: prelude + script}, Timeout: timeout}
-	return bus.Call[wire.ExecReply](r.t.Context(), r.conn.NATS, wire.SubjectExec(hostName), request)
+func (r *rig) exec(id, script string, timeout time.Duration) (protocol.ExecReply, error) {
+	request := protocol.ExecRequest{Instance: id, Command: manifest.Command{Shell: prelude + script}, Timeout: timeout}
+	return bus.Call[protocol.ExecReply](r.t.Context(), r.conn.NATS, bus.SubjectExec(hostName), request)
 }
 
 // changes returns the first n events about instances.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -16,7 +16,7 @@ func TestAShellsWholeGroupIsSignalledAndAwaited(t *testing.T) {
 	r := newRig(t)
 	r.run("a", service("("+patient+") & wait"))
 	r.awaitLine("a", "ready")
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	r.awaitLine("a", "signalled")
 	r.await("a", "stopping")
 
@@ -33,7 +33,7 @@ func TestAProgramsChildrenAreSignalledOnceItHasGone(t *testing.T) {
 	spec.Command, spec.Stop.Signal = manifest.Command{Args: spec.Command.Argv()}, "USR1"
 	r.run("a", spec)
 	r.awaitLine("a", "ready")
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	r.awaitLine("a", "leader signalled")
 
 	r.cue("finish")
@@ -47,7 +47,7 @@ func TestWhatOutlastsItsGraceIsKilled(t *testing.T) {
 	spec.Stop.Grace = duration(100 * time.Millisecond)
 	r.run("a", spec)
 	child := r.awaitPID("a", "child ")
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	if o := r.await("a", "stopped"); !o.Killed || o.Failures != 0 || !gone(child) {
 		t.Errorf("got %+v, and the child is gone: %t", o, gone(child))
 	}
@@ -57,11 +57,11 @@ func TestAStopIsSentOnceAndNeverTakenBack(t *testing.T) {
 	r := newRig(t)
 	r.run("a", service(patient))
 	r.awaitLine("a", "ready")
-	r.want("a", wire.WantStop)
+	r.want("a", protocol.WantStop)
 	r.awaitLine("a", "signalled")
 
-	r.whileDown(func() { r.want("a", wire.WantRun) })
-	equal(t, "state", r.judge("a", wire.Verdict{Health: events.Healthy, Run: 1}).State, "stopping")
+	r.whileDown(func() { r.want("a", protocol.WantRun) })
+	equal(t, "state", r.judge("a", protocol.Verdict{Health: events.Healthy, Run: 1}).State, "stopping")
 	r.cue("finish")
 	equal(t, "runs", r.await("a", "stopped").Run, 1)
 	equal(t, "output", r.lines("a"), []string{"ready", "signalled", "finished"})

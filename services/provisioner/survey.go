@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-fleet/drover/internal/secret"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/secret"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
 // answerSurvey says what the host has of a rehearsal's temporary app.
-func (h *host) answerSurvey(ctx context.Context, request wire.SurveyRequest) (reply wire.SurveyReply, err error) {
+func (h *host) answerSurvey(ctx context.Context, request protocol.SurveyRequest) (reply protocol.SurveyReply, err error) {
 	causes := map[string]error{}
 	if request.Sweep {
 		for _, old := range h.claimRetired(request.App) {

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/tunnel"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/host/tunnel"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -43,7 +42,7 @@ func (h *host) awaitTunnels(ctx context.Context, spec manifest.Resource) error {
 	defer cancel()
 	cause := fmt.Errorf("its tunnel service does not answer; start it with `drover serve tunnel --host %s`", h.Host)
 	for {
-		_, err := bus.Call[struct{}](ctx, h.Conn.NATS, wire.SubjectTunnelCheck(h.Host), struct{}{})
+		_, err := bus.Call[struct{}](ctx, h.Conn.NATS, bus.SubjectTunnelCheck(h.Host), struct{}{})
 		if err == nil {
 			return nil
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -22,15 +22,15 @@ func (in *instance) verify(ctx context.Context) {
 	}
 	in.Verifying = asked.ID
 	if in.sync(); in.saveErr != nil {
-		in.Observed.Verified = wire.Verified{ID: asked.ID, Error: "it was not tried: " + in.saveErr.Error()}
+		in.Observed.Verified = protocol.Verified{ID: asked.ID, Error: "it was not tried: " + in.saveErr.Error()}
 		return
 	}
 	run := in.reach()
-	in.verification.begin(ctx, func(ctx context.Context) wire.Verified {
+	in.verification.begin(ctx, func(ctx context.Context) protocol.Verified {
 		if err := run.verify(ctx, asked.Action); err != nil {
-			return wire.Verified{ID: asked.ID, Error: err.Error()}
+			return protocol.Verified{ID: asked.ID, Error: err.Error()}
 		}
-		return wire.Verified{ID: asked.ID}
+		return protocol.Verified{ID: asked.ID}
 	})
 }
 
@@ -38,7 +38,7 @@ func (in *instance) verify(ctx context.Context) {
 func (r *record) declineVerification() {
 	if asked := r.Assignment.Verify; asked != nil && asked.ID != r.Verifying {
 		r.Verifying = asked.ID
-		r.Observed.Verified = wire.Verified{ID: asked.ID, Error: fmt.Sprintf("it was not tried, since the instance's state is %s", r.Observed.State)}
+		r.Observed.Verified = protocol.Verified{ID: asked.ID, Error: fmt.Sprintf("it was not tried, since the instance's state is %s", r.Observed.State)}
 	}
 }
 
@@ -47,19 +47,19 @@ const provisionerStopped = "the host's provisioner stopped in the middle of it, 
 // settleVerification fails one that an earlier provisioner did not see through.
 func (r *record) settleVerification() {
 	if r.Verifying != r.Observed.Verified.ID {
-		r.Observed.Verified = wire.Verified{ID: r.Verifying, Error: provisionerStopped}
+		r.Observed.Verified = protocol.Verified{ID: r.Verifying, Error: provisionerStopped}
 	}
 }
 
-func (in *instance) takeVerified(outcome wire.Verified) {
+func (in *instance) takeVerified(outcome protocol.Verified) {
 	in.verification.finish()
 	in.Observed.Verified = outcome
 }
 
 // cutShort takes the outcome of a verification that was called off, and blames a
 // failure on that.
-func (in *instance) cutShort(cause string) func(wire.Verified) {
-	return func(outcome wire.Verified) {
+func (in *instance) cutShort(cause string) func(protocol.Verified) {
+	return func(outcome protocol.Verified) {
 		if outcome.Error != "" {
 			outcome.Error = cause
 		}

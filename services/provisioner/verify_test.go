@@ -4,19 +4,19 @@ import (
 	"os"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 func (r *rig) verify(number int64, action manifest.Verify) {
 	action.Timeout = ample
-	r.change(func(a *wire.Assignment) { a.Verify = &wire.Verification{ID: number, Action: action} })
+	r.change(func(a *protocol.Assignment) { a.Verify = &protocol.Verification{ID: number, Action: action} })
 }
 
 // awaitVerified returns a verification's error.
 func (r *rig) awaitVerified(number int64) string {
 	r.t.Helper()
-	return r.until("a", "a verification", func(o wire.Observation) bool { return o.Verified.ID == number }).Verified.Error
+	return r.until("a", "a verification", func(o protocol.Observation) bool { return o.Verified.ID == number }).Verified.Error
 }
 
 func scripted(text string) manifest.Verify {
@@ -38,8 +38,8 @@ func TestEachVerificationIsTriedOnce(t *testing.T) {
 	r.verify(2, checkout)
 	equal(t, "error", r.awaitVerified(2), "")
 
-	r.whileDown(func() { r.ask(wire.WantRun, false) })
-	equal(t, "outcome", r.awaitWork(wire.WorkOpen, "").Verified, wire.Verified{ID: 2})
+	r.whileDown(func() { r.ask(protocol.WantRun, false) })
+	equal(t, "outcome", r.awaitWork(protocol.WorkOpen, "").Verified, protocol.Verified{ID: 2})
 	r.verify(3, scripted(`echo "$TOKEN"; exit 4`))
 	mentions(t, r.awaitVerified(3), `exit code 4 and "***"`)
 	equal(t, "requests", r.lines("a"), []string{"ready", "POST /cart", "POST /cart"})

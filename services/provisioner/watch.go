@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -72,7 +72,7 @@ func earlier(a, b time.Time) time.Time {
 func (in *instance) steer(ctx context.Context) time.Time {
 	if in.Observed.State == events.InstanceRunning {
 		switch deadline := in.deadline(); {
-		case in.Assignment.Want == wire.WantStop:
+		case in.Assignment.Want == protocol.WantStop:
 			if in.withheld = in.lastLook(ctx); in.withheld != "" {
 				return time.Now().Add(leasePoll)
 			}

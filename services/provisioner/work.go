@@ -3,7 +3,7 @@ package provisioner
 import (
 	"cmp"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -30,54 +30,54 @@ const (
 
 // plan returns the chore that is due, if any, and the state of the instance's
 // work for as long as that chore has found nothing out.
-func (r *record) plan() (due chore, state wire.WorkState, reason string) {
+func (r *record) plan() (due chore, state protocol.WorkState, reason string) {
 	a, drain := r.Assignment, r.Assignment.Spec.Drain
-	stopping := a.Want == wire.WantStop || r.Observed.State == events.InstanceStopping
+	stopping := a.Want == protocol.WantStop || r.Observed.State == events.InstanceStopping
 	if !r.live() {
 		switch {
-		case r.over() || a.Want != wire.WantRun:
-			return noChore, wire.WorkGone, ""
+		case r.over() || a.Want != protocol.WantRun:
+			return noChore, protocol.WorkGone, ""
 		case a.Quiet && (drain.Quiet != nil || drain.Busy != nil):
-			return noChore, wire.WorkUnknown, "it is about to be started"
+			return noChore, protocol.WorkUnknown, "it is about to be started"
 		}
 	}
 
 	if !a.Quiet {
 		switch {
 		case r.Hush == notHushed:
-			return noChore, wire.WorkOpen, ""
+			return noChore, protocol.WorkOpen, ""
 		case stopping:
-			return noChore, wire.WorkQuiet, "it has been told to stop"
+			return noChore, protocol.WorkQuiet, "it has been told to stop"
 		case drain.Resume == nil:
-			return noChore, wire.WorkQuiet, "it was sent quiet, and has no resume hook"
+			return noChore, protocol.WorkQuiet, "it was sent quiet, and has no resume hook"
 		}
-		return sendResume, wire.WorkQuiet, "its resume hook has yet to succeed"
+		return sendResume, protocol.WorkQuiet, "its resume hook has yet to succeed"
 	}
 
 	switch settled := drain.Quiet == nil || r.Hush == hushed; {
 	case settled && drain.Busy == nil:
-		return noChore, wire.WorkIdle, ""
+		return noChore, protocol.WorkIdle, ""
 	case settled:
-		return readBusy, wire.WorkUnknown, "its busy probe has yet to answer"
+		return readBusy, protocol.WorkUnknown, "its busy probe has yet to answer"
 	case stopping:
 		// Many programs take a second signal as an order to drop their work.
-		return noChore, wire.WorkUnknown, "it was told to stop before its quiet hook succeeded"
-	case a.Want == wire.WantRun && !r.passedStartup():
+		return noChore, protocol.WorkUnknown, "it was told to stop before its quiet hook succeeded"
+	case a.Want == protocol.WantRun && !r.passedStartup():
 		// A process may not have its handlers yet.
-		return noChore, wire.WorkUnknown, "its quiet hook waits for it to pass startup"
+		return noChore, protocol.WorkUnknown, "its quiet hook waits for it to pass startup"
 	}
-	return sendQuiet, wire.WorkUnknown, "its quiet hook has yet to succeed"
+	return sendQuiet, protocol.WorkUnknown, "its quiet hook has yet to succeed"
 }
 
 // work answers the assignment's round. It is never stored: what an earlier
 // provisioner found out says nothing of the present.
-func (in *instance) work() wire.Work {
+func (in *instance) work() protocol.Work {
 	round := in.Assignment.Round
 	if round == 0 {
-		return wire.Work{}
+		return protocol.Work{}
 	}
 	if !in.adopted {
-		return wire.Work{Round: round, State: wire.WorkUnknown, Reason: "its host has yet to find its process"}
+		return protocol.Work{Round: round, State: protocol.WorkUnknown, Reason: "its host has yet to find its process"}
 	}
 	if in.keeps() {
 		return in.remoteWork()
@@ -86,5 +86,5 @@ func (in *instance) work() wire.Work {
 	if last := in.finding; last.answers(due, in.Assignment.Spec.Drain) {
 		round, state, reason = last.round, cmp.Or(last.state, state), last.reason
 	}
-	return wire.Work{Round: round, State: state, Reason: reason}
+	return protocol.Work{Round: round, State: state, Reason: reason}
 }

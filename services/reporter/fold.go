@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/format"
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/internal/telemetry"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/format"
-	"github.com/drover-fleet/drover/internal/objects"
-	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/storage/objects"
+	"github.com/drover-fleet/drover/internal/storage/report"
 )
 
 func TestANewerReportIsLeftAsItIs(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/objects"
+	"github.com/drover-fleet/drover/internal/storage/objects"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

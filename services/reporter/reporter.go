@@ -17,11 +17,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/objects"
+	"github.com/drover-fleet/drover/internal/bus/wait"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/objects"
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/wait"
-	"github.com/drover-fleet/drover/internal/wire"
 )
 
 // Config is what a reporter needs.
@@ -77,7 +77,7 @@ type reporter struct {
 func (r *reporter) standBy(ctx context.Context) {
 	for {
 		ping, cancel := context.WithTimeout(ctx, time.Second)
-		_, err := bus.Call[wire.Pong](ping, r.conn.NATS, wire.SubjectReporterPing, struct{}{})
+		_, err := bus.Call[protocol.Pong](ping, r.conn.NATS, bus.SubjectReporterPing, struct{}{})
 		cancel()
 		if err != nil {
 			return
@@ -90,8 +90,8 @@ func (r *reporter) standBy(ctx context.Context) {
 
 // lead writes reports until ctx ends or there is a sign of another reporter.
 func (r *reporter) lead(ctx context.Context) error {
-	pings, err := bus.Handle(r.conn.NATS, wire.SubjectReporterPing, func(in bus.Incoming[struct{}, wire.Pong]) {
-		in.Reply(wire.Pong{Version: version.String()})
+	pings, err := bus.Handle(r.conn.NATS, bus.SubjectReporterPing, func(in bus.Incoming[struct{}, protocol.Pong]) {
+		in.Reply(protocol.Pong{Version: version.String()})
 	})
 	if err != nil {
 		return err

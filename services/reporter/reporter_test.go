@@ -8,16 +8,16 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/report"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/report"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 func TestReportFollowsARelease(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	_, err := bus.Call[wire.Pong](t.Context(), r.conn.NATS, wire.SubjectReporterPing, struct{}{})
+	_, err := bus.Call[protocol.Pong](t.Context(), r.conn.NATS, bus.SubjectReporterPing, struct{}{})
 	r.must(err)
 	r.send("r-1", begun, action(events.StepStart, "new"))
 	r.await("r-1")

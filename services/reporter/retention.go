@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/objects"
+	"github.com/drover-fleet/drover/internal/storage/objects"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // keptPerApp counts ended releases, newest by when they ended. So a long release

@@ -11,10 +11,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/format"
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/objects"
-	"github.com/drover-fleet/drover/internal/report"
+	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/storage/objects"
+	"github.com/drover-fleet/drover/internal/storage/report"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // The metadata on a stored report, which spares pruning from reading them all.

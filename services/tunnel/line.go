@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const (
@@ -25,7 +25,7 @@ var (
 
 // A line is one tunnel after another to the same gateway.
 type line struct {
-	end wire.TunnelEnd
+	end protocol.TunnelEnd
 	log *slog.Logger
 	// cut ends the line and its connections.
 	cut func()
@@ -47,8 +47,8 @@ func (l *line) setDown(err error) {
 	l.err = err
 }
 
-func (s *service) startLine(ctx context.Context, gateway string, end wire.TunnelEnd) *line {
-	if end == (wire.TunnelEnd{}) {
+func (s *service) startLine(ctx context.Context, gateway string, end protocol.TunnelEnd) *line {
+	if end == (protocol.TunnelEnd{}) {
 		s.Log.Warn("cannot open a tunnel", "gateway", gateway, "error", errNoEnd)
 		return &line{cut: func() {}, err: errNoEnd}
 	}

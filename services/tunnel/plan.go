@@ -10,21 +10,21 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/drover-fleet/drover/internal/format"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const planFormat = 1
 
 type storedPlan struct {
-	Format int              `json:"format"`
-	Plan   *wire.TunnelPlan `json:"plan"`
+	Format int                  `json:"format"`
+	Plan   *protocol.TunnelPlan `json:"plan"`
 }
 
 func (s *service) planFile() string { return filepath.Join(s.Dir, "plan.json") }
 
 // load returns the stored plan, or nil if there is none.
-func (s *service) load() (*wire.TunnelPlan, error) {
+func (s *service) load() (*protocol.TunnelPlan, error) {
 	content, err := os.ReadFile(s.planFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

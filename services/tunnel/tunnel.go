@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/names"
-	"github.com/drover-fleet/drover/internal/tunnel"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/host/tunnel"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // Config is what a tunnel service needs.
@@ -52,7 +52,7 @@ type service struct {
 
 	mu sync.Mutex
 	// plan is nil until the host has joined the fleet as a tunnelled one.
-	plan  *wire.TunnelPlan
+	plan  *protocol.TunnelPlan
 	lines map[string]*line
 }
 
@@ -62,7 +62,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := names.Check("host", config.Host); err != nil {
 		return err
 	}
-	unlock, err := dirlock.Lock(config.Dir)
+	unlock, err := disk.Lock(config.Dir)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (s *service) follow(ctx, uncut context.Context) error {
 	if s.Ready != nil {
 		ready = sync.OnceFunc(s.Ready)
 	}
-	checks, err := bus.Handle(s.Conn.NATS, wire.SubjectTunnelCheck(s.Host), func(in bus.Incoming[struct{}, struct{}]) {
+	checks, err := bus.Handle(s.Conn.NATS, bus.SubjectTunnelCheck(s.Host), func(in bus.Incoming[struct{}, struct{}]) {
 		if err := s.check(); err != nil {
 			in.Refuse(err)
 		} else {
@@ -103,10 +103,10 @@ func (s *service) follow(ctx, uncut context.Context) error {
 	}
 	defer bus.Unsubscribe(checks)
 
-	planner := link.Client[wire.TunnelInfo, struct{}, wire.TunnelPlan]{
-		Link: wire.TunnelLink(s.Host), Feed: link.NewFeed[struct{}](), Log: s.Log,
-		Hello: func() wire.TunnelInfo { return wire.TunnelInfo{Key: s.spoke.Key.Public()} },
-		Receive: func(changes link.Changes[wire.TunnelPlan]) {
+	planner := link.Client[protocol.TunnelInfo, struct{}, protocol.TunnelPlan]{
+		Link: link.Tunnel(s.Host), Feed: link.NewFeed[struct{}](), Log: s.Log,
+		Hello: func() protocol.TunnelInfo { return protocol.TunnelInfo{Key: s.spoke.Key.Public()} },
+		Receive: func(changes link.Changes[protocol.TunnelPlan]) {
 			if plan, ok := changes.Put[s.Host]; ok {
 				s.adopt(uncut, &plan)
 				defer ready()
@@ -128,11 +128,11 @@ func (s *service) follow(ctx, uncut context.Context) error {
 }
 
 // adopt puts a plan into effect.
-func (s *service) adopt(ctx context.Context, plan *wire.TunnelPlan) {
+func (s *service) adopt(ctx context.Context, plan *protocol.TunnelPlan) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.plan, s.stored = plan, s.stored && reflect.DeepEqual(s.plan, plan)
-	var gateways map[string]wire.TunnelGateway
+	var gateways map[string]protocol.TunnelGateway
 	if plan != nil {
 		gateways = plan.Gateways
 	}

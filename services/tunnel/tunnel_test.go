@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/bustest"
-	"github.com/drover-fleet/drover/internal/dirlock"
-	"github.com/drover-fleet/drover/internal/link"
-	"github.com/drover-fleet/drover/internal/tunnel"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/host/tunnel"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -32,24 +32,24 @@ type world struct {
 	t             *testing.T
 	nats          *bustest.Server
 	conn          *bus.Conn
-	plans         *link.Feed[wire.TunnelPlan]
+	plans         *link.Feed[protocol.TunnelPlan]
 	hub           *tunnel.Hub
-	end           wire.TunnelEnd
+	end           protocol.TunnelEnd
 	dir, instance string
 	listener      net.Listener
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{t: t, nats: bustest.Start(t), plans: link.NewFeed[wire.TunnelPlan](), dir: t.TempDir(), hub: tunnel.NewHub(quiet, func(string) {})}
+	w := &world{t: t, nats: bustest.Start(t), plans: link.NewFeed[protocol.TunnelPlan](), dir: t.TempDir(), hub: tunnel.NewHub(quiet, func(string) {})}
 	w.conn = w.nats.Connect()
-	must(bus.Handle(w.conn.NATS, wire.TunnelLink("h1").Subject, func(in bus.Incoming[link.Request[wire.TunnelInfo, struct{}], link.Reply[wire.TunnelPlan]]) {
-		in.Reply(link.Reply[wire.TunnelPlan]{Page: w.plans.Since(in.Request.Seen), Seen: in.Request.Page.To, Heartbeat: 20 * time.Millisecond})
+	must(bus.Handle(w.conn.NATS, link.Tunnel("h1").Subject, func(in bus.Incoming[link.Request[protocol.TunnelInfo, struct{}], link.Reply[protocol.TunnelPlan]]) {
+		in.Reply(link.Reply[protocol.TunnelPlan]{Page: w.plans.Since(in.Request.Seen), Seen: in.Request.Page.To, Heartbeat: 20 * time.Millisecond})
 	}))
 
 	// The instance need not accept a connection for it to be made.
 	instance, tunnels, key := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0")), must(tunnel.LoadKey(t.TempDir()))
-	w.instance, w.end = instance.Addr().String(), wire.TunnelEnd{Address: tunnels.Addr().String(), Key: key.Public()}
+	w.instance, w.end = instance.Addr().String(), protocol.TunnelEnd{Address: tunnels.Addr().String(), Key: key.Public()}
 	w.listener = instance
 	w.admit()
 	done := make(chan error)
@@ -60,14 +60,14 @@ func newWorld(t *testing.T) *world {
 			t.Error(err)
 		}
 	})
-	w.plan(map[string]wire.TunnelGateway{"edge": {End: w.end}})
+	w.plan(map[string]protocol.TunnelGateway{"edge": {End: w.end}})
 	return w
 }
 
 func (w *world) admit() { w.hub.Admit(map[string]string{"h1": must(tunnel.LoadKey(w.dir)).Public()}) }
 
-func (w *world) plan(gateways map[string]wire.TunnelGateway) {
-	w.plans.Put("h1", wire.TunnelPlan{Gateways: gateways, Addresses: []string{w.instance}})
+func (w *world) plan(gateways map[string]protocol.TunnelGateway) {
+	w.plans.Put("h1", protocol.TunnelPlan{Gateways: gateways, Addresses: []string{w.instance}})
 }
 
 // start returns once the service is ready. Stop returns once it has ended.
@@ -105,7 +105,7 @@ func (w *world) awaitDown() {
 // awaitCheck waits for a refusal that holds text or, if that is "", for none.
 func (w *world) awaitCheck(text string) {
 	bustest.Eventually(w.t, "the check to say "+text, func() bool {
-		_, err := bus.Call[struct{}](w.t.Context(), w.conn.NATS, wire.SubjectTunnelCheck("h1"), struct{}{})
+		_, err := bus.Call[struct{}](w.t.Context(), w.conn.NATS, bus.SubjectTunnelCheck("h1"), struct{}{})
 		return err == nil && text == "" || err != nil && text != "" && strings.Contains(err.Error(), text)
 	})
 }
@@ -143,9 +143,9 @@ func TestTunnelsFollowThePlan(t *testing.T) {
 	w := newWorld(t)
 	w.start(0)
 	conn := w.dial()
-	w.plan(map[string]wire.TunnelGateway{"edge": {End: w.end}, "plain": {}})
+	w.plan(map[string]protocol.TunnelGateway{"edge": {End: w.end}, "plain": {}})
 	w.awaitCheck("gateway plain: that gateway takes none")
-	w.plan(map[string]wire.TunnelGateway{"edge": {End: w.end, Silent: true}, "plain": {Silent: true}})
+	w.plan(map[string]protocol.TunnelGateway{"edge": {End: w.end, Silent: true}, "plain": {Silent: true}})
 	w.awaitCheck("")
 	if _, err := io.WriteString(conn, "still there"); err != nil {
 		t.Fatalf("a change of plan cut a tunnel that it kept: %v", err)
@@ -153,7 +153,7 @@ func TestTunnelsFollowThePlan(t *testing.T) {
 
 	w.plan(nil)
 	w.awaitDown()
-	w.plan(map[string]wire.TunnelGateway{"edge": {End: w.end}})
+	w.plan(map[string]protocol.TunnelGateway{"edge": {End: w.end}})
 	w.dial()
 	w.plans.Delete("h1")
 	w.awaitDown()
@@ -168,7 +168,7 @@ func TestASuccessorStartsWhileConnectionsFinish(t *testing.T) {
 	stopping.Go(stop)
 	w.awaitDown()
 	bustest.Eventually(t, "the folder to be given up", func() bool {
-		unlock, err := dirlock.Lock(w.dir)
+		unlock, err := disk.Lock(w.dir)
 		if err == nil {
 			unlock()
 		}

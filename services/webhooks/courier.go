@@ -10,8 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/webhook"
+	"github.com/drover-fleet/drover/internal/storage/webhook"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

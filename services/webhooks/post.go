@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/storage/webhook"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/webhook"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

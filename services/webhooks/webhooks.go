@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/webhook"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/internal/webhook"
-	"github.com/drover-fleet/drover/internal/wire"
 )
 
 const (
@@ -40,8 +40,8 @@ type service struct {
 
 // Run delivers until ctx ends. It waits out every failure of NATS.
 func Run(ctx context.Context, config Config) error {
-	pings, err := bus.Handle(config.Conn.NATS, wire.SubjectWebhooksPing, func(in bus.Incoming[struct{}, wire.Pong]) {
-		in.Reply(wire.Pong{Version: version.String()})
+	pings, err := bus.Handle(config.Conn.NATS, bus.SubjectWebhooksPing, func(in bus.Incoming[struct{}, protocol.Pong]) {
+		in.Reply(protocol.Pong{Version: version.String()})
 	})
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/client"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/test/rig"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/dockertest"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 )
 
 // A Stack is deploy/compose.yaml, running on stand-ins for the official images.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/natsd"
+	"github.com/drover-fleet/drover/internal/daemon/natsd"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // calm ends every fault, hold and piece of work, does what releases ask of an
@@ -73,7 +73,7 @@ func (w *World) oblige() {
 	s := w.state()
 	for i := range fleet.Sorted(s.Instances) {
 		if s.Blocked(i) {
-			w.step(planning.Resolve{Instance: i.ID, Outcome: wire.OutcomeSucceeded})
+			w.step(planning.Resolve{Instance: i.ID, Outcome: protocol.OutcomeSucceeded})
 		}
 	}
 	for app := range fleet.Sorted(s.Apps) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -17,7 +17,7 @@ func (w *World) furnish(c command) bool {
 	case "hosts":
 		for _, name := range c.args {
 			if w.hosts[name] == nil {
-				w.addHost(name, wire.HostInfo{Drivers: []string{manifest.DriverProcess, manifest.DriverDocker}, Address: name + ".test"})
+				w.addHost(name, protocol.HostInfo{Drivers: []string{manifest.DriverProcess, manifest.DriverDocker}, Address: name + ".test"})
 			}
 			if len(c.options) > 0 {
 				w.refit(name).Labels = c.options
@@ -49,7 +49,7 @@ func (w *World) furnish(c command) bool {
 }
 
 // refit returns what a host says of itself, for it to be changed.
-func (w *World) refit(name string) *wire.HostInfo {
+func (w *World) refit(name string) *protocol.HostInfo {
 	h := lookUp(w.hosts, name)
 	h.end.news = true
 	return &h.info

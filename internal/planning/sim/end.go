@@ -1,6 +1,6 @@
 package sim
 
-import "github.com/drover-fleet/drover/internal/link"
+import "github.com/drover-fleet/drover/internal/bus/link"
 
 // An end is one side of a link, made of the feed and the mirror that services use.
 type end[Out, In any] struct {

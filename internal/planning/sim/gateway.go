@@ -4,7 +4,7 @@ import (
 	"maps"
 
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -12,16 +12,16 @@ import (
 type gateway struct {
 	world *World
 	name  string
-	table map[string]wire.Backend
-	end   *end[wire.Traffic, wire.Backend]
+	table map[string]protocol.Backend
+	end   *end[protocol.Traffic, protocol.Backend]
 	// counted holds the traffic that is in its feed.
-	counted map[string]wire.Traffic
+	counted map[string]protocol.Traffic
 	// refused is true while a restored planner keeps its table back.
 	refused bool
 }
 
 func (w *World) addGateway(name string) {
-	g := &gateway{world: w, name: name, table: map[string]wire.Backend{}}
+	g := &gateway{world: w, name: name, table: map[string]protocol.Backend{}}
 	g.restart()
 	w.gateways[name] = g
 	w.connect(name, g)
@@ -38,13 +38,13 @@ func (g *gateway) restart() {
 	for _, p := range g.world.processes() {
 		delete(p.requests, g.name)
 	}
-	g.end, g.counted = newEnd[wire.Traffic, wire.Backend](), map[string]wire.Traffic{}
+	g.end, g.counted = newEnd[protocol.Traffic, protocol.Backend](), map[string]protocol.Traffic{}
 	for id := range g.table {
 		g.end.mirror.Assume(id)
 	}
 }
 
-func (g *gateway) info() wire.GatewayInfo { return wire.GatewayInfo{Identity: g.name} }
+func (g *gateway) info() protocol.GatewayInfo { return protocol.GatewayInfo{Identity: g.name} }
 
 func (g *gateway) woken() bool {
 	far := g.world.term.gateways[g.name]
@@ -76,7 +76,7 @@ func (g *gateway) request(back func(message)) message {
 	}
 }
 
-func (g *gateway) receive(backends map[string]wire.Backend, withdrawn []string) {
+func (g *gateway) receive(backends map[string]protocol.Backend, withdrawn []string) {
 	maps.Copy(g.table, backends)
 	for _, id := range withdrawn {
 		delete(g.table, id)
@@ -95,7 +95,7 @@ func (g *gateway) act() bool {
 		if backend.Drain == 0 {
 			continue
 		}
-		traffic := wire.Traffic{Drain: backend.Drain}
+		traffic := protocol.Traffic{Drain: backend.Drain}
 		if p := g.world.process(id); p != nil {
 			traffic.InFlight = p.requests[g.name]
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -15,17 +15,17 @@ import (
 type host struct {
 	world *World
 	name  string
-	info  wire.HostInfo
+	info  protocol.HostInfo
 	// processes are in the order of their ids.
 	processes []*process
 	// retired holds the records of those that it has dropped.
-	retired []wire.Holding
-	end     *end[wire.Observation, wire.Assignment]
+	retired []protocol.Holding
+	end     *end[protocol.Observation, protocol.Assignment]
 	// stirred is true while one of its processes may have something to do.
 	stirred bool
 }
 
-func (w *World) addHost(name string, info wire.HostInfo) {
+func (w *World) addHost(name string, info protocol.HostInfo) {
 	h := &host{world: w, name: name, info: info}
 	h.restart()
 	w.hosts[name] = h
@@ -42,7 +42,7 @@ func (h *host) scrap() {
 }
 
 func (h *host) restart() {
-	h.end, h.stirred = newEnd[wire.Observation, wire.Assignment](), true
+	h.end, h.stirred = newEnd[protocol.Observation, protocol.Assignment](), true
 	for _, p := range h.processes {
 		h.end.mirror.Assume(p.Instance)
 		h.end.put(p.Instance, p.seen)
@@ -77,11 +77,11 @@ func (h *host) request(back func(message)) message {
 	}
 }
 
-func (h *host) receive(assignments map[string]wire.Assignment, withdrawn []string) {
+func (h *host) receive(assignments map[string]protocol.Assignment, withdrawn []string) {
 	for a := range fleet.Sorted(assignments) {
 		at, known := slices.BinarySearchFunc(h.processes, a.Instance, func(p *process, id string) int { return cmp.Compare(p.Instance, id) })
 		if !known {
-			h.processes = slices.Insert(h.processes, at, &process{host: h, Assignment: a, seen: wire.Observation{State: events.InstancePending}})
+			h.processes = slices.Insert(h.processes, at, &process{host: h, Assignment: a, seen: protocol.Observation{State: events.InstancePending}})
 			h.world.rules.assigned(h.processes[at])
 		}
 		p := h.processes[at]

@@ -6,7 +6,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // A keeper is the planner's hand in Redis. It is a part of the planner, so its
@@ -16,8 +16,8 @@ type keeper struct {
 	// written is the edition of the planner's cordons that Redis has, and watches
 	// what those ask for.
 	written int
-	watches []wire.LeaseWatch
-	answers []wire.Leases
+	watches []protocol.LeaseWatch
+	answers []protocol.Leases
 	lapsed  []planning.Input
 	news    bool
 	// said and heard number its requests.
@@ -46,7 +46,7 @@ func (k *keeper) act() bool {
 	if !k.down() {
 		k.write(t)
 	}
-	answers := make([]wire.Leases, len(k.watches))
+	answers := make([]protocol.Leases, len(k.watches))
 	for n, watch := range k.watches {
 		answers[n] = k.answer(watch)
 	}
@@ -64,19 +64,19 @@ func (k *keeper) write(t *term) {
 		k.keys = maps.Clone(t.cordons)
 	}
 	for _, lost := range k.lost {
-		if slices.ContainsFunc(t.cordons[lost.Host].Cordons, func(c wire.Cordon) bool { return c.Owner == lost.Owner }) {
+		if slices.ContainsFunc(t.cordons[lost.Host].Cordons, func(c protocol.Cordon) bool { return c.Owner == lost.Owner }) {
 			k.lapsed, k.news = append(k.lapsed, lost), true
 		}
 	}
 	k.written, k.keptAt, k.skew, k.flushed, k.lost = t.edition, w.now, w.skew, false, nil
 }
 
-func (k *keeper) answer(watch wire.LeaseWatch) wire.Leases {
+func (k *keeper) answer(watch protocol.LeaseWatch) protocol.Leases {
 	switch {
-	case slices.ContainsFunc(k.answers, func(l wire.Leases) bool { return l.Instance == watch.Instance && l.Barred }):
-		return wire.Leases{LeaseWatch: watch, Barred: true}
+	case slices.ContainsFunc(k.answers, func(l protocol.Leases) bool { return l.Instance == watch.Instance && l.Barred }):
+		return protocol.Leases{LeaseWatch: watch, Barred: true}
 	case k.down():
-		return wire.Leases{LeaseWatch: watch, Unknown: "Redis is down"}
+		return protocol.Leases{LeaseWatch: watch, Unknown: "Redis is down"}
 	}
 	return k.count(watch)
 }

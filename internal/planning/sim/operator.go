@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -35,7 +35,7 @@ func (w *World) operate(c command) bool {
 	case "force":
 		w.step(planning.Force{Instance: w.story.id(c.arg(0))})
 	case "resolve":
-		w.step(planning.Resolve{Instance: w.story.id(c.arg(0)), Outcome: wire.Outcome(c.arg(1))})
+		w.step(planning.Resolve{Instance: w.story.id(c.arg(0)), Outcome: protocol.Outcome(c.arg(1))})
 	case "pause", "unpause":
 		w.step(planning.Pause{Host: c.arg(0), On: c.verb == "pause"})
 	case "cordon", "renew":

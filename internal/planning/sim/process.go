@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -15,8 +15,8 @@ const defaultGrace = 30 * time.Second
 // A process is an instance on its host.
 type process struct {
 	host *host
-	wire.Assignment
-	seen wire.Observation
+	protocol.Assignment
+	seen protocol.Observation
 	// withdrawn is true while it has no assignment, and gone once its host has dropped it.
 	withdrawn, gone bool
 	// stirred is true while it may have something to do.
@@ -44,11 +44,11 @@ func (p *process) suffers(kind faultKind) bool {
 func (p *process) act() {
 	switch state := p.seen.State; {
 	case state == events.InstanceStopped:
-	case p.Want == wire.WantStop:
+	case p.Want == protocol.WantStop:
 		p.stop()
 	case state == events.InstancePending, state == events.InstanceFetching:
 		p.fetch()
-	case p.Want == wire.WantRun && (state == events.InstancePrepared || state == events.InstanceRestarting):
+	case p.Want == protocol.WantRun && (state == events.InstancePrepared || state == events.InstanceRestarting):
 		p.start()
 	case state == events.InstanceRunning && p.isJob():
 		p.finishJob()
@@ -114,12 +114,12 @@ func (p *process) finishJob() {
 }
 
 func (p *process) check() {
-	verdict, checks := &p.seen.Verdict, wire.ChecksDigest(p.Spec)
+	verdict, checks := &p.seen.Verdict, protocol.ChecksDigest(p.Spec)
 	if p.suffers(noChecker) {
 		return
 	}
 	if verdict.Run != p.seen.Run {
-		*verdict = wire.Verdict{Health: events.Starting, Run: p.seen.Run, Checks: checks}
+		*verdict = protocol.Verdict{Health: events.Starting, Run: p.seen.Run, Checks: checks}
 	}
 	if verdict.Checks != checks {
 		if verdict.Checks, verdict.Refused = checks, ""; p.suffers(refuses) {
@@ -131,39 +131,39 @@ func (p *process) check() {
 		verdict.Health, verdict.Reason = events.Unhealthy, "expected 200, got 500"
 	case verdict.Started || !p.suffers(slow):
 		verdict.Health, verdict.Reason, verdict.Started = events.Healthy, "", true
-		p.started, p.worked = true, p.worked || p.Want == wire.WantRun
+		p.started, p.worked = true, p.worked || p.Want == protocol.WantRun
 	}
 }
 
 func (p *process) verify() {
 	if p.Verify != nil && p.Verify.ID != p.seen.Verified.ID && !p.suffers(mute) {
-		if p.seen.Verified = (wire.Verified{ID: p.Verify.ID}); p.suffers(wrong) {
+		if p.seen.Verified = (protocol.Verified{ID: p.Verify.ID}); p.suffers(wrong) {
 			p.seen.Verified.Error = "expected 200, got 402"
 		}
 	}
 }
 
 // work sends the hooks that are due, and reads the busy probe.
-func (p *process) work() wire.Work {
+func (p *process) work() protocol.Work {
 	drain := p.Spec.Drain
 	switch {
-	case !p.alive() && (p.Want != wire.WantRun || p.seen.State == events.InstanceFailed):
-		return wire.Work{State: wire.WorkGone}
+	case !p.alive() && (p.Want != protocol.WantRun || p.seen.State == events.InstanceFailed):
+		return protocol.Work{State: protocol.WorkGone}
 	case !p.Quiet && p.quieted && (drain.Resume == nil || p.suffers(noResume)):
-		return wire.Work{State: wire.WorkQuiet, Reason: "its resume hook has not succeeded"}
+		return protocol.Work{State: protocol.WorkQuiet, Reason: "its resume hook has not succeeded"}
 	case !p.Quiet:
 		p.quieted = false
-		return wire.Work{State: wire.WorkOpen}
+		return protocol.Work{State: protocol.WorkOpen}
 	case !p.alive():
-		return wire.Work{State: wire.WorkUnknown, Reason: "it is being restarted"}
+		return protocol.Work{State: protocol.WorkUnknown, Reason: "it is being restarted"}
 	}
 	switch p.quieted = p.quieted || drain.Quiet != nil; {
 	case drain.Busy != nil && p.suffers(unreadable):
-		return wire.Work{State: wire.WorkUnknown, Reason: "its busy probe cannot be read"}
+		return protocol.Work{State: protocol.WorkUnknown, Reason: "its busy probe cannot be read"}
 	case drain.Busy != nil && p.tasks > 0:
-		return wire.Work{State: wire.WorkBusy, Reason: fmt.Sprintf("its busy probe counts %d", p.tasks)}
+		return protocol.Work{State: protocol.WorkBusy, Reason: fmt.Sprintf("its busy probe counts %d", p.tasks)}
 	}
-	return wire.Work{State: wire.WorkIdle}
+	return protocol.Work{State: protocol.WorkIdle}
 }
 
 func (p *process) stop() {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // redisName is what commands call the line to Redis.
@@ -19,7 +19,7 @@ const (
 // redis is the server: keys that expire, leases that workers renew, and bars.
 type redis struct {
 	world *World
-	keys  map[string]wire.HostCordons
+	keys  map[string]protocol.HostCordons
 	// keptAt is when a planner last renewed the keys, and skew that planner's.
 	keptAt time.Time
 	skew   time.Duration
@@ -62,7 +62,7 @@ func (r *redis) start() {
 }
 
 func (r *redis) flush() {
-	r.drop(func(wire.Cordon) bool { return true })
+	r.drop(func(protocol.Cordon) bool { return true })
 	r.keys, r.barred, r.flushed = nil, map[string]bool{}, true
 	r.loseLeases()
 }
@@ -85,7 +85,7 @@ func (r *redis) renew() {
 }
 
 // drop deletes some of the cordons.
-func (r *redis) drop(match func(wire.Cordon) bool) {
+func (r *redis) drop(match func(protocol.Cordon) bool) {
 	for _, l := range r.world.lines {
 		if keys := r.keys[l.name]; slices.ContainsFunc(keys.Cordons, match) {
 			for _, c := range keys.Cordons {
@@ -111,7 +111,7 @@ func (r *redis) age() {
 		r.keptAt = now
 		return
 	}
-	r.drop(func(c wire.Cordon) bool {
+	r.drop(func(c protocol.Cordon) bool {
 		if c.TTL > 0 {
 			return now.Sub(r.keptAt) >= c.TTL
 		}
@@ -122,8 +122,8 @@ func (r *redis) age() {
 // closed reports whether the keys say that a process takes no work.
 func (r *redis) closed(p *process) bool {
 	keys := r.keys[p.host.name]
-	return keys.Paused || slices.ContainsFunc(keys.Cordons, func(c wire.Cordon) bool {
-		return len(c.Instances) == 0 || slices.ContainsFunc(c.Instances, func(i wire.CordonedInstance) bool { return i.ID == p.Instance })
+	return keys.Paused || slices.ContainsFunc(keys.Cordons, func(c protocol.Cordon) bool {
+		return len(c.Instances) == 0 || slices.ContainsFunc(c.Instances, func(i protocol.CordonedInstance) bool { return i.ID == p.Instance })
 	})
 }
 
@@ -133,8 +133,8 @@ func (r *redis) closed(p *process) bool {
 func (r *redis) admits(p *process) bool { return !r.down() && !p.barred && !r.closed(p) }
 
 // count answers a watch, and bars its instance if it is to.
-func (r *redis) count(watch wire.LeaseWatch) wire.Leases {
-	leases, p := wire.Leases{LeaseWatch: watch}, r.world.process(watch.Instance)
+func (r *redis) count(watch protocol.LeaseWatch) protocol.Leases {
+	leases, p := protocol.Leases{LeaseWatch: watch}, r.world.process(watch.Instance)
 	if p != nil {
 		leases.Held = p.leases - p.unrecorded
 	}

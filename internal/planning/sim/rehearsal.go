@@ -6,14 +6,14 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 func (w *World) rehearse(c command) {
-	options := wire.RehearsalOptions{
+	options := protocol.RehearsalOptions{
 		Actions: c.list("actions"), Resume: w.story.id(c.options["resume"]), Commit: c.options["commit"],
-		Expect: wire.Expectation{Commit: c.options["expect"]}, Confirmed: c.options["yes"] != "",
+		Expect: protocol.Expectation{Commit: c.options["expect"]}, Confirmed: c.options["yes"] != "",
 	}
 	c.options = map[string]string{"app": c.app()} // The rest are no variables.
 	id := fmt.Sprintf("asked-%06d", w.story.counts["r"])

@@ -7,7 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -98,14 +98,14 @@ func (r *rules) rewind() {
 		}
 	}
 	for _, p := range r.world.processes() {
-		if p.Want != wire.WantPrepare {
+		if p.Want != protocol.WantPrepare {
 			r.orders[p.Instance] = order{resource: p.resource(), want: p.Want, served: p.started}
 		}
 	}
 }
 
 // holdings returns the host's records, as it does to a restored planner.
-func (h *host) holdings() []wire.Holding {
+func (h *host) holdings() []protocol.Holding {
 	all := slices.Clone(h.retired)
 	for _, p := range h.processes {
 		all = append(all, p.holding())
@@ -113,8 +113,8 @@ func (h *host) holdings() []wire.Holding {
 	return all
 }
 
-func (p *process) holding() wire.Holding {
-	return wire.Holding{Assignment: p.Assignment, Observed: p.seen, Succeeded: p.isJob() && p.seen.State == events.InstanceExited}
+func (p *process) holding() protocol.Holding {
+	return protocol.Holding{Assignment: p.Assignment, Observed: p.seen, Succeeded: p.isJob() && p.seen.State == events.InstanceExited}
 }
 
 // retire keeps the record of a process that has run.

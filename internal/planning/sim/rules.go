@@ -8,7 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -44,7 +44,7 @@ type resource struct{ app, name string }
 type order struct {
 	resource
 	host, replaces string
-	want           wire.Want
+	want           protocol.Want
 	open           bool
 	// served is true once it has been open, and stumbled if it failed before that.
 	served, stumbled bool
@@ -115,7 +115,7 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 			was := r.orders[record.ID]
 			now := order{resource: resource{record.App, record.Resource}, host: record.Host, replaces: record.Replaces, want: record.Want, open: s.Open(record)}
 			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
-			now.standing = now.open || was.standing && now.want == wire.WantRun
+			now.standing = now.open || was.standing && now.want == protocol.WantRun
 			now.returns, now.canary = now.served || record.Restores, record.Canary || was.canary && hasSuccessor(s, record)
 			now.stumbled = was.stumbled || !was.served && (record.Observed.Failures > 0 || record.Observed.Verdict.Health == events.Unhealthy)
 			r.orders[record.ID] = now
@@ -188,7 +188,7 @@ func (r *rules) noteEvent(e events.Event) {
 func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 	s, p := r.world.state(), r.world.process(i.ID)
 	spec := s.SpecOf(i)
-	if !i.Staged() && was.want == wire.WantPrepare && !s.Free(s.Hosts[i.Host]).Plus(spec.Needs()).Covers(spec.Needs()) {
+	if !i.Staged() && was.want == protocol.WantPrepare && !s.Free(s.Hosts[i.Host]).Plus(spec.Needs()).Covers(spec.Needs()) {
 		violate("%s was started with no room for it", i.ID)
 	}
 	switch forced := i.Drain != nil && i.Drain.Forced; {
@@ -200,13 +200,13 @@ func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 		violate("%s was opened before it had passed startup", i.ID)
 	case now.open && !was.open && p.quieted:
 		violate("%s was opened while it is quiet", i.ID)
-	case was.want == wire.WantStop && now.want != wire.WantStop:
+	case was.want == protocol.WantStop && now.want != protocol.WantStop:
 		violate("%s is wanted again after its stop", i.ID)
-	case spec.Kind == manifest.Job && (now.want == wire.WantDrain || now.want == wire.WantStop):
+	case spec.Kind == manifest.Job && (now.want == protocol.WantDrain || now.want == protocol.WantStop):
 		violate("job %s was retired", i.ID)
-	case now.want == wire.WantStop && was.want != wire.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID]:
+	case now.want == protocol.WantStop && was.want != protocol.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID]:
 		violate("%s was stopped while its host was held or silent", i.ID)
-	case was.open && now.want != wire.WantRun && spec.Protected && !was.stumbled:
+	case was.open && now.want != protocol.WantRun && spec.Protected && !was.stumbled:
 		r.checkProtected(i, was)
 	}
 }

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -17,7 +17,7 @@ type moves map[resource]int
 func (r *rules) countMove(m moves, i *fleet.Instance, was, now order) {
 	p := r.world.process(i.ID)
 	switch {
-	case was.open && now.want != wire.WantRun:
+	case was.open && now.want != protocol.WantRun:
 		// What has failed or is somebody else's to answer for costs nothing, and nor does a
 		// place that goes with its host.
 		spec := r.wanted(now.resource)
@@ -56,7 +56,7 @@ func (r *rules) unfilled(res resource) (places, batch int) {
 	}
 	coming, standing, hosts := 0, 0, map[string]bool{}
 	for _, o := range r.orders {
-		if o.resource != res || o.want != wire.WantPrepare && o.want != wire.WantRun {
+		if o.resource != res || o.want != protocol.WantPrepare && o.want != protocol.WantRun {
 			continue
 		}
 		// A place that is being given back would be closed by a hold in any case.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // holds is the rules' own account of the hosts that releases must pass over.
@@ -97,7 +97,7 @@ func (h *holds) excuses(host string) bool {
 }
 
 // check compares the holds that were asked for with what Redis and gateways are told.
-func (h *holds) check(s *fleet.State, told map[string]wire.HostCordons) {
+func (h *holds) check(s *fleet.State, told map[string]protocol.HostCordons) {
 	for name, keys := range told {
 		if keys.Paused != h.paused[name] {
 			violate("the pause of %s is not as its operator left it", name)
@@ -119,7 +119,7 @@ func (h *holds) check(s *fleet.State, told map[string]wire.HostCordons) {
 		}
 	}
 	for c, t := range h.cordons {
-		if !t.waiting && !slices.ContainsFunc(told[c.host].Cordons, func(key wire.Cordon) bool { return key.Owner == c.owner }) {
+		if !t.waiting && !slices.ContainsFunc(told[c.host].Cordons, func(key protocol.Cordon) bool { return key.Owner == c.owner }) {
 			violate("the cordon of %s on %s was cleared by another", c.owner, c.host)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -97,8 +97,8 @@ func (w *World) checkAtRest(p *process) {
 	switch {
 	case p.withdrawn:
 		violate("%s is left running with no record", p.Instance)
-	case p.Want == wire.WantPrepare, p.seen.State == events.InstanceFailed:
-	case p.Want != wire.WantRun || !p.seen.Serving() || p.quieted || p.barred || !w.rules.orders[p.Instance].open:
+	case p.Want == protocol.WantPrepare, p.seen.State == events.InstanceFailed:
+	case p.Want != protocol.WantRun || !p.seen.Serving() || p.quieted || p.barred || !w.rules.orders[p.Instance].open:
 		violate("%s is left out of service", p.Instance)
 	case routed(p.Spec):
 		for g := range fleet.Sorted(w.gateways) {

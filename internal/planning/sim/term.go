@@ -5,7 +5,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // replaceAfter is how long a host is silent before its instances are replaced.
@@ -14,10 +14,10 @@ const replaceAfter = 24 * time.Hour
 // A term is what a planner keeps around its core, and loses in a crash. Like the
 // service, it tells its peers only of the records that a decision has changed.
 type term struct {
-	hosts    map[string]*end[wire.Assignment, wire.Observation]
-	gateways map[string]*end[wire.Backend, wire.Traffic]
+	hosts    map[string]*end[protocol.Assignment, protocol.Observation]
+	gateways map[string]*end[protocol.Backend, protocol.Traffic]
 	// cordons is what Redis should say of each host, and edition counts its changes.
-	cordons map[string]wire.HostCordons
+	cordons map[string]protocol.HostCordons
 	edition int
 
 	// inputs are for the next step, and answers wait for its commit.
@@ -34,8 +34,8 @@ func (w *World) takeOver() {
 	w.store.reload()
 	s := w.state()
 	w.term = &term{
-		hosts: map[string]*end[wire.Assignment, wire.Observation]{}, gateways: map[string]*end[wire.Backend, wire.Traffic]{},
-		cordons: map[string]wire.HostCordons{},
+		hosts: map[string]*end[protocol.Assignment, protocol.Observation]{}, gateways: map[string]*end[protocol.Backend, protocol.Traffic]{},
+		cordons: map[string]protocol.HostCordons{},
 	}
 	for name, h := range s.Hosts {
 		w.term.cordons[name] = s.Cordons(h)
@@ -133,7 +133,7 @@ func (t *term) assign(s *fleet.State, i *fleet.Instance, deleted bool) {
 }
 
 func (t *term) route(s *fleet.State, i *fleet.Instance, deleted bool) {
-	var backend wire.Backend
+	var backend protocol.Backend
 	shown := false
 	if !deleted {
 		backend, shown = s.Backend(i)
@@ -148,9 +148,9 @@ func (t *term) route(s *fleet.State, i *fleet.Instance, deleted bool) {
 }
 
 // host returns the planner's end of a host's link.
-func (t *term) host(s *fleet.State, name string) *end[wire.Assignment, wire.Observation] {
+func (t *term) host(s *fleet.State, name string) *end[protocol.Assignment, protocol.Observation] {
 	if t.hosts[name] == nil {
-		t.hosts[name] = newEnd[wire.Assignment, wire.Observation]()
+		t.hosts[name] = newEnd[protocol.Assignment, protocol.Observation]()
 		if h := s.Hosts[name]; h != nil {
 			for _, id := range h.Strays {
 				t.hosts[name].mirror.Assume(id)
@@ -164,9 +164,9 @@ func (t *term) host(s *fleet.State, name string) *end[wire.Assignment, wire.Obse
 }
 
 // gateway returns the planner's end of a gateway's link.
-func (t *term) gateway(s *fleet.State, name string) *end[wire.Backend, wire.Traffic] {
+func (t *term) gateway(s *fleet.State, name string) *end[protocol.Backend, protocol.Traffic] {
 	if t.gateways[name] == nil {
-		t.gateways[name] = newEnd[wire.Backend, wire.Traffic]()
+		t.gateways[name] = newEnd[protocol.Backend, protocol.Traffic]()
 		for id, i := range s.Instances {
 			if backend, shown := s.Backend(i); shown {
 				t.gateways[name].put(id, backend)

@@ -4,11 +4,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-var serving = wire.Verdict{Health: events.Healthy, Started: true}
+var serving = protocol.Verdict{Health: events.Healthy, Started: true}
 
 // refusingWorld returns a world whose instance has refused "typo" for "old".
 func refusingWorld(t *testing.T) *world {
@@ -16,7 +16,7 @@ func refusingWorld(t *testing.T) *world {
 	w.outcomes["typo"] = Failed
 	undecided := w.in.Memory().Verdict
 	w.setChecks(check("typo")).show().passProbes("typo", 2).expectVerdict(undecided)
-	w.passProbes("typo", 1).expectVerdict(wire.Verdict{Health: events.Healthy, Started: true, Refused: "typo failed"})
+	w.passProbes("typo", 1).expectVerdict(protocol.Verdict{Health: events.Healthy, Started: true, Refused: "typo failed"})
 	w.expect("")
 	return w
 }
@@ -34,7 +34,7 @@ func TestRefusalLeavesTheOldChecksInForce(t *testing.T) {
 	w := refusingWorld(t).restart()
 	w.outcomes["old"] = Failed
 	w.pass(time.Minute).expect("unhealthy")
-	w.expectVerdict(wire.Verdict{Health: events.Unhealthy, Reason: "old failed", Started: true, Refused: "typo failed"})
+	w.expectVerdict(protocol.Verdict{Health: events.Unhealthy, Reason: "old failed", Started: true, Refused: "typo failed"})
 }
 
 func TestRefusalEndsWhenTheSpecGoesBack(t *testing.T) {
@@ -50,7 +50,7 @@ func TestRefusalEndsWhenTheChecksPass(t *testing.T) {
 func TestStartupTakesNewChecksAsTheyCome(t *testing.T) {
 	w := newWorld(t, check("typo"))
 	w.outcomes["typo"] = Failed
-	w.show().pass(time.Second).setChecks(check("fixed")).show().expectVerdict(wire.Verdict{Health: events.Starting})
+	w.show().pass(time.Second).setChecks(check("fixed")).show().expectVerdict(protocol.Verdict{Health: events.Starting})
 	w.pass(0).expect("starting healthy")
 }
 

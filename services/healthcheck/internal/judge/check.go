@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const (
@@ -34,7 +34,7 @@ type Result struct {
 
 // A Standing is a check and what it holds against the instance.
 type Standing struct {
-	wire.PortCheck
+	protocol.PortCheck
 	// Fault is set for as long as the check makes the instance unhealthy.
 	Fault string `json:"fault,omitempty"`
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -18,8 +18,8 @@ import (
 // passes and failures are left out, so that a probe costs no write.
 type Memory struct {
 	// Target is large, so it is shared and never changed.
-	Target  *wire.Target `json:"target"`
-	Verdict wire.Verdict `json:"verdict"`
+	Target  *protocol.Target `json:"target"`
+	Verdict protocol.Verdict `json:"verdict"`
 	// Transitions counts those made so far.
 	Transitions int `json:"transitions"`
 	// InForce holds the checks that a started run is judged by.
@@ -48,8 +48,8 @@ type Transition struct {
 // Startup and a change of checks are the same gate: the wanted checks come into
 // force once each has passed. Until then the ones in force, if any, decide.
 type Instance struct {
-	target  *wire.Target
-	verdict wire.Verdict
+	target  *protocol.Target
+	verdict protocol.Verdict
 	count   int
 	fresh   []Transition
 
@@ -63,7 +63,7 @@ type Instance struct {
 // Resume returns the instance that m describes. The zero Memory is that of an
 // instance not seen before.
 func Resume(m Memory, now time.Time) *Instance {
-	in := &Instance{target: cmp.Or(m.Target, new(wire.Target)), verdict: m.Verdict, count: m.Transitions}
+	in := &Instance{target: cmp.Or(m.Target, new(protocol.Target)), verdict: m.Verdict, count: m.Transitions}
 	in.verdict.Health = cmp.Or(in.verdict.Health, events.Stopped)
 	for i, standing := range m.InForce {
 		c := &Check{Standing: standing, passed: true}
@@ -91,7 +91,7 @@ func (in *Instance) Transitions() (made []Transition) {
 
 // Observe takes in what the provisioner says of the instance. It may have missed
 // any number of earlier words, or have heard this one before.
-func (in *Instance) Observe(target wire.Target, now time.Time) {
+func (in *Instance) Observe(target protocol.Target, now time.Time) {
 	last := in.target
 	in.target, in.verdict.Run = &target, target.Run
 	crash := crashed(last, in.target)
@@ -128,10 +128,10 @@ func (in *Instance) Forget(now time.Time) {
 	in.Observe(gone, now)
 }
 
-func running(t *wire.Target) bool { return t.State == events.InstanceRunning }
+func running(t *protocol.Target) bool { return t.State == events.InstanceRunning }
 
 // crashed reports whether a run ended badly between two sights of a target.
-func crashed(last, next *wire.Target) bool {
+func crashed(last, next *protocol.Target) bool {
 	// What failed before a first run that is still going was not a run.
 	firstRun := last.State == "" && running(next) && next.Run <= 1
 	return next.State == events.InstanceFailed || next.Failures > last.Failures && !firstRun
@@ -140,7 +140,7 @@ func crashed(last, next *wire.Target) bool {
 // want makes the checks of the target's spec the wanted ones. Those that it had
 // already keep their progress.
 func (in *Instance) want(now time.Time) {
-	in.digest = wire.ChecksDigest(in.target.Spec)
+	in.digest = protocol.ChecksDigest(in.target.Spec)
 	if !in.verdict.Started || !running(in.target) {
 		in.verdict.Checks, in.verdict.Refused = in.digest, ""
 	}
@@ -149,7 +149,7 @@ func (in *Instance) want(now time.Time) {
 	}
 	known := in.checks()
 	in.wanted = nil
-	for _, spec := range wire.Checks(in.target.Spec) {
+	for _, spec := range protocol.Checks(in.target.Spec) {
 		c := &Check{Standing: Standing{PortCheck: spec}, due: now}
 		if i := slices.IndexFunc(known, c.same); i >= 0 {
 			c = known[i]

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -17,7 +17,7 @@ func TestStartupWaitsForEveryCheck(t *testing.T) {
 	delete(w.outcomes, "slow")
 	w.passProbes("slow", 1).expect("")
 	w.pass(firstRetry).expect("healthy")
-	w.expectVerdict(wire.Verdict{Health: events.Healthy, Started: true})
+	w.expectVerdict(protocol.Verdict{Health: events.Healthy, Started: true})
 }
 
 func TestStartupRetriesQuicklyThenBacksOff(t *testing.T) {
@@ -37,7 +37,7 @@ func TestOverdueStartupCanRecover(t *testing.T) {
 	w.outcomes["a"] = Failed
 	w.show().pass(time.Minute - 1).expect("starting")
 	w.pass(1).expect("unhealthy")
-	w.expectVerdict(wire.Verdict{Health: events.Unhealthy, Reason: "not healthy within 1m0s: a failed"})
+	w.expectVerdict(protocol.Verdict{Health: events.Unhealthy, Reason: "not healthy within 1m0s: a failed"})
 	delete(w.outcomes, "a")
 	w.pass(lastRetry).expect("healthy")
 }
@@ -86,7 +86,7 @@ func TestEveryFailingCheckMustRecover(t *testing.T) {
 	w.pass(time.Minute).expect("unhealthy")
 	delete(w.outcomes, "a")
 	w.restart().pass(time.Minute).expect("")
-	w.expectVerdict(wire.Verdict{Health: events.Unhealthy, Reason: "b failed", Started: true})
+	w.expectVerdict(protocol.Verdict{Health: events.Unhealthy, Reason: "b failed", Started: true})
 	delete(w.outcomes, "b")
 	w.pass(time.Minute).expect("healthy")
 }
@@ -107,7 +107,7 @@ func TestCrashLoopIsOneTransition(t *testing.T) {
 	w.outcomes["a"] = Failed
 	w.crash().show().expect("unhealthy")
 	w.show().start().show().pass(time.Second).crash().start().show().expect("")
-	w.expectVerdict(wire.Verdict{Health: events.Unhealthy, Reason: "run 2 crashed"})
+	w.expectVerdict(protocol.Verdict{Health: events.Unhealthy, Reason: "run 2 crashed"})
 	delete(w.outcomes, "a")
 	w.pass(time.Second).expect("healthy")
 }

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -90,7 +90,7 @@ func (h *history) verify(t *rapid.T) {
 		t.Fatalf("the verdict is %+v, with run %d announced as %s", v, m.Target.Run, h.health)
 	case v.Health.Good() && (!v.Started || !running(m.Target)):
 		t.Fatalf("the verdict is %+v of a target that is %s", v, m.Target.State)
-	case !v.Started && (v.Refused != "" || v.Checks != wire.ChecksDigest(m.Target.Spec)):
+	case !v.Started && (v.Refused != "" || v.Checks != protocol.ChecksDigest(m.Target.Spec)):
 		t.Fatalf("a run in startup does not have its spec's checks: %+v", v)
 	case m.Target.State == events.InstanceStopping && v.Health != events.Stopped:
 		t.Fatalf("a stopping instance is %s", v.Health)

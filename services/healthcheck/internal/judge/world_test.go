@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -23,7 +23,7 @@ type world struct {
 	t        tester
 	in       *Instance
 	now      time.Time
-	target   wire.Target
+	target   protocol.Target
 	outcomes map[string]Outcome
 	probes   map[string]int
 }
@@ -38,7 +38,7 @@ func check(path string) manifest.Check {
 func newWorld(t tester, checks ...manifest.Check) *world {
 	w := &world{t: t, now: time.Unix(1e9, 0).UTC(), outcomes: map[string]Outcome{}, probes: map[string]int{}}
 	w.in = Resume(Memory{}, w.now)
-	w.target = wire.Target{Instance: "api-1", Spec: manifest.Resource{
+	w.target = protocol.Target{Instance: "api-1", Spec: manifest.Resource{
 		StartupTimeout: manifest.Duration(time.Minute), MinUptime: manifest.Duration(2 * time.Second),
 	}}
 	return w.setChecks(checks...).start()
@@ -138,11 +138,11 @@ func (w *world) expect(want string) {
 }
 
 // expectVerdict takes Run, and Checks if unset, to be those of the target.
-func (w *world) expectVerdict(want wire.Verdict) {
+func (w *world) expectVerdict(want protocol.Verdict) {
 	w.t.Helper()
 	want.Run = w.target.Run
 	if want.Checks == "" {
-		want.Checks = wire.ChecksDigest(w.target.Spec)
+		want.Checks = protocol.ChecksDigest(w.target.Spec)
 	}
 	got := w.in.Memory().Verdict
 	if want.Reason == "" {

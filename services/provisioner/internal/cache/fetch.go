@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-fleet/drover/internal/artifact"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"github.com/drover-fleet/drover/internal/ledger"
+	"github.com/drover-fleet/drover/internal/host/ledger"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
-	"github.com/drover-fleet/drover/internal/secret"
+	"github.com/drover-fleet/drover/internal/host/secret"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
-	"github.com/drover-fleet/drover/internal/ledger"
+	"github.com/drover-fleet/drover/internal/host/ledger"
 )
 
 // spareImages is how many images of a repository are kept for a rollback, beside

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/redact"
 )
@@ -42,13 +42,13 @@ func Masked(ctx context.Context, d Driver, in Instance, command manifest.Command
 }
 
 // Capture runs a command with no input, and returns the beginning of its output.
-func Capture(ctx context.Context, d Driver, in Instance, command manifest.Command) (wire.ExecReply, error) {
+func Capture(ctx context.Context, d Driver, in Instance, command manifest.Command) (protocol.ExecReply, error) {
 	var output capture
 	code, err := Masked(ctx, d, in, command, Streams{Stdout: &output, Stderr: &output})
 	if err != nil {
-		return wire.ExecReply{}, err
+		return protocol.ExecReply{}, err
 	}
-	return wire.ExecReply{ExitCode: code, Output: plain.Clip(output.text.String(), maxCapture)}, nil
+	return protocol.ExecReply{ExitCode: code, Output: plain.Clip(output.text.String(), maxCapture)}, nil
 }
 
 type capture struct {

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/dockertest"
+	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/drivertest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/supervisor"

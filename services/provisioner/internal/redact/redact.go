@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/drover-fleet/drover/internal/secret"
+	"github.com/drover-fleet/drover/internal/host/secret"
 )
 
 // MaxLine is the length in bytes past which a line is passed on in pieces.

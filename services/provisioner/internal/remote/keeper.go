@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -39,18 +39,18 @@ type Orders struct {
 	// Worked means that a count which cannot be read holds up a delete, and Forced
 	// that no count does.
 	Worked, Forced bool
-	Resolution     wire.Resolution
+	Resolution     protocol.Resolution
 }
 
 // A View is what a step has found out. Secrets are masked in it.
 type View struct {
-	wire.Remote
+	protocol.Remote
 	// Failure says why the thing will not get this instance's config.
 	Failure string
 	Blocked bool
 	Deleted bool
 	// Work is set if a count was asked for.
-	Work wire.Work
+	Work protocol.Work
 	// Pause is how long to wait before the next step, unless the orders change.
 	Pause time.Duration
 }
@@ -77,7 +77,7 @@ type Keeper struct {
 }
 
 // Keeper returns a keeper that starts from what its instance last reported. It must be closed.
-func (r *Registry) Keeper(d Driver, instance string, last wire.Remote) *Keeper {
+func (r *Registry) Keeper(d Driver, instance string, last protocol.Remote) *Keeper {
 	last.Health = cmp.Or(last.Health, events.Starting)
 	return &Keeper{registry: r, driver: d, instance: instance, view: View{Remote: last}}
 }
@@ -94,7 +94,7 @@ type step struct {
 	*Keeper
 	Orders
 	// word is a resolution that has yet to be acted on, or nil.
-	word *wire.Resolution
+	word *protocol.Resolution
 }
 
 // Step makes the next few calls. It is safe to cut short at any point.
@@ -119,7 +119,7 @@ func (k *Keeper) Step(ctx context.Context, orders Orders) View {
 	if orders.Resolution.Serial != k.record.Heard && (k.record.Blocked || k.view.Undeleted != "") {
 		s.word = &orders.Resolution
 	}
-	k.view.Failure, k.view.Work = "", wire.Work{}
+	k.view.Failure, k.view.Work = "", protocol.Work{}
 	k.pause = min(max(2*k.pause, firstPause), lastPause, k.registry.pace.Interval)
 	k.view.Pause = k.pause
 	if err := s.take(ctx); err != nil {
@@ -198,21 +198,21 @@ func (s step) refused(what string, err error) error {
 	return err
 }
 
-func (s step) count(ctx context.Context) wire.Work {
+func (s step) count(ctx context.Context) protocol.Work {
 	switch {
 	case s.record.Phase == Submitting:
-		return wire.Work{State: wire.WorkUnknown, Reason: "nobody knows yet whether it exists"}
+		return protocol.Work{State: protocol.WorkUnknown, Reason: "nobody knows yet whether it exists"}
 	case s.record.ID == "" || s.view.Missing:
-		return wire.Work{State: wire.WorkIdle}
+		return protocol.Work{State: protocol.WorkIdle}
 	case time.Now().Before(s.notBefore):
-		return wire.Work{State: wire.WorkUnknown, Reason: "its work cannot be counted: " + s.view.Reason}
+		return protocol.Work{State: protocol.WorkUnknown, Reason: "its work cannot be counted: " + s.view.Reason}
 	}
 	switch count, err := s.driver.Busy(ctx, s.about(s.record.ID)); {
 	case err != nil:
 		s.notBefore = time.Now().Add(RetryAfter(err))
-		return wire.Work{State: wire.WorkUnknown, Reason: "its work cannot be counted: " + err.Error()}
+		return protocol.Work{State: protocol.WorkUnknown, Reason: "its work cannot be counted: " + err.Error()}
 	case count > 0:
-		return wire.Work{State: wire.WorkBusy, Reason: fmt.Sprintf("its driver's count of work is %d", count)}
+		return protocol.Work{State: protocol.WorkBusy, Reason: fmt.Sprintf("its driver's count of work is %d", count)}
 	}
-	return wire.Work{State: wire.WorkIdle}
+	return protocol.Work{State: protocol.WorkIdle}
 }

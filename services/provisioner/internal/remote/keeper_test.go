@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -172,7 +172,7 @@ func (r *rig) inherit(instance, region string) {
 }
 
 func (r *rig) resolve(id string) {
-	r.orders.Resolution = wire.Resolution{Serial: r.orders.Resolution.Serial + 1, ID: id}
+	r.orders.Resolution = protocol.Resolution{Serial: r.orders.Resolution.Serial + 1, ID: id}
 }
 
 func (r *rig) want(ok bool, calls ...string) {
@@ -244,7 +244,7 @@ func TestAMarkWithNoRecordIsLookedFor(t *testing.T) {
 		}
 		r.orders.Goal, r.orders.Count = Delete, true
 		r.run(time.Minute)
-		r.want(r.view.Blocked && r.view.Work.State == wire.WorkUnknown)
+		r.want(r.view.Blocked && r.view.Work.State == protocol.WorkUnknown)
 		r.resolve("ours")
 		r.run(time.Minute)
 		r.want(r.view.Deleted, "delete")
@@ -299,10 +299,10 @@ func TestOneBadReadingIsForgiven(t *testing.T) {
 		r.mend()
 		r.health = events.Unhealthy
 		r.step()
-		r.want(r.healthy() && r.view.Work.State == wire.WorkIdle, "create")
+		r.want(r.healthy() && r.view.Work.State == protocol.WorkIdle, "create")
 		r.before = failing("busy", errDown)
 		r.step()
-		r.want(r.view.Health == events.Unhealthy && r.view.Work.State == wire.WorkUnknown, "create")
+		r.want(r.view.Health == events.Unhealthy && r.view.Work.State == protocol.WorkUnknown, "create")
 	})
 }
 

@@ -1,8 +1,8 @@
 package remote
 
 import (
-	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/secret"
+	"github.com/drover-fleet/drover/internal/host/secret"
+	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
 // These keep a view within a host's report.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/ledger"
+	"github.com/drover-fleet/drover/internal/host/ledger"
 )
 
 // A Phase is how far the making of a thing has come. Each is on disk before

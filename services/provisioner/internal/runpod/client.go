@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/plain"
-	"github.com/drover-fleet/drover/internal/secret"
+	"github.com/drover-fleet/drover/internal/host/secret"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )

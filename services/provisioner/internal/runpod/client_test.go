@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/runpodtest"
+	"github.com/drover-fleet/drover/internal/testkit/runpodtest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )
 

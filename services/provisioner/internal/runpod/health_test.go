@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/runpodtest"
+	"github.com/drover-fleet/drover/internal/testkit/runpodtest"
 )
 
 func TestHealth(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/drover-fleet/drover/internal/runpodtest"
+	"github.com/drover-fleet/drover/internal/testkit/runpodtest"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
@@ -25,7 +25,7 @@ var errAbandoned = errors.New("the caller went away")
 // A Table holds the sessions of one host.
 type Table struct {
 	// Run runs the command that a request opens, and kills it when ctx ends.
-	Run func(ctx context.Context, open wire.SessionRequest, streams driver.Streams) (exitCode int, err error)
+	Run func(ctx context.Context, open protocol.SessionRequest, streams driver.Streams) (exitCode int, err error)
 	// Patience is how long a session outlives its caller's last request.
 	Patience time.Duration
 
@@ -40,12 +40,12 @@ type session struct {
 	watchdog *time.Timer
 	stdin    *io.PipeWriter
 	// replies carries the output in order, and then the outcome.
-	replies chan wire.SessionReply
+	replies chan protocol.SessionReply
 }
 
 // Answer takes one step of a session, which ends with the ctx that opened it.
-func (t *Table) Answer(ctx context.Context, request wire.SessionRequest) (reply wire.SessionReply, err error) {
-	if request.Step == wire.StepOpen {
+func (t *Table) Answer(ctx context.Context, request protocol.SessionRequest) (reply protocol.SessionReply, err error) {
+	if request.Step == protocol.StepOpen {
 		return reply, t.open(ctx, request)
 	}
 	t.mu.Lock()
@@ -56,18 +56,18 @@ func (t *Table) Answer(ctx context.Context, request wire.SessionRequest) (reply 
 	}
 	s.watchdog.Reset(t.Patience)
 	switch request.Step {
-	case wire.StepBeat:
-	case wire.StepWrite:
+	case protocol.StepBeat:
+	case protocol.StepWrite:
 		_, err = s.stdin.Write(request.Stdin)
-	case wire.StepEOF:
+	case protocol.StepEOF:
 		err = s.stdin.Close()
-	case wire.StepRead:
+	case protocol.StepRead:
 		select {
 		case reply = <-s.replies:
 		case <-s.ctx.Done():
 			err = context.Cause(s.ctx)
 		}
-	case wire.StepClose:
+	case protocol.StepClose:
 		s.cancel(errAbandoned)
 	default:
 		err = fmt.Errorf("this host's version of Drover has no step %.80q", request.Step)
@@ -75,7 +75,7 @@ func (t *Table) Answer(ctx context.Context, request wire.SessionRequest) (reply 
 	return reply, err
 }
 
-func (t *Table) open(ctx context.Context, request wire.SessionRequest) error {
+func (t *Table) open(ctx context.Context, request protocol.SessionRequest) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
@@ -89,14 +89,14 @@ func (t *Table) open(ctx context.Context, request wire.SessionRequest) error {
 		t.sessions = map[string]*session{}
 	}
 	stdin, feed := io.Pipe()
-	s := &session{stdin: feed, replies: make(chan wire.SessionReply)}
+	s := &session{stdin: feed, replies: make(chan protocol.SessionReply)}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.watchdog = time.AfterFunc(t.Patience, func() { s.cancel(errAbandoned) })
 	t.sessions[request.Session] = s
 	t.running.Go(func() {
 		code, err := t.Run(s.ctx, request, driver.Streams{Stdin: stdin, Stdout: output{s, false}, Stderr: output{s, true}})
 		stdin.Close()
-		outcome := wire.SessionReply{Done: true, ExitCode: code}
+		outcome := protocol.SessionReply{Done: true, ExitCode: code}
 		if err != nil {
 			outcome.Error = err.Error()
 		}
@@ -114,7 +114,7 @@ func (t *Table) open(ctx context.Context, request wire.SessionRequest) error {
 // Wait returns once every session has ended.
 func (t *Table) Wait() { t.running.Wait() }
 
-func (s *session) send(reply wire.SessionReply) error {
+func (s *session) send(reply protocol.SessionReply) error {
 	select {
 	case s.replies <- reply:
 		return nil
@@ -130,8 +130,8 @@ type output struct {
 }
 
 func (o output) Write(p []byte) (int, error) {
-	for chunk := range slices.Chunk(slices.Clone(p), wire.SessionChunk) {
-		if err := o.send(wire.SessionReply{Output: chunk, Stderr: o.stderr}); err != nil {
+	for chunk := range slices.Chunk(slices.Clone(p), protocol.SessionChunk) {
+		if err := o.send(protocol.SessionReply{Output: chunk, Stderr: o.stderr}); err != nil {
 			return 0, err
 		}
 	}

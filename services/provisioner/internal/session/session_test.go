@@ -8,31 +8,31 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/wire"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
 func TestACommandLastsAsLongAsItsCallersBeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		killed := make(chan error, maxSessions)
-		table := &Table{Patience: time.Minute, Run: func(ctx context.Context, _ wire.SessionRequest, streams driver.Streams) (int, error) {
+		table := &Table{Patience: time.Minute, Run: func(ctx context.Context, _ protocol.SessionRequest, streams driver.Streams) (int, error) {
 			// Nobody reads this, as when the caller's own output is held up.
 			_, err := streams.Stdout.Write([]byte("output"))
 			killed <- err
 			return 0, context.Cause(ctx)
 		}}
-		step := func(id int, step wire.SessionStep) error {
-			_, err := table.Answer(t.Context(), wire.SessionRequest{Session: fmt.Sprint(id), Step: step, Command: []string{"true"}})
+		step := func(id int, step protocol.SessionStep) error {
+			_, err := table.Answer(t.Context(), protocol.SessionRequest{Session: fmt.Sprint(id), Step: step, Command: []string{"true"}})
 			return err
 		}
 		for id := range maxSessions + 1 {
-			if err := step(id, wire.StepOpen); (err == nil) != (id < maxSessions) {
+			if err := step(id, protocol.StepOpen); (err == nil) != (id < maxSessions) {
 				t.Fatalf("opening session %d: %v", id, err)
 			}
 		}
 		for range 10 {
 			time.Sleep(59 * time.Second)
-			if err := step(0, wire.StepBeat); err != nil {
+			if err := step(0, protocol.StepBeat); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -40,7 +40,7 @@ func TestACommandLastsAsLongAsItsCallersBeats(t *testing.T) {
 			t.Errorf("%d commands were killed, want all but the one with a beat", len(killed))
 		}
 		table.Wait()
-		if err := <-killed; !errors.Is(err, errAbandoned) || step(0, wire.StepBeat) == nil {
+		if err := <-killed; !errors.Is(err, errAbandoned) || step(0, protocol.StepBeat) == nil {
 			t.Errorf("the command ended with %v, or its session is still there", err)
 		}
 	})

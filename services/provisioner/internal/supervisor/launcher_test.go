@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/drover-fleet/drover/internal/bustest"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
 func TestMain(m *testing.M) {

@@ -1,0 +1,77 @@
+package apiclient
+
+import (
+	"context"
+	"errors"
+	"net/url"
+
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/storage/report"
+)
+
+// query takes names and values by turns, and leaves out the empty values.
+func query(pairs ...string) url.Values {
+	values := url.Values{}
+	for n := 0; n < len(pairs); n += 2 {
+		if pairs[n+1] != "" {
+			values.Set(pairs[n], pairs[n+1])
+		}
+	}
+	return values
+}
+
+// Status is [client.Client.Status].
+func (c *Client) Status(ctx context.Context, app string) (client.Status, error) {
+	return ask[client.Status](ctx, c, get("/v1/status", query("app", app)))
+}
+
+// Services is [client.Client.Services]. An API that cannot answer is a missing service.
+func (c *Client) Services(ctx context.Context) ([]client.Service, error) {
+	services, err := ask[[]client.Service](ctx, c, get("/v1/services", nil))
+	if err != nil && !client.Final(err) {
+		missing := client.Service{Name: "api", State: client.Missing, Hint: "waiting for it to return"}
+		if problem, answered := errors.AsType[rest.Problem](err); answered {
+			missing.Hint = problem.Error()
+		}
+		return []client.Service{missing}, nil
+	}
+	return services, err
+}
+
+// Releases is [client.Client.Releases].
+func (c *Client) Releases(ctx context.Context, app string) ([]client.Release, error) {
+	return ask[[]client.Release](ctx, c, get("/v1/releases", query("app", app)))
+}
+
+// Find is [client.Client.Find].
+func (c *Client) Find(ctx context.Context, release string) (client.Trail, error) {
+	return ask[client.Trail](ctx, c, get("/v1/releases/"+segment(release)+"/trail", nil))
+}
+
+// Report is [client.Client.Report].
+func (c *Client) Report(ctx context.Context, trail client.Trail) (*report.Report, error) {
+	r, err := ask[report.Report](ctx, c, get("/v1/releases/"+segment(trail.Release), nil))
+	return &r, err
+}
+
+// Follow is [client.Client.Follow].
+func (c *Client) Follow(ctx context.Context, trail client.Trail, f client.Follower) (*report.Report, error) {
+	return f.Follow(ctx, c, trail)
+}
+
+// AwaitDrainage is [client.Client.AwaitDrainage].
+func (c *Client) AwaitDrainage(ctx context.Context, host, owner string, look func(client.Drainage)) (client.Drainage, error) {
+	for {
+		d, err := ask[client.Drainage](ctx, c, get("/v1/hosts/"+segment(host)+"/drainage", query("owner", owner)))
+		if err == nil {
+			look(d)
+		}
+		if err == nil && d.Settled() || client.Final(err) {
+			return d, err
+		}
+		if err := pause(ctx); err != nil {
+			return d, err
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package apiclient
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"regexp"
+
+	"github.com/drover-fleet/drover/internal/auth/token"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// Plan is [client.Client.Plan].
+func (c *Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Scope) (planning.Plan, error) {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return planning.Plan{}, err
+	}
+	return ask[planning.Plan](ctx, c, post("/v1/plan", rest.PlanRequest{Manifest: text, Only: scope.Only, Hosts: scope.Hosts}))
+}
+
+// Upload is [client.Client.Upload].
+func (c *Client) Upload(ctx context.Context, packed *artifact.Packed) error {
+	path := "/v1/artifacts/" + packed.SHA256
+	return c.persist(ctx, func() error {
+		err := c.tell(ctx, request{method: http.MethodHead, path: path})
+		if !client.Final(err) {
+			return err
+		}
+		// Whatever else was wrong with the HEAD, the answer to the PUT has the words for.
+		header := http.Header{"Content-Type": {rest.Bytes}, "Expect": {"100-continue"}}
+		return c.tell(ctx, request{method: http.MethodPut, path: path, header: header, body: packed.Content(), size: packed.Size})
+	})
+}
+
+// Submit is [client.Client.Submit].
+func (c *Client) Submit(ctx context.Context, e events.Event) (client.Trail, error) {
+	return c.begin(ctx, e.Scope, func() request {
+		r := post("/v1/events", e)
+		r.header.Set("Content-Type", rest.CloudEvent)
+		return r
+	})
+}
+
+// Begin is [client.Client.Begin].
+func (c *Client) Begin(ctx context.Context, command protocol.Command) (client.Trail, error) {
+	return c.beginOnce(ctx, command.App, command.TraceParent, func() request {
+		return post(pathOf(command), rest.BeginRequest{Only: command.Only})
+	})
+}
+
+// beginOnce gives every attempt one idempotency key, so that they begin one release.
+func (c *Client) beginOnce(ctx context.Context, app, traceParent string, build func() request) (client.Trail, error) {
+	key := rand.Text()
+	return c.begin(ctx, app, func() request {
+		r := build()
+		r.header.Set(rest.IdempotencyKey, key)
+		if traceParent != "" {
+			r.header.Set(rest.TraceParent, traceParent)
+		}
+		return r
+	})
+}
+
+func (c *Client) begin(ctx context.Context, app string, build func() request) (client.Trail, error) {
+	var accepted rest.Accepted
+	err := c.persist(ctx, func() (err error) {
+		accepted, err = ask[rest.Accepted](ctx, c, build())
+		return err
+	})
+	if err != nil {
+		return client.Trail{}, err
+	}
+	trail, err := c.Find(ctx, accepted.Release)
+	if err != nil && !client.Final(err) {
+		// The release has begun, and its events can be found from the stream's start.
+		return client.Trail{Release: accepted.Release, App: app}, nil
+	}
+	// Even a release that is over by now has its progress to show.
+	trail.Written = false
+	return trail, err
+}
+
+var wildcard = regexp.MustCompile(`\{\w+\}`)
+
+func pathOf(command protocol.Command) string {
+	return wildcard.ReplaceAllLiteralString(rest.CommandPaths[command.Verb], segment(rest.Target(command)))
+}
+
+// Command is [client.Client.Command].
+func (c *Client) Command(ctx context.Context, command protocol.Command) error {
+	switch path := pathOf(command); command.Verb {
+	case protocol.VerbResolve:
+		return c.tell(ctx, post(path, rest.ResolveRequest{As: command.Outcome, ID: command.ID}))
+	case protocol.VerbCordon, protocol.VerbRenew:
+		return c.tell(ctx, post(path, rest.CordonRequest{Owner: command.Owner, Reason: command.Reason, TTL: command.TTL.String(), InTurn: command.InTurn}))
+	case protocol.VerbUncordon:
+		return c.tell(ctx, post(path, rest.UncordonRequest{Owner: command.Owner}))
+	default:
+		return c.tell(ctx, request{method: http.MethodPost, path: path})
+	}
+}
+
+// CreateToken is [client.Client.CreateToken].
+func (c *Client) CreateToken(ctx context.Context, grant token.Grant) (token.Issued, error) {
+	return ask[token.Issued](ctx, c, post("/v1/tokens", grant))
+}
+
+// Tokens is [client.Client.Tokens].
+func (c *Client) Tokens(ctx context.Context) ([]token.Token, error) {
+	return ask[[]token.Token](ctx, c, get("/v1/tokens", nil))
+}
+
+// RevokeToken is [client.Client.RevokeToken].
+func (c *Client) RevokeToken(ctx context.Context, name string) error {
+	return c.tell(ctx, request{method: http.MethodDelete, path: "/v1/tokens/" + segment(name)})
+}

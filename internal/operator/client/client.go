@@ -1,0 +1,110 @@
+// Package client is what an operator can ask of a fleet, apart from how it is
+// shown: submit a manifest, give a command, follow a release, look at the state.
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/store"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// requestTimeout bounds one request that a healthy fleet answers at once.
+const requestTimeout = 30 * time.Second
+
+// A Client talks to one fleet over NATS.
+type Client struct {
+	*bus.Conn
+	// Cache, if set, spares the fleet from reading again what has not changed.
+	Cache *Cache
+}
+
+// An UnknownError says that the fleet has nothing of the name that was given.
+type UnknownError struct{ error }
+
+// An InvalidError says that a request is wrong in itself.
+type InvalidError struct{ error }
+
+// State returns the fleet's stored state, which must not be changed. It needs no
+// planner.
+func (c Client) State(ctx context.Context) (*fleet.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	load := store.Load
+	if c.Cache != nil {
+		load = c.Cache.load
+	}
+	state, err := load(ctx, c.Conn)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return fleet.New(), nil
+	}
+	return state, err
+}
+
+// A Trail is where a release's events are to be found.
+type Trail struct {
+	Release string `json:"release"`
+	App     string `json:"app"`
+	// After is a place in the event stream before the first of them.
+	After uint64 `json:"after"`
+	// Unread is true if the event at After asks for the release, and the planner
+	// may yet set it aside.
+	Unread bool `json:"unread,omitempty"`
+	// Written is true if the release has ended and its report is stored.
+	Written bool `json:"written,omitempty"`
+}
+
+// Begin asks the planner for a rollback, a restart or a destroy.
+func (c Client) Begin(ctx context.Context, command protocol.Command) (Trail, error) {
+	if command.Release == "" {
+		command.Release = events.ReleaseID(string(command.Verb), rand.Text())
+	}
+	trail, err := c.trail(ctx, command.Release, command.App)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = errNoPlanner
+	}
+	if err != nil {
+		return trail, err
+	}
+	return trail, c.Command(ctx, command)
+}
+
+var errNoPlanner = errors.New("the planner is not running; " + plannerHint)
+
+// Command returns once the planner has stored its answer to a command. A refusal
+// is a [bus.RemoteError].
+func (c Client) Command(ctx context.Context, command protocol.Command) error {
+	return askPlanner(ctx, c, bus.SubjectCommand, string(command.Verb), command)
+}
+
+func askPlanner[Request any](ctx context.Context, c Client, subject, what string, request Request) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := bus.Call[struct{}](ctx, c.NATS, subject, request)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return errNoPlanner
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the planner did not answer; `drover releases` shows whether it took the %s", what)
+	}
+	return err
+}
+
+// trail marks the end of the event stream, for a release that is about to begin.
+func (c Client) trail(ctx context.Context, release, app string) (Trail, error) {
+	stream, err := c.JetStream.Stream(ctx, events.Stream)
+	if err != nil {
+		return Trail{}, err
+	}
+	return Trail{Release: release, App: app, After: stream.CachedInfo().State.LastSeq}, nil
+}

@@ -1,0 +1,79 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/drover-fleet/drover/internal/storage/report"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// Find returns the trail of a release, even one that the planner has yet to see.
+func (c Client) Find(ctx context.Context, release string) (Trail, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return Trail{}, err
+	}
+	if r := state.Release(release); r != nil {
+		trail := Trail{Release: release, App: r.App, After: r.Cursor}
+		if r.Status.Ended() {
+			stored, err := report.Load(ctx, c.JetStream, release)
+			trail.Written = err == nil && stored.Status.Ended()
+		}
+		return trail, nil
+	}
+	var trail Trail
+	prefix := events.Subject(events.TypeManifestChanged, "")
+	unread := events.Subscription{Subjects: []string{prefix + "*"}, FromSequence: state.Meta.Cursor + 1, StopAtEnd: true}
+	err = c.Events.Subscribe(ctx, unread, func(e events.Event) error {
+		if events.ReleaseID(e.Source, e.ID) != release {
+			return nil
+		}
+		trail = Trail{Release: release, App: strings.TrimPrefix(e.ReceivedOn, prefix), After: e.Sequence, Unread: true}
+		return errDone
+	})
+	switch {
+	case errors.Is(err, errDone):
+		return trail, nil
+	case err == nil, errors.Is(err, jetstream.ErrStreamNotFound):
+		err = UnknownError{fmt.Errorf("there is no release %.80q; `drover releases` lists them", release)}
+	}
+	return trail, err
+}
+
+// Report returns a release's report as it stands. It is folded from the events
+// while they are kept, so it needs no reporter and is never behind.
+func (c Client) Report(ctx context.Context, trail Trail) (*report.Report, error) {
+	stored, err := report.Load(ctx, c.JetStream, trail.Release)
+	if err != nil && !errors.Is(err, report.ErrNotFound) {
+		return nil, err
+	}
+	if stored != nil && stored.Status.Ended() && len(stored.Cleanup.Draining) == 0 {
+		return stored, nil
+	}
+	r := stored
+	if r == nil {
+		r = &report.Report{}
+	}
+	sub := events.Subscription{Subjects: report.Subjects(trail.App), FromSequence: trail.After + 1, StopAtEnd: true}
+	err = c.Events.Subscribe(ctx, sub, func(e events.Event) error {
+		if e.Release == trail.Release {
+			return r.Apply(e)
+		}
+		return nil
+	})
+	if err == nil && r.Status == "" {
+		pending := events.ReleaseChanged{
+			Release: trail.Release, App: trail.App, Kind: events.Apply, Status: events.Pending, WaitingFor: []string{"the planner"},
+		}
+		e := events.New("", "", time.Time{}, pending)
+		e.Release = trail.Release
+		err = r.Apply(e)
+	}
+	return r, err
+}

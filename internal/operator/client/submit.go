@@ -1,0 +1,95 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/artifact"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// maxID keeps an event's envelope within envelopeBytes.
+const maxID = 1024
+
+// envelopeBytes is room for all of an event but its data.
+const envelopeBytes = 64 << 10
+
+// Plan returns what releasing a manifest would do. It needs no planner.
+func (c Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Scope) (planning.Plan, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return planning.Plan{}, err
+	}
+	digests, warnings := c.lookUp(ctx, planning.PreviewLookups(state, m, scope))
+	plan, err := planning.Preview(state, m, scope, digests)
+	plan.Warnings = append(plan.Warnings, warnings...)
+	if refusal, _ := errors.AsType[protocol.Refusal](err); refusal.Kind == protocol.NotFound {
+		return plan, InvalidError{err}
+	} else if err != nil {
+		return plan, bus.RemoteError(err.Error()) // It is what the planner would say.
+	}
+	return plan, nil
+}
+
+// Upload stores an artifact, unless the fleet has it.
+func (c Client) Upload(ctx context.Context, packed *artifact.Packed) error {
+	if err := c.Provision(ctx); err != nil {
+		return err
+	}
+	return packed.Upload(ctx, c.JetStream)
+}
+
+// CheckEvent returns an [InvalidError] for a manifest-changed event that the
+// planner would set aside.
+func CheckEvent(e events.Event, data events.ManifestChanged) error {
+	if len(e.ID) > maxID {
+		return InvalidError{fmt.Errorf("an event's id can have %d bytes", maxID)}
+	}
+	err := planning.CheckRequest(e, data)
+	if err == nil {
+		_, err = e.MarshalJSON()
+	}
+	if err != nil {
+		return InvalidError{err}
+	}
+	return nil
+}
+
+// Submit publishes a manifest-changed event, whose data names its app, and sends
+// a large manifest by reference. The artifacts must have been uploaded.
+func (c Client) Submit(ctx context.Context, e events.Event) (Trail, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	data, err := events.As[events.ManifestChanged](e)
+	if err != nil {
+		return Trail{}, err
+	}
+	// The event waits in the stream for a planner, even for a fleet's first.
+	if err := c.Provision(ctx); err != nil {
+		return Trail{}, err
+	}
+	if int64(len(e.Data)+envelopeBytes) > c.NATS.MaxPayload() && len(data.Manifest) > 0 {
+		digest, err := artifact.PutBytes(ctx, c.JetStream, data.Manifest)
+		if err != nil {
+			return Trail{}, err
+		}
+		data.Manifest, data.ManifestRef = nil, "sha256:"+digest
+		e.Data = events.New(e.Source, e.ID, e.Time, data).Data
+	}
+	e.Scope, e.Release = data.App, events.ReleaseID(e.Source, e.ID)
+	msg, err := e.Message()
+	if err != nil {
+		return Trail{}, InvalidError{err}
+	}
+	ack, err := c.JetStream.PublishMsg(ctx, msg)
+	if err != nil {
+		return Trail{}, fmt.Errorf("publishing %s: %w", e.Subject(), err)
+	}
+	return Trail{Release: e.Release, App: data.App, After: ack.Sequence, Unread: true}, nil
+}

@@ -1,0 +1,77 @@
+// Package rest holds what the HTTP API and its client have to agree on: the
+// bodies that only HTTP has, and the route of each command.
+package rest
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// The media types that the API speaks.
+const (
+	JSON        = "application/json"
+	ProblemJSON = "application/problem+json"
+	CloudEvent  = "application/cloudevents+json"
+	JSONLines   = "application/x-ndjson"
+	EventStream = "text/event-stream"
+	Markdown    = "text/markdown"
+	Bytes       = "application/octet-stream"
+)
+
+// IdempotencyKey is the header that makes a rollback, restart, destroy or
+// rehearsal safe to ask for twice.
+const IdempotencyKey = "Idempotency-Key"
+
+// LastEventID is the header with which a reader of events resumes.
+const LastEventID = "Last-Event-ID"
+
+// TraceParent is the header that names the span under which a release is traced.
+const TraceParent = "traceparent"
+
+// A Problem is the body of every error, as RFC 9457 has it.
+type Problem struct {
+	Type   string          `json:"type"`
+	Title  string          `json:"title"`
+	Status int             `json:"status"`
+	Detail string          `json:"detail"`
+	Faults manifest.Faults `json:"faults,omitempty"`
+}
+
+// NewProblem returns the problem with this status.
+func NewProblem(status int, detail string) Problem {
+	return Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
+}
+
+func (p Problem) Error() string {
+	if len(p.Faults) > 0 {
+		return p.Detail + "\n" + p.Faults.Error()
+	}
+	return cmp.Or(p.Detail, p.Title)
+}
+
+// Final reports whether asking again would bring the same answer.
+func (p Problem) Final() bool {
+	return p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
+}
+
+// A PlanRequest asks what releasing a manifest would do.
+type PlanRequest struct {
+	Manifest json.RawMessage `json:"manifest"`
+	Only     []string        `json:"only,omitempty"`
+	Hosts    []string        `json:"hosts,omitempty"`
+}
+
+// A RehearseRequest asks for a rehearsal.
+type RehearseRequest struct {
+	Manifest json.RawMessage `json:"manifest"`
+	protocol.RehearsalOptions
+}
+
+// Accepted names the release that a request has begun.
+type Accepted struct {
+	Release string `json:"release"`
+}

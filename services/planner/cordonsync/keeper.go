@@ -1,0 +1,123 @@
+// Package cordonsync is the planner's hand in Redis. It makes Redis say what the
+// planner wants of each host, keeps it so, and reports the leases that drains
+// are waiting for.
+package cordonsync
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/redisdb"
+)
+
+// Config configures a [Keeper]. Its functions are called one at a time from
+// [Keeper.Run], which waits for them. They may call [Keeper.Set], and may be nil.
+type Config struct {
+	URL string
+	// Term grows with each planner that takes over. A keeper changes nothing
+	// once one of a later term has written.
+	Term int64
+	Log  *slog.Logger
+	// Leases answers each watch, and again whenever the answer changes.
+	Leases func(protocol.Leases)
+	// Lapsed is told of a cordon that was gone while still wanted, and is back.
+	Lapsed func(host, owner string)
+	// Condition is called at the start and on each change.
+	Condition func(Condition)
+	// LeaseTTL is for tests, whose workers must then use the same. All the
+	// keeper's periods scale with it.
+	LeaseTTL time.Duration
+}
+
+// A Condition is what is wrong with Redis.
+type Condition struct {
+	// Down, if not empty, says why Redis cannot be used.
+	Down string
+	// Strange lists, in order, up to 100 cordon keys that hold something no planner
+	// wrote, parsable or not. They are left alone.
+	Strange []string
+}
+
+// A Keeper keeps one term's cordons in Redis.
+type Keeper struct {
+	config Config
+	wake   chan struct{}
+
+	mu      sync.Mutex
+	changes map[string]protocol.HostCordons
+}
+
+// New returns a keeper that does nothing until it is run.
+func New(config Config) *Keeper {
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	config.LeaseTTL = cmp.Or(config.LeaseTTL, redisdb.LeaseTTL)
+	if config.Leases == nil {
+		config.Leases = func(protocol.Leases) {}
+	}
+	if config.Lapsed == nil {
+		config.Lapsed = func(_, _ string) {}
+	}
+	if config.Condition == nil {
+		config.Condition = func(Condition) {}
+	}
+	return &Keeper{config: config, wake: make(chan struct{}, 1), changes: map[string]protocol.HostCordons{}}
+}
+
+// Set replaces what Redis should say of a host. It never blocks, and may be
+// called from any goroutine, before Run too. A host that was never set is left
+// as it is; one that has left the fleet is set to the zero value.
+func (k *Keeper) Set(host string, want protocol.HostCordons) {
+	want.Watches, want.Cordons = slices.Clone(want.Watches), slices.Clone(want.Cordons)
+	for i, c := range want.Cordons {
+		want.Cordons[i].Instances = slices.Clone(c.Instances)
+	}
+	k.mu.Lock()
+	k.changes[host] = want
+	k.mu.Unlock()
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (k *Keeper) takeChanges() map[string]protocol.HostCordons {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	changes := k.changes
+	k.changes = map[string]protocol.HostCordons{}
+	return changes
+}
+
+// Run keeps Redis until ctx ends, and then leaves the keys to lapse. It fails
+// only on a bad URL: trouble with Redis is a [Condition].
+func (k *Keeper) Run(ctx context.Context) error {
+	client, err := redisdb.Open(k.config.URL)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	l := &loop{Config: k.config, keeper: k, redis: client, hosts: map[redisdb.Host]*host{}}
+	l.run(ctx)
+	return nil
+}
+
+// CheckURL returns an error, with no password in it, if url is no Redis URL.
+func CheckURL(url string) error {
+	_, err := redisdb.Parse(url)
+	return err
+}
+
+// Ping returns an error, with no password in it, if Redis does not answer at url.
+func Ping(ctx context.Context, url string) error {
+	client, err := redisdb.Open(url)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return redisdb.Explain(client, client.Ping(ctx).Err())
+}

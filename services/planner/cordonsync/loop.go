@@ -1,0 +1,154 @@
+package cordonsync
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/redisdb"
+)
+
+// A loop is the state of one Run, and belongs to its goroutine.
+type loop struct {
+	Config
+	keeper *Keeper
+	redis  *redis.Client
+	hosts  map[redisdb.Host]*host
+
+	nextAudit time.Time
+	// since is the last reply's, and zero until this term has been accepted.
+	since float64
+	// down is why the last step failed. Deposed makes that final.
+	down    error
+	deposed bool
+
+	survey   survey
+	reported *Condition
+}
+
+// auditPeriod is how often Redis is checked for losses, and tried while it is down.
+func (l *loop) auditPeriod() time.Duration { return l.LeaseTTL / 15 }
+
+// resync is how often a host with keys is written even if nothing seems amiss.
+func (l *loop) resync() time.Duration { return 2 * l.LeaseTTL }
+
+// fence is how long a term outlasts its keeper. It does end, or a fleet that was
+// made anew or restored, and so counts from a lower term, could never write.
+func (l *loop) fence() time.Duration { return 4 * l.LeaseTTL }
+
+func (l *loop) run(ctx context.Context) {
+	subscription := l.redis.Subscribe(ctx, redisdb.LeaseChannel)
+	defer subscription.Close()
+	messages := subscription.ChannelWithSubscriptions()
+	for {
+		l.step(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.keeper.wake:
+		case <-time.After(time.Until(l.nextDue())):
+		case message := <-messages:
+			l.hear(message)
+			for range len(messages) {
+				l.hear(<-messages)
+			}
+		}
+	}
+}
+
+func (l *loop) hear(message any) {
+	switch message := message.(type) {
+	case *redis.Message:
+		if h := l.hosts[redisdb.HostOf(message.Payload)]; h != nil && h.watches(message.Payload) {
+			h.stale = true
+		}
+	case *redis.Subscription:
+		// Releases went unheard while there was no subscription.
+		for _, h := range l.hosts {
+			h.stale = h.stale || len(h.want.Watches) > 0
+		}
+	}
+}
+
+func (l *loop) nextDue() time.Time {
+	next := l.nextAudit
+	if l.down != nil {
+		return next
+	}
+	for _, h := range l.hosts {
+		if h.stale {
+			return time.Now()
+		}
+		if !h.due.IsZero() && h.due.Before(next) {
+			next = h.due
+		}
+	}
+	return next
+}
+
+// step does whatever is due, and reports what came of it.
+func (l *loop) step(ctx context.Context) {
+	if !time.Now().Before(l.nextAudit) {
+		if !l.deposed {
+			l.note(l.audit(ctx))
+		}
+		l.nextAudit = time.Now().Add(l.auditPeriod())
+	}
+	for name, want := range l.keeper.takeChanges() {
+		l.host(redisdb.Host(name)).set(want)
+	}
+	if l.down == nil {
+		l.note(l.writeDue(ctx))
+	}
+	if ctx.Err() == nil {
+		l.report()
+	}
+}
+
+func (l *loop) host(name redisdb.Host) *host {
+	if l.hosts[name] == nil {
+		l.hosts[name] = &host{name: name, told: map[string]protocol.Leases{}}
+	}
+	return l.hosts[name]
+}
+
+// note takes in how an exchange with Redis went.
+func (l *loop) note(err error) {
+	switch {
+	case err == nil && l.down != nil:
+		l.down = nil
+		l.distrust()
+	case redis.HasErrorPrefix(err, "FENCED"):
+		l.down, l.deposed = redisdb.Explain(l.redis, err), l.since != 0
+	case err != nil && l.down == nil:
+		// An outage keeps its first reason: later ones differ in little but a port number.
+		l.down = redisdb.Explain(l.redis, err)
+	}
+}
+
+// distrust has every host written again, those with no cordon too: an older
+// snapshot may hold one that has since been removed.
+func (l *loop) distrust() {
+	for _, h := range l.hosts {
+		h.stale = true
+	}
+}
+
+func (l *loop) report() {
+	condition := Condition{Strange: l.survey.strange}
+	if l.down != nil {
+		condition.Down = l.down.Error()
+		for _, h := range l.hosts {
+			h.tellUnknown(condition.Down, l.Leases)
+		}
+	}
+	if last := l.reported; last != nil && last.Down == condition.Down && slices.Equal(last.Strange, condition.Strange) {
+		return
+	}
+	l.reported = &condition
+	l.Log.Debug("the condition of Redis changed", "down", condition.Down, "strange", condition.Strange)
+	l.Condition(Condition{condition.Down, slices.Clone(condition.Strange)})
+}
