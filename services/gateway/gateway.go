@@ -17,10 +17,8 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/disk"
-	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/text/names"
-	"github.com/drover-fleet/drover/internal/version"
 )
 
 // Config is what a gateway needs.
@@ -85,9 +83,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	ping, err := bus.Handle(config.Conn.NATS, bus.SubjectGatewayPing(config.Name), func(in bus.Incoming[struct{}, protocol.Pong]) {
-		in.Reply(protocol.Pong{Version: version.String()})
-	})
+	ping, err := bus.AnswerPings(config.Conn.NATS, bus.SubjectGatewayPing(config.Name))
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -18,10 +17,8 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bus/wait"
-	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/objects"
 	"github.com/drover-fleet/drover/internal/telemetry"
-	"github.com/drover-fleet/drover/internal/version"
 )
 
 // Config is what a reporter needs.
@@ -37,17 +34,14 @@ type Config struct {
 	Ready func()
 }
 
-const (
-	// retryPause is the mean wait before a failure is tried again.
-	retryPause = 250 * time.Millisecond
-	// maxClashes is how often rivals can double it.
-	maxClashes = 5
-)
+// retryPause is the wait before a failure is tried again.
+const retryPause = 250 * time.Millisecond
 
 // Run writes reports until ctx ends, and then returns nil. It waits out every
 // failure but the closing of its connection.
 func Run(ctx context.Context, config Config) error {
 	r := reporter{conn: config.Conn, dir: config.Dir, log: config.Log, telemetry: config.Telemetry, ready: func() {}}
+	r.clashes = wait.Backoff{First: 375 * time.Millisecond, Longest: 12 * time.Second, Jitter: 2.0 / 3}
 	if config.Ready != nil {
 		r.ready = sync.OnceFunc(config.Ready)
 	}
@@ -68,8 +62,8 @@ type reporter struct {
 	ready     func()
 	// trouble is the last failure logged, so that a long one is logged once.
 	trouble string
-	// clashes counts the times that it has met a rival since its last batch.
-	clashes int
+	// clashes gives the pause after finding that another reporter writes too.
+	clashes wait.Backoff
 }
 
 // standBy waits while another reporter answers. That only keeps two from
@@ -77,22 +71,20 @@ type reporter struct {
 func (r *reporter) standBy(ctx context.Context) {
 	for {
 		ping, cancel := context.WithTimeout(ctx, time.Second)
-		_, err := bus.Call[protocol.Pong](ping, r.conn.NATS, bus.SubjectReporterPing, struct{}{})
+		_, err := bus.Ping(ping, r.conn.NATS, bus.SubjectReporterPing)
 		cancel()
 		if err != nil {
 			return
 		}
 		r.ready()
 		r.complain(errors.New("another reporter is running"))
-		pause(ctx, retryPause)
+		wait.For(ctx, retryPause)
 	}
 }
 
 // lead writes reports until ctx ends or there is a sign of another reporter.
 func (r *reporter) lead(ctx context.Context) error {
-	pings, err := bus.Handle(r.conn.NATS, bus.SubjectReporterPing, func(in bus.Incoming[struct{}, protocol.Pong]) {
-		in.Reply(protocol.Pong{Version: version.String()})
-	})
+	pings, err := bus.AnswerPings(r.conn.NATS, bus.SubjectReporterPing)
 	if err != nil {
 		return err
 	}
@@ -111,12 +103,11 @@ func (r *reporter) lead(ctx context.Context) error {
 			// Of two that step down together, the first to wake leads. The pause grows
 			// until a batch fits in it, or slow rivals would undo each other for ever.
 			bus.Unsubscribe(pings)
-			pause(ctx, retryPause<<r.clashes)
-			r.clashes = min(r.clashes+1, maxClashes)
+			wait.For(ctx, r.clashes.Next())
 			return nil
 		default:
 			r.complain(err)
-			pause(ctx, retryPause)
+			wait.For(ctx, retryPause)
 		}
 	}
 }
@@ -150,7 +141,8 @@ func (r *reporter) follow(ctx context.Context) error {
 		if err := batch.ack(ctx); err != nil {
 			return err
 		}
-		r.trouble, r.clashes = "", 0
+		r.trouble = ""
+		r.clashes.Reset()
 		// Pruning comes last, so that no replay brings a pruned report back. It
 		// holds up no report if it fails.
 		if err := shelf.prune(ctx); err != nil && ctx.Err() == nil {
@@ -177,5 +169,3 @@ func cause(err error) error {
 	}
 	return err
 }
-
-func pause(ctx context.Context, mean time.Duration) { wait.For(ctx, mean/2+rand.N(mean)) }

@@ -4,17 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/bus/wait"
 	"github.com/drover-fleet/drover/internal/protocol"
-)
-
-const (
-	firstRetry = 25 * time.Millisecond
-	// lastRetry is short, as requests wait for the tunnel of a gateway that is back.
-	lastRetry = 2 * time.Second
 )
 
 var (
@@ -63,15 +57,17 @@ func (s *service) keep(ctx context.Context, l *line) {
 	dialing, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(s.leaving, stop)()
-	for retry, warned := firstRetry, false; ; retry = min(2*retry, lastRetry) {
+	// The longest wait is short, as requests wait for the tunnel of a gateway that is back.
+	retry := wait.Backoff{First: 25 * time.Millisecond, Longest: 2 * time.Second, Jitter: 0.5}
+	for {
 		t, err := s.spoke.Open(dialing, l.end.Address, l.end.Key)
 		if err == nil {
 			l.log.Info("the tunnel is open")
 			l.setDown(nil)
 			opened := time.Now()
 			err = t.Serve(ctx, s.leaving.Done())
-			if warned = false; time.Since(opened) > lastRetry {
-				retry = firstRetry
+			if time.Since(opened) > retry.Longest {
+				retry.Reset()
 			}
 		}
 		l.setDown(err)
@@ -80,16 +76,12 @@ func (s *service) keep(ctx context.Context, l *line) {
 			return
 		case t != nil:
 			l.log.Warn("the tunnel is lost", "error", err)
-		case retry == lastRetry && !warned:
+		case retry.WorthReporting():
 			// Until then, the gateway may just not have heard of this host.
 			l.log.Warn("cannot open a tunnel; still trying", "error", err)
-			warned = true
 		}
-		// The jitter spreads out the hosts of a gateway that has restarted.
-		select {
-		case <-dialing.Done():
+		if !wait.For(dialing, retry.Next()) {
 			return
-		case <-time.After(retry/2 + rand.N(retry/2)):
 		}
 	}
 }

@@ -4,21 +4,19 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/bus/wait"
 	"github.com/drover-fleet/drover/internal/storage/webhook"
 	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-const (
-	firstBackoff = 500 * time.Millisecond
-	lastBackoff  = time.Minute
-)
+// backoff spaces the attempts at one event, which NATS counts.
+var backoff = wait.Backoff{First: 500 * time.Millisecond, Longest: time.Minute, Jitter: 0.25}
 
 // A courier delivers one webhook's events, so a slow receiver delays only its own.
 type courier struct {
@@ -81,16 +79,9 @@ func (c courier) handle(ctx context.Context, msg jetstream.Msg) error {
 		c.log.Warn("an event was set aside", "sequence", failure.Sequence, "reason", err)
 		return errors.Join(c.store.Record(ctx, c.hook, failure), msg.DoubleAck(ctx))
 	}
-	wait := max(backoff(meta.NumDelivered), refused.retryAfter)
-	c.log.Warn("a delivery failed", "sequence", failure.Sequence, "attempt", meta.NumDelivered, "retry_in", wait.Round(time.Millisecond), "reason", failure.Reason)
-	return errors.Join(c.store.Record(ctx, c.hook, failure), msg.NakWithDelay(wait))
-}
-
-// backoff returns the wait after that many failures. It is spread, so that the
-// webhooks of one receiver do not all return to it together.
-func backoff(failures uint64) time.Duration {
-	wait := min(firstBackoff<<min(failures-1, 16), lastBackoff)
-	return wait - rand.N(wait/4)
+	delay := max(backoff.After(meta.NumDelivered), refused.retryAfter)
+	c.log.Warn("a delivery failed", "sequence", failure.Sequence, "attempt", meta.NumDelivered, "retry_in", delay.Round(time.Millisecond), "reason", failure.Reason)
+	return errors.Join(c.store.Record(ctx, c.hook, failure), msg.NakWithDelay(delay))
 }
 
 // retire clears up after a webhook that has been removed, in case the courier

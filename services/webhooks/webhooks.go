@@ -13,9 +13,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/webhook"
-	"github.com/drover-fleet/drover/internal/version"
 )
 
 const (
@@ -40,9 +38,7 @@ type service struct {
 
 // Run delivers until ctx ends. It waits out every failure of NATS.
 func Run(ctx context.Context, config Config) error {
-	pings, err := bus.Handle(config.Conn.NATS, bus.SubjectWebhooksPing, func(in bus.Incoming[struct{}, protocol.Pong]) {
-		in.Reply(protocol.Pong{Version: version.String()})
-	})
+	pings, err := bus.AnswerPings(config.Conn.NATS, bus.SubjectWebhooksPing)
 	if err != nil {
 		return err
 	}

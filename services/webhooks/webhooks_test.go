@@ -165,8 +165,8 @@ func TestAReceiverHasLimitedTime(t *testing.T) {
 
 func TestWaitsAreBounded(t *testing.T) {
 	t.Parallel()
-	for failures, most := range map[uint64]time.Duration{1: firstBackoff, 3: 4 * firstBackoff, 70: lastBackoff, math.MaxUint64: lastBackoff} {
-		if wait := backoff(failures); wait > most || wait < most*3/4 {
+	for failures, most := range map[uint64]time.Duration{1: time.Second / 2, 3: 2 * time.Second, 70: time.Minute, math.MaxUint64: time.Minute} {
+		if wait := backoff.After(failures); wait > most || wait < most*3/4 {
 			t.Errorf("after %d failures it waits %s", failures, wait)
 		}
 	}

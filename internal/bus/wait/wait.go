@@ -1,4 +1,5 @@
-// Package wait is [time.Sleep] for code that has a context.
+// Package wait says how long to wait between attempts, and waits for as long as a
+// context allows.
 package wait
 
 import (

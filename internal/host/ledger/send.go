@@ -8,13 +8,12 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bus/wait"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 const (
 	publishTimeout = 10 * time.Second
-	firstRetry     = 20 * time.Millisecond
-	lastRetry      = time.Second
 	// lastAttempt is how long Run may outlive its context.
 	lastAttempt = time.Second
 	// tidyAfter is how long a file may go on holding events that have been sent. A
@@ -39,16 +38,16 @@ func (l *Ledger[T]) Run(ctx context.Context, conn *bus.Conn, log *slog.Logger) e
 
 	s := &sender[T]{Ledger: l, conn: conn, log: log, sent: map[string]bool{}}
 	defer s.tidy()
-	for retry, warned := firstRetry, false; ctx.Err() == nil; {
+	retry := wait.Backoff{First: 20 * time.Millisecond, Longest: time.Second}
+	for ctx.Err() == nil {
 		wake, again := l.wake, (<-chan time.Time)(nil)
 		if err := s.flush(sending); err == nil {
-			retry, warned = firstRetry, false
+			retry.Reset()
 		} else {
-			if retry == lastRetry && !warned {
+			wake, again = nil, time.After(retry.Next())
+			if retry.WorthReporting() {
 				log.Warn("events are waiting to be sent; still trying", "error", err)
-				warned = true
 			}
-			wake, again, retry = nil, time.After(retry), min(2*retry, lastRetry)
 		}
 		select {
 		case <-ctx.Done():

@@ -20,7 +20,7 @@ func (s step) create(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	pause := s.pause
+	backoff, pause := s.pause, s.view.Pause
 	intent := Record{Phase: Submitting, Applied: s.instance, Doubt: "the provisioner stopped while it was being created"}
 	if err := s.note(intent, "creating it with the mark %s", s.mark); err != nil {
 		return err
@@ -32,7 +32,7 @@ func (s step) create(ctx context.Context) error {
 		return s.note(Record{Phase: Submitted, ID: id, Applied: s.instance, LookUntil: s.lookUntil()}, "its id is %s", id)
 	case IsNotSubmitted(err):
 		saveErr := s.note(Record{Phase: Prepared}, "nothing was made: %v", err)
-		s.pause, s.view.Pause = pause, pause
+		s.pause, s.view.Pause = backoff, pause
 		return errors.Join(s.refused("create", err), saveErr)
 	case ctx.Err() != nil:
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/bus/wait"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -71,7 +72,7 @@ type Keeper struct {
 	notBefore time.Time
 	// deleteAgain is when a delete that was accepted has had its time.
 	deleteAgain time.Time
-	pause       time.Duration
+	pause       wait.Backoff
 	// These count failures in a row: of attempts to create or update, and of reads.
 	refusals, misses int
 }
@@ -79,7 +80,8 @@ type Keeper struct {
 // Keeper returns a keeper that starts from what its instance last reported. It must be closed.
 func (r *Registry) Keeper(d Driver, instance string, last protocol.Remote) *Keeper {
 	last.Health = cmp.Or(last.Health, events.Starting)
-	return &Keeper{registry: r, driver: d, instance: instance, view: View{Remote: last}}
+	pause := wait.Backoff{First: firstPause, Longest: min(lastPause, r.pace.Interval)}
+	return &Keeper{registry: r, driver: d, instance: instance, view: View{Remote: last}, pause: pause}
 }
 
 // Close lets the next instance have the thing.
@@ -101,9 +103,9 @@ type step struct {
 func (k *Keeper) Step(ctx context.Context, orders Orders) View {
 	if k.mark == "" {
 		// The orders may be about to change, if this instance is the one to let go.
-		wait, cancel := context.WithTimeout(ctx, time.Second)
+		brief, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		record, err := k.registry.hold(wait, orders.Request.Mark)
+		record, err := k.registry.hold(brief, orders.Request.Mark)
 		if err != nil {
 			return k.view
 		}
@@ -120,8 +122,7 @@ func (k *Keeper) Step(ctx context.Context, orders Orders) View {
 		s.word = &orders.Resolution
 	}
 	k.view.Failure, k.view.Work = "", protocol.Work{}
-	k.pause = min(max(2*k.pause, firstPause), lastPause, k.registry.pace.Interval)
-	k.view.Pause = k.pause
+	k.view.Pause = k.pause.Next()
 	if err := s.take(ctx); err != nil {
 		k.view.Reason = err.Error()
 		k.notBefore = time.Now().Add(RetryAfter(err))
@@ -164,7 +165,8 @@ func (s step) note(record Record, format string, args ...any) error {
 	if err := s.registry.save(s.mark, record); err != nil {
 		return err
 	}
-	s.record, s.pause, s.view.Pause = record, 0, 0
+	s.record, s.view.Pause = record, 0
+	s.pause.Reset()
 	fmt.Fprintf(s.Request.Log, "drover: %s: %s\n", record.Phase, fmt.Sprintf(format, args...))
 	return nil
 }
@@ -172,7 +174,8 @@ func (s step) note(record Record, format string, args ...any) error {
 // rest puts the next step off, since nothing is under way.
 func (s step) rest() {
 	if !s.Count {
-		s.pause, s.view.Pause = 0, s.registry.pace.Interval
+		s.view.Pause = s.registry.pace.Interval
+		s.pause.Reset()
 	}
 }
 

@@ -165,7 +165,8 @@ func (s step) deleteIfIdle(ctx context.Context) error {
 	if err := s.driver.Delete(ctx, r); err != nil {
 		return err
 	}
-	s.deleteAgain, s.pause, s.view.Pause = s.lookUntil(), 0, 0
+	s.deleteAgain, s.view.Pause = s.lookUntil(), 0
+	s.pause.Reset()
 	fmt.Fprintf(s.Request.Log, "drover: deleting %s\n", r.ID)
 	return nil
 }
