@@ -8,17 +8,13 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/bus/kv"
 	"github.com/drover-fleet/drover/internal/text/names"
 )
 
@@ -67,19 +63,7 @@ type Record struct {
 	IssuedAt time.Time `json:"issued_at"`
 }
 
-const recordFormat = 1
-
-type storedRecord struct {
-	Format int `json:"format"`
-	Record
-}
-
-func decode(entry jetstream.KeyValueEntry) (r Record, err error) {
-	if err := format.Decode(entry.Value(), "format", recordFormat, &r); err != nil {
-		return Record{}, fmt.Errorf("the record of %s: %w", entry.Key(), err)
-	}
-	return r, nil
-}
+var schema = kv.Schema[Record]{Bucket: bus.CredentialBucket, Format: 1, FormatField: "format", ErrExists: ErrExists, ErrNotFound: ErrUnknown}
 
 // label is the name under which NATS lists the connections that r let in.
 func (r Record) label() string { return fmt.Sprintf("%s@%d", r.User(), r.IssuedAt.UnixNano()) }
@@ -91,32 +75,26 @@ func hash(secret string) string {
 
 // A Keyring holds a fleet's credentials.
 type Keyring struct {
-	conn   *bus.Conn
-	bucket jetstream.KeyValue
+	conn    *bus.Conn
+	records kv.Store[Record]
 }
 
 // Open returns the fleet's keyring, which it makes if there is none.
 func Open(ctx context.Context, conn *bus.Conn) (*Keyring, error) {
-	bucket, err := conn.JetStream.KeyValue(ctx, bus.CredentialBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = conn.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bus.CredentialBucket})
-	}
+	records, err := schema.Make(ctx, conn.JetStream)
 	if err != nil {
-		return nil, fmt.Errorf("bucket %s: %w", bus.CredentialBucket, err)
+		return nil, err
 	}
-	return &Keyring{conn, bucket}, nil
+	return &Keyring{conn, records}, nil
 }
 
 // Issue returns the secret of a holder that had none, or [ErrExists].
 func (k *Keyring) Issue(ctx context.Context, h Holder) (secret string, err error) {
-	secret, record, err := mint(h)
-	if err == nil {
-		_, err = k.bucket.Create(ctx, h.User(), record)
+	if err := names.Check(string(h.Role), h.Name); err != nil {
+		return "", err
 	}
-	if errors.Is(err, jetstream.ErrKeyExists) {
-		err = ErrExists
-	}
-	return secret, err
+	secret, record := newSecret(h)
+	return secret, k.records.Create(ctx, h.User(), record)
 }
 
 // Rotate replaces a holder's secret. See [Keyring.CutOff] for its connections.
@@ -124,40 +102,24 @@ func (k *Keyring) Rotate(ctx context.Context, h Holder) (secret string, err erro
 	if _, err := k.Get(ctx, h); err != nil {
 		return "", err
 	}
-	secret, record, err := mint(h)
-	if err == nil {
-		_, err = k.bucket.Put(ctx, h.User(), record)
-	}
-	return secret, err
+	secret, record := newSecret(h)
+	return secret, k.records.Put(ctx, h.User(), record)
 }
 
-func mint(h Holder) (secret string, record []byte, err error) {
-	if err := names.Check(string(h.Role), h.Name); err != nil {
-		return "", nil, err
-	}
-	secret = rand.Text()
-	record, err = json.Marshal(storedRecord{recordFormat, Record{h, hash(secret), time.Now().UTC()}})
-	return secret, record, err
+func newSecret(h Holder) (string, Record) {
+	secret := rand.Text()
+	return secret, Record{h, hash(secret), time.Now().UTC()}
 }
 
 // Revoke ends a holder's credentials. See [Keyring.CutOff] for its connections.
 func (k *Keyring) Revoke(ctx context.Context, h Holder) error {
-	if _, err := k.Get(ctx, h); err != nil {
-		return err
-	}
-	return k.bucket.Delete(ctx, h.User())
+	_, err := k.records.Delete(ctx, h.User())
+	return err
 }
 
 // Get returns a holder's record, or [ErrUnknown].
-func (k *Keyring) Get(ctx context.Context, h Holder) (r Record, err error) {
-	entry, err := k.bucket.Get(ctx, h.User())
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return r, ErrUnknown
-	}
-	if err != nil {
-		return r, err
-	}
-	return decode(entry)
+func (k *Keyring) Get(ctx context.Context, h Holder) (Record, error) {
+	return k.records.Get(ctx, h.User())
 }
 
 // Check returns the record that a user and password match, or [ErrDenied].
@@ -174,23 +136,4 @@ func (k *Keyring) Check(ctx context.Context, user, password string) (Record, err
 }
 
 // List returns every record, by user name. It never returns only some of them.
-func (k *Keyring) List(ctx context.Context) ([]Record, error) {
-	watcher, err := k.bucket.WatchAll(ctx, jetstream.IgnoreDeletes())
-	if err != nil {
-		return nil, err
-	}
-	defer watcher.Stop() //nolint:errcheck // A watcher that is left behind expires.
-	var records []Record
-	for entry := range watcher.Updates() {
-		if entry == nil {
-			slices.SortFunc(records, func(a, b Record) int { return strings.Compare(a.User(), b.User()) })
-			return records, nil
-		}
-		r, err := decode(entry)
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, r)
-	}
-	return nil, errors.New("listing the credentials was interrupted")
-}
+func (k *Keyring) List(ctx context.Context) ([]Record, error) { return k.records.List(ctx) }

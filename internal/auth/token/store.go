@@ -1,21 +1,18 @@
 package token
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/drover-fleet/drover/internal/disk/format"
+	"github.com/drover-fleet/drover/internal/bus/kv"
 	"github.com/drover-fleet/drover/internal/text/names"
 )
 
@@ -36,10 +33,9 @@ var (
 // A Store is a fleet's tokens.
 type Store struct{ JetStream jetstream.JetStream }
 
-const recordFormat = 1
+var schema = kv.Schema[record]{Bucket: Bucket, Format: 1, FormatField: "format", ErrExists: ErrExists, ErrNotFound: ErrNotFound}
 
 type record struct {
-	Format int `json:"format"`
 	Token
 	SHA256 []byte `json:"sha256"`
 }
@@ -54,28 +50,26 @@ func (s Store) Create(ctx context.Context, grant Grant) (Issued, error) {
 	if err := grant.Check(); err != nil {
 		return Issued{}, err
 	}
-	bucket, err := s.JetStream.KeyValue(ctx, Bucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = s.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket})
-	}
+	records, err := schema.Make(ctx, s.JetStream)
 	if err != nil {
 		return Issued{}, err
 	}
 	issued := Issued{Token{grant, time.Now().UTC()}, prefix + grant.Name + "_" + rand.Text()}
-	value, err := json.Marshal(record{recordFormat, issued.Token, hash(issued.Secret)})
-	if err == nil {
-		_, err = bucket.Create(ctx, grant.Name, value)
+	if err := records.Create(ctx, grant.Name, record{issued.Token, hash(issued.Secret)}); err != nil {
+		return Issued{}, fmt.Errorf("%s: %w", grant.Name, err)
 	}
-	if errors.Is(err, jetstream.ErrKeyExists) {
-		err = fmt.Errorf("%s: %w", grant.Name, ErrExists)
-	}
-	return issued, err
+	return issued, nil
 }
 
 // Verify returns the token that has this secret, or [ErrInvalid].
 func (s Store) Verify(ctx context.Context, secret string) (Token, error) {
 	rest := strings.TrimPrefix(secret, prefix)
-	found, err := s.get(ctx, rest[:max(0, strings.LastIndexByte(rest, '_'))])
+	name := rest[:max(0, strings.LastIndexByte(rest, '_'))]
+	var found record
+	records, err := s.openFor(ctx, name)
+	if err == nil {
+		found, err = records.Get(ctx, name)
+	}
 	if errors.Is(err, ErrNotFound) || err == nil && subtle.ConstantTimeCompare(found.SHA256, hash(secret)) == 0 {
 		return Token{}, ErrInvalid
 	}
@@ -84,56 +78,41 @@ func (s Store) Verify(ctx context.Context, secret string) (Token, error) {
 
 // Revoke ends a token for good, and frees its name.
 func (s Store) Revoke(ctx context.Context, name string) error {
-	if _, err := s.get(ctx, name); err != nil {
+	records, err := s.openFor(ctx, name)
+	if err == nil {
+		_, err = records.Delete(ctx, name)
+	}
+	if err != nil {
 		return fmt.Errorf("%.80q: %w", name, err)
 	}
-	bucket, err := s.JetStream.KeyValue(ctx, Bucket)
-	if err != nil {
-		return err
-	}
-	return bucket.Delete(ctx, name)
+	return nil
 }
 
 // List returns the tokens in name order.
 func (s Store) List(ctx context.Context) ([]Token, error) {
-	tokens := []Token{}
-	bucket, err := s.JetStream.KeyValue(ctx, Bucket)
-	var keys []string
+	var all []record
+	records, err := schema.Open(ctx, s.JetStream)
 	if err == nil {
-		keys, err = bucket.Keys(ctx)
+		all, err = records.List(ctx)
 	}
-	if err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) && !errors.Is(err, jetstream.ErrNoKeysFound) {
+	if err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, err
 	}
-	for _, name := range keys {
-		switch found, err := s.get(ctx, name); {
-		case err == nil:
-			tokens = append(tokens, found.Token)
-		case !errors.Is(err, ErrNotFound):
-			return nil, err
-		}
+	tokens := []Token{}
+	for _, r := range all {
+		tokens = append(tokens, r.Token)
 	}
-	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Compare(a.Name, b.Name) })
 	return tokens, nil
 }
 
-func (s Store) get(ctx context.Context, name string) (found record, err error) {
+// openFor returns the records, or [ErrNotFound] if they cannot include that name.
+// The name may come from a stranger, so it is checked before NATS sees it.
+func (s Store) openFor(ctx context.Context, name string) (records kv.Store[record], err error) {
 	if !names.Valid(name) {
-		return found, ErrNotFound
+		return records, ErrNotFound
 	}
-	bucket, err := s.JetStream.KeyValue(ctx, Bucket)
-	var entry jetstream.KeyValueEntry
-	if err == nil {
-		entry, err = bucket.Get(ctx, name)
+	if records, err = schema.Open(ctx, s.JetStream); errors.Is(err, jetstream.ErrBucketNotFound) {
+		err = ErrNotFound
 	}
-	switch {
-	case errors.Is(err, jetstream.ErrBucketNotFound), errors.Is(err, jetstream.ErrKeyNotFound):
-		return found, ErrNotFound
-	case err != nil:
-		return found, fmt.Errorf("reading the tokens: %w", err)
-	}
-	if err := format.Decode(entry.Value(), "format", recordFormat, &found); err != nil {
-		return record{}, fmt.Errorf("the record of token %s: %w", name, err)
-	}
-	return found, nil
+	return records, err
 }

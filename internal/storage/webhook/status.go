@@ -40,7 +40,7 @@ func (h Hook) failureKey() string { return "failure." + h.ID }
 func (s Store) Record(ctx context.Context, hook Hook, failure Failure) error {
 	value, err := json.Marshal(failure)
 	if err == nil {
-		_, err = s.bucket.Put(ctx, hook.failureKey(), value)
+		_, err = s.hooks.Bucket.Put(ctx, hook.failureKey(), value)
 	}
 	return err
 }
@@ -51,7 +51,7 @@ func (s Store) Status(ctx context.Context, hook Hook) (Status, error) {
 		Name: hook.Name, Receiver: hook.Receiver(), Format: hook.Format, CreatedAt: hook.CreatedAt,
 		Types: append([]string{}, hook.Types...), Apps: append([]string{}, hook.Apps...),
 	}
-	entry, err := s.bucket.Get(ctx, hook.failureKey())
+	entry, err := s.hooks.Bucket.Get(ctx, hook.failureKey())
 	if err == nil {
 		err = json.Unmarshal(entry.Value(), &status.LastError)
 	}

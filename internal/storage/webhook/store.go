@@ -1,18 +1,14 @@
 package webhook
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/bus/kv"
 	"github.com/drover-fleet/drover/internal/disk/format"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -20,8 +16,6 @@ import (
 
 // Bucket holds each webhook under hook.NAME, and its last failure under failure.ID.
 const Bucket = "DROVER_WEBHOOKS"
-
-const hookPrefix = "hook."
 
 // Timeout is how long a receiver has to answer.
 const Timeout = 15 * time.Second
@@ -32,39 +26,38 @@ var (
 	ErrNotFound = errors.New("there is no webhook of that name; `drover webhook list` lists them")
 )
 
+// The version has a longer name than usual, since a hook has a format of its own.
+var schema = kv.Schema[Hook]{
+	Bucket: Bucket, Prefix: "hook.", Format: 1, FormatField: "record_format", ErrExists: ErrExists, ErrNotFound: ErrNotFound,
+}
+
 // A Store holds a fleet's webhooks.
 type Store struct {
-	js     jetstream.JetStream
-	bucket jetstream.KeyValue
+	js    jetstream.JetStream
+	hooks kv.Store[Hook]
 }
 
 // Open returns the store, or [jetstream.ErrBucketNotFound] if none has been made.
 func Open(ctx context.Context, js jetstream.JetStream) (Store, error) {
-	bucket, err := js.KeyValue(ctx, Bucket)
-	return Store{js, bucket}, err
+	hooks, err := schema.Open(ctx, js)
+	return Store{js, hooks}, err
 }
 
 // Make returns the store, which it makes if need be.
 func Make(ctx context.Context, js jetstream.JetStream) (Store, error) {
-	store, err := Open(ctx, js)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		store.bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: Bucket})
-	}
-	return store, err
+	hooks, err := schema.Make(ctx, js)
+	return Store{js, hooks}, err
 }
 
 // Add stores a webhook whose spec has been checked. It is owed every event from
 // now on, whether or not anything is running to deliver them.
 func (s Store) Add(ctx context.Context, spec Spec) (Hook, error) {
 	hook := Hook{Spec: spec, ID: rand.Text()[:8], Secret: newSecret(), CreatedAt: time.Now().UTC()}
-	value, err := json.Marshal(storedHook{hookFormat, hook})
-	if err != nil {
-		return Hook{}, err
-	}
 	if _, err := s.Consumer(ctx, hook); err != nil {
 		return Hook{}, err
 	}
-	if _, err = s.bucket.Create(ctx, hookPrefix+hook.Name, value); errors.Is(err, jetstream.ErrKeyExists) {
+	err := s.hooks.Create(ctx, hook.Name, hook)
+	if errors.Is(err, ErrExists) {
 		return Hook{}, errors.Join(ErrExists, s.Forget(ctx, hook))
 	}
 	return hook, err
@@ -75,19 +68,11 @@ func (s Store) Remove(ctx context.Context, name string) error {
 	if !names.Valid(name) {
 		return ErrNotFound
 	}
-	entry, err := s.bucket.Get(ctx, hookPrefix+name)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return ErrNotFound
-	} else if err != nil {
-		return err
+	removed, err := s.hooks.Delete(ctx, name)
+	if err == nil && removed.Err == nil {
+		err = s.Forget(ctx, removed.Record)
 	}
-	if err := s.bucket.Delete(ctx, entry.Key(), jetstream.LastRevision(entry.Revision())); err != nil {
-		return err
-	}
-	if hook, err := decode(entry); err == nil {
-		return s.Forget(ctx, hook)
-	}
-	return nil
+	return err
 }
 
 // Forget deletes what is kept beside a webhook that is gone.
@@ -95,7 +80,7 @@ func (s Store) Forget(ctx context.Context, hook Hook) error {
 	if err := s.js.DeleteConsumer(ctx, events.Stream, hook.durable()); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return err
 	}
-	return s.bucket.Purge(ctx, hook.failureKey())
+	return s.hooks.Bucket.Purge(ctx, hook.failureKey())
 }
 
 func (h Hook) durable() string { return "webhook-" + h.Name + "-" + h.ID }
@@ -114,63 +99,35 @@ func (s Store) Consumer(ctx context.Context, hook Hook) (jetstream.Consumer, err
 }
 
 // Hooks returns the webhooks in name order.
-func (s Store) Hooks(ctx context.Context) (hooks []Hook, err error) {
-	err = s.Watch(ctx, func(all []Hook) error {
-		hooks = all
-		return errSeen
-	})
-	if errors.Is(err, errSeen) {
-		err = nil
+func (s Store) Hooks(ctx context.Context) ([]Hook, error) {
+	entries, err := s.hooks.Entries(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return hooks, err
+	return readable(entries)
 }
-
-var errSeen = errors.New("seen")
 
 // Watch calls see with all the webhooks in name order, now and after each change,
 // until that fails or ctx ends.
 func (s Store) Watch(ctx context.Context, see func([]Hook) error) error {
-	watcher, err := s.bucket.Watch(ctx, hookPrefix+"*")
-	if err != nil {
-		return err
-	}
-	defer watcher.Stop() //nolint:errcheck // A watcher that NATS is not told of expires by itself.
-	var hooks []Hook
-	complete := false
-	for entry := range watcher.Updates() {
-		if entry == nil {
-			complete = true
-		} else {
-			hooks = slices.DeleteFunc(hooks, func(h Hook) bool { return hookPrefix+h.Name == entry.Key() })
-			// The mark that a deletion leaves does not decode.
-			switch hook, err := decode(entry); {
-			case err == nil:
-				hooks = append(hooks, hook)
-			case errors.Is(err, format.ErrNewer):
-				return err
-			}
-		}
-		if !complete {
-			continue
-		}
-		if err := see(slices.SortedFunc(slices.Values(hooks), func(a, b Hook) int { return strings.Compare(a.Name, b.Name) })); err != nil {
+	return s.hooks.Watch(ctx, func(entries []kv.Entry[Hook]) error {
+		hooks, err := readable(entries)
+		if err != nil {
 			return err
 		}
-	}
-	return fmt.Errorf("watching the webhooks: %w", cmp.Or(context.Cause(ctx), errors.New("NATS ended the watch")))
+		return see(hooks)
+	})
 }
 
-const hookFormat = 1
-
-// A storedHook has its version under a longer name, since a hook has a format of its own.
-type storedHook struct {
-	Version int `json:"record_format"`
-	Hook
-}
-
-func decode(entry jetstream.KeyValueEntry) (hook Hook, err error) {
-	if err := format.Decode(entry.Value(), "record_format", hookFormat, &hook); err != nil {
-		return Hook{}, fmt.Errorf("the record of %s: %w", entry.Key(), err)
+// readable leaves out a damaged record, so that it holds up no other webhook.
+func readable(entries []kv.Entry[Hook]) (hooks []Hook, err error) {
+	for _, entry := range entries {
+		switch {
+		case entry.Err == nil:
+			hooks = append(hooks, entry.Record)
+		case errors.Is(entry.Err, format.ErrNewer):
+			return nil, entry.Err
+		}
 	}
-	return hook, nil
+	return hooks, nil
 }
