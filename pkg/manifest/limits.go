@@ -6,6 +6,9 @@ import "encoding/json"
 // and variables written out, and as JSON.
 const MaxSize = 4 << 20
 
+// MaxInstances is the most instances that an app may have, over all its resources.
+const MaxInstances = 100_000
+
 const (
 	maxResources = 2000
 	maxReplicas  = 10000
@@ -24,6 +27,20 @@ func (p *parser) checkCount(resources *node) bool {
 		return false
 	}
 	return true
+}
+
+// checkInstances bounds the work that a small manifest can ask of the planner. Only
+// the planner knows how many hosts "replicas: each" stands for, so it counts those.
+func (p *parser) checkInstances(resources *node, m *Manifest) {
+	total := 0
+	for _, r := range m.Resources {
+		if count := r.Replicas.Count; count > 0 && count <= maxReplicas { // Any other has a fault of its own.
+			total += count
+		}
+	}
+	if total > MaxInstances {
+		p.faultf(resources, "%d instances in all are over the limit of 100,000 for one app; lower replicas, or split the app", total)
+	}
 }
 
 // checkSize holds m to the limits in the form in which it travels.

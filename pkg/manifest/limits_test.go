@@ -26,10 +26,21 @@ func chain(count int) string {
 	return b.String()
 }
 
+// crowd returns a manifest of count resources with 10,000 replicas each.
+func crowd(count int) string {
+	var b strings.Builder
+	b.WriteString("app: big\nresources:\n")
+	for i := range count {
+		fmt.Fprintf(&b, "  r%d: {command: x, replicas: 10000}\n", i)
+	}
+	return b.String()
+}
+
 func nested(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
 
 func TestUpToTheLimits(t *testing.T) {
 	checkRoundTrip(t, mustParse(t, chain(maxResources)))
+	mustParse(t, crowd(10))
 	mustParse(t, api("replicas: 10000")+"x-deep: "+nested(syntax.MaxDepth-1))
 	mustParse(t, api()+strings.Repeat("#", MaxSize-len(api())))
 }
@@ -47,6 +58,7 @@ func TestPastTheLimits(t *testing.T) {
 	tests := map[string]struct{ text, want string }{
 		"size":        {strings.Repeat("#", MaxSize+1), ": the manifest is over the limit of 4 MiB"},
 		"resources":   {chain(maxResources + 1), ":2: resources: 2001 resources are over the limit of 2,000"},
+		"instances":   {crowd(10) + "  job: {kind: job, command: x}", ":2: resources: 100001 instances in all are over the limit of 100,000 for one app; lower replicas, or split the app"},
 		"depth":       {"x-a: " + nested(syntax.MaxDepth), ":1: nested deeper than the limit of 64 levels"},
 		"flow depth":  {strings.Repeat("[", syntax.MaxMarks), ":1: nested deeper than the limit of 64 levels"},
 		"list depth":  {strings.Repeat("- ", syntax.MaxMarks), ":1: nested deeper than the limit of 64 levels"},

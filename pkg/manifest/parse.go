@@ -68,6 +68,7 @@ func (p *parser) parse(vars map[string]string, files []File) *Manifest {
 	p.checkManifest(root, m)
 	m.sortLists()
 	m.numberScripts(root.at("resources"))
+	p.checkInstances(root.at("resources"), m)
 	p.checkSize(root, m)
 	return m
 }
