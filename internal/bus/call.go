@@ -1,22 +1,34 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
-// errorHeader marks a reply whose body is a [RemoteError].
-const errorHeader = "Drover-Error"
+// errorHeader marks a reply as a refusal. Its value is the kind, and the body is
+// the message. A peer from before the kinds takes any value, and sends untyped.
+const (
+	errorHeader = "Drover-Error"
+	untyped     = "true"
+)
 
-// A RemoteError is a service's refusal, as opposed to a failure to reach it.
+// A RemoteError is the message of a [protocol.Refusal], for callers that have yet
+// to move to that.
 type RemoteError string
 
 func (e RemoteError) Error() string { return string(e) }
 
-// Call sends a request as JSON and decodes the answer.
+type bridged struct{ protocol.Refusal }
+
+func (b bridged) Unwrap() []error { return []error{b.Refusal, RemoteError(b.Message)} }
+
+// Call sends a request as JSON and decodes the answer. If the service refuses,
+// the error is a [protocol.Refusal].
 func Call[Reply, Request any](ctx context.Context, nc *nats.Conn, subject string, question Request) (Reply, error) {
 	var reply Reply
 	body, err := json.Marshal(question)
@@ -27,10 +39,14 @@ func Call[Reply, Request any](ctx context.Context, nc *nats.Conn, subject string
 	if err != nil {
 		return reply, err
 	}
-	if msg.Header.Get(errorHeader) != "" {
-		return reply, RemoteError(msg.Data)
+	kind := protocol.RefusalKind(msg.Header.Get(errorHeader))
+	switch kind {
+	case "":
+		return reply, json.Unmarshal(msg.Data, &reply)
+	case untyped:
+		kind = protocol.Conflict
 	}
-	return reply, json.Unmarshal(msg.Data, &reply)
+	return reply, bridged{protocol.Refusal{Kind: kind, Message: string(msg.Data)}}
 }
 
 // An Incoming is a request that awaits its answer, which may be given later and
@@ -53,9 +69,11 @@ func (in Incoming[Request, Reply]) Reply(reply Reply) {
 	}
 }
 
-// Refuse answers the request with a [RemoteError].
+// Refuse answers the request with err as a [protocol.Refusal]. An error that has
+// no kind is a conflict.
 func (in Incoming[Request, Reply]) Refuse(err error) {
-	_ = in.msg.RespondMsg(&nats.Msg{Header: nats.Header{errorHeader: {"true"}}, Data: []byte(err.Error())})
+	kind := cmp.Or(protocol.KindOf(err), protocol.Conflict)
+	_ = in.msg.RespondMsg(&nats.Msg{Header: nats.Header{errorHeader: {string(kind)}}, Data: []byte(err.Error())})
 }
 
 // Handle calls handle with each request on subject, one at a time and in order.
@@ -74,7 +92,7 @@ func Receive[Request, Reply any](msg *nats.Msg) (Incoming[Request, Reply], bool)
 		return in, false
 	}
 	if err := json.Unmarshal(msg.Data, &in.Request); err != nil {
-		in.Refuse(fmt.Errorf("reading the request: %w", err))
+		in.Refuse(protocol.Invalid.Errorf("reading the request: %v", err))
 		return in, false
 	}
 	return in, true

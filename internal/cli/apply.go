@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -61,9 +62,9 @@ func (p *program) apply(ctx context.Context, c remote, b *bundle, flags *applyFl
 	if err != nil {
 		return err
 	}
-	// A mistyped name is the user's to mend. All else is the planner's to judge.
+	// A conflict does not stop the release: the planner judges it again, and records the verdict.
 	plan, err := c.Plan(ctx, b.Manifest, flags.scope)
-	if err != nil && !refusedByPlanner(err) {
+	if err != nil && protocol.KindOf(err) != protocol.Conflict {
 		return err
 	}
 	for _, warning := range plan.Warnings {

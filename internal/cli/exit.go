@@ -3,13 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"regexp"
 	"slices"
 
-	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/operator/client"
-	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -49,29 +45,15 @@ func is[E error](err error) bool {
 	return ok
 }
 
-// fleetError classes an error that came of talking to the fleet, in either way.
+// fleetError gives an exit code to an error from the fleet, over either transport.
 func fleetError(err error) error {
-	problem, _ := errors.AsType[rest.Problem](err)
-	switch {
-	case refusedByPlanner(err) && unknownName.MatchString(err.Error()):
-		return badUsage(err)
-	case refusedByPlanner(err), problem.Status == http.StatusForbidden:
-		return failure(err)
-	case is[client.UnknownError](err), is[client.InvalidError](err):
-		return badUsage(err)
-	case client.Final(err) && problem.Status != http.StatusUnauthorized:
+	switch protocol.KindOf(err) {
+	case "", protocol.Unauthenticated:
+		return exitWith(exitUnreachable, err)
+	case protocol.Invalid, protocol.NotFound:
 		return badUsage(err)
 	}
-	return exitWith(exitUnreachable, err)
-}
-
-// unknownName matches the planner's refusal of a name that it does not know. Only
-// the words of a refusal cross NATS and HTTP, so a test holds the planner to these.
-var unknownName = regexp.MustCompile(`^(there is|(fleet )?\S+ has) no (app|resource|release|rehearsal|instance|host|gateway) "`)
-
-func refusedByPlanner(err error) bool {
-	problem, _ := errors.AsType[rest.Problem](err)
-	return is[bus.RemoteError](err) || is[client.SetAsideError](err) || problem.Status == http.StatusConflict
+	return failure(err)
 }
 
 // verdictCode returns the exit code of a release that has ended.

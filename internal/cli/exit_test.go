@@ -2,11 +2,9 @@ package cli
 
 import (
 	"errors"
-	"net/http"
 	"testing"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
@@ -56,11 +54,22 @@ func TestAnUnknownNameIsBadUsageWhenThePlannerRefusesIt(t *testing.T) {
 			if refusal == nil {
 				t.Fatalf("%+v was not refused", inputs[n])
 			}
-			for _, err := range []error{bus.RemoteError(refusal.Error()), rest.NewProblem(http.StatusConflict, refusal.Error())} {
-				if got := codeOf(fleetError(err)); got != code {
-					t.Errorf("%T %q exits with %d, want %d", err, err, got, code)
-				}
+			if got := codeOf(fleetError(refusal)); got != code {
+				t.Errorf("%q exits with %d, want %d", refusal, got, code)
 			}
+		}
+	}
+}
+
+func TestEachHTTPStatusHasItsExitCode(t *testing.T) {
+	t.Parallel()
+	for status, code := range map[int]int{
+		400: exitUsage, 404: exitUsage, 413: exitUsage, 422: exitUsage, 403: exitFailed, 409: exitFailed,
+		401: exitUnreachable, 429: exitUnreachable, 503: exitUnreachable,
+	} {
+		// The words are those of an unknown name, and must not count.
+		if got := codeOf(fleetError(rest.NewProblem(status, `there is no app "shop"`))); got != code {
+			t.Errorf("%d exits with %d, want %d", status, got, code)
 		}
 	}
 }

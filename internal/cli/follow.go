@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -92,7 +93,7 @@ func (p *program) follow(ctx context.Context, c remote, trail client.Trail, flag
 		saved = errors.Join(saved, show(p, r, func() { p.printVerdict(r) }))
 	}
 	switch {
-	case is[client.SetAsideError](err):
+	case protocol.KindOf(err) == protocol.Conflict: // The event was set aside, so there is no release.
 		return err
 	case err != nil && flags.rehearsal && ctx.Err() != nil:
 		return fmt.Errorf("%w; the fleet ends the rehearsal and cleans up, and `drover wait %s` follows that", err, trail.Release)

@@ -83,6 +83,8 @@ type ReleaseChanged struct {
 	WaitingFor []string      `json:"waiting_for"`
 	StartedAt  time.Time     `json:"started_at"`
 	Rehearsal  *Rehearsal    `json:"rehearsal,omitempty"`
+	// Target is the release that a rollback goes back to.
+	Target string `json:"target,omitempty"`
 }
 
 // A Diff sorts an app's resources by how a manifest differs from what is

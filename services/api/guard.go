@@ -2,15 +2,13 @@ package api
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
-	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // guard lets a request through to its route if its token allows that, and turns
@@ -27,7 +25,7 @@ func (s *server) guard(route route) http.Handler {
 		}
 		c.setWriteDeadline(time.Now().Add(stallTimeout))
 		if err != nil && !c.answered {
-			problem := problemOf(err)
+			problem := problemOf(r.Method, err)
 			c.status = problem.Status
 			writeProblem(w, problem)
 		}
@@ -86,9 +84,6 @@ func (s *server) appsNamed(c *call) ([]string, error) {
 	apps := []string{c.PathValue("app"), c.query.Get("app")}
 	if id := c.PathValue("release"); id != "" {
 		trail, err := s.fleet.Find(c.Context(), id)
-		if _, unknown := errors.AsType[client.UnknownError](err); unknown && c.route.needs == release {
-			err = bus.RemoteError(err.Error())
-		}
 		return append(apps, trail.App), err
 	}
 	if id := c.PathValue("instance"); id != "" {
@@ -97,7 +92,7 @@ func (s *server) appsNamed(c *call) ([]string, error) {
 			return nil, err
 		}
 		if state.Instances[id] == nil {
-			return nil, bus.RemoteError(fmt.Sprintf("there is no instance %.80q; `drover status` lists them", id))
+			return nil, protocol.NotFound.Errorf("there is no instance %.80q; `drover status` lists them", id)
 		}
 		apps = append(apps, state.Apps[state.Instances[id].App].Owner())
 	}

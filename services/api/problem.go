@@ -7,9 +7,8 @@ import (
 	"net/http"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
-	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -23,8 +22,9 @@ func is[E error](err error) bool {
 	return ok
 }
 
-// problemOf classes an error. One of no class came of failing to reach the fleet.
-func problemOf(err error) rest.Problem {
+// problemOf returns the answer to a request that failed. An error that it does not
+// recognize means that the fleet could not be reached.
+func problemOf(method string, err error) rest.Problem {
 	if problem, ok := errors.AsType[rest.Problem](err); ok {
 		return problem
 	}
@@ -33,18 +33,21 @@ func problemOf(err error) rest.Problem {
 		problem.Faults = faults
 		return problem
 	}
+	if kind := protocol.KindOf(err); kind != "" {
+		problem := rest.NewProblem(rest.StatusOf(method, kind), err.Error())
+		problem.Kind = kind
+		return problem
+	}
 	status := http.StatusServiceUnavailable
 	switch {
 	case errors.Is(err, token.ErrInvalid):
 		status = http.StatusUnauthorized
 	case errors.Is(err, artifact.ErrTooLarge):
 		status = http.StatusRequestEntityTooLarge
-	case is[client.UnknownError](err), errors.Is(err, artifact.ErrMissing):
+	case errors.Is(err, artifact.ErrMissing):
 		status = http.StatusNotFound
-	case is[client.InvalidError](err), errors.Is(err, artifact.ErrBadContent):
+	case errors.Is(err, artifact.ErrBadContent):
 		status = http.StatusUnprocessableEntity
-	case is[bus.RemoteError](err), is[client.SetAsideError](err):
-		status = http.StatusConflict
 	}
 	return rest.NewProblem(status, err.Error())
 }
@@ -53,7 +56,7 @@ func writeProblem(w http.ResponseWriter, problem rest.Problem) {
 	switch {
 	case problem.Status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="drover"`)
-	case !problem.Final():
+	case problem.Kind == "":
 		w.Header().Set("Retry-After", "1")
 	}
 	w.Header().Set("Content-Type", rest.ProblemJSON)

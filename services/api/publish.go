@@ -15,6 +15,7 @@ import (
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/internal/text/plain"
@@ -52,7 +53,7 @@ func (s *server) publish(c *call) error {
 	}
 
 	trail, err := s.fleet.Find(c.Context(), events.ReleaseID(e.Source, e.ID))
-	if is[client.UnknownError](err) {
+	if protocol.KindOf(err) == protocol.NotFound {
 		trail, err = s.fleet.Submit(c.Context(), stored)
 	}
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const (
@@ -27,7 +27,8 @@ const (
 	retryFor = time.Minute
 )
 
-// A Client talks to one API server. The server's refusals are of type [rest.Problem].
+// A Client talks to one API server. An error that the server answers with is a
+// [rest.Problem], which holds a [protocol.Refusal] unless it is worth trying again.
 type Client struct {
 	base, token string
 	http        *http.Client
@@ -141,7 +142,7 @@ func (c *Client) tell(ctx context.Context, r request) error {
 // persist makes an attempt that is safe to repeat, through a short outage.
 func (c *Client) persist(ctx context.Context, attempt func() error) error {
 	err := attempt()
-	for deadline := time.Now().Add(retryFor); err != nil && c.reached.Load() && !client.Final(err) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(retryFor); err != nil && c.reached.Load() && !protocol.Refused(err) && time.Now().Before(deadline); {
 		if err := pause(ctx); err != nil {
 			return err
 		}

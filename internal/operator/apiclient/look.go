@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 )
 
@@ -29,7 +30,7 @@ func (c *Client) Status(ctx context.Context, app string) (client.Status, error) 
 // Services is [client.Client.Services]. An API that cannot answer is a missing service.
 func (c *Client) Services(ctx context.Context) ([]client.Service, error) {
 	services, err := ask[[]client.Service](ctx, c, get("/v1/services", nil))
-	if err != nil && !client.Final(err) {
+	if err != nil && !protocol.Refused(err) {
 		missing := client.Service{Name: "api", State: client.Missing, Hint: "waiting for it to return"}
 		if problem, answered := errors.AsType[rest.Problem](err); answered {
 			missing.Hint = problem.Error()
@@ -67,7 +68,7 @@ func (c *Client) AwaitDrainage(ctx context.Context, host, owner string, look fun
 		if err == nil {
 			look(d)
 		}
-		if err == nil && d.Settled() || client.Final(err) {
+		if err == nil && d.Settled() || protocol.Refused(err) {
 			return d, err
 		}
 		if err := pause(ctx); err != nil {

@@ -32,7 +32,7 @@ func (c *Client) Upload(ctx context.Context, packed *artifact.Packed) error {
 	path := "/v1/artifacts/" + packed.SHA256
 	return c.persist(ctx, func() error {
 		err := c.tell(ctx, request{method: http.MethodHead, path: path})
-		if !client.Final(err) {
+		if !protocol.Refused(err) {
 			return err
 		}
 		// Whatever else was wrong with the HEAD, the answer to the PUT has the words for.
@@ -80,7 +80,7 @@ func (c *Client) begin(ctx context.Context, app string, build func() request) (c
 		return client.Trail{}, err
 	}
 	trail, err := c.Find(ctx, accepted.Release)
-	if err != nil && !client.Final(err) {
+	if err != nil && !protocol.Refused(err) {
 		// The release has begun, and its events can be found from the stream's start.
 		return client.Trail{Release: accepted.Release, App: app}, nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -29,7 +30,7 @@ func (c *Client) stream(ctx context.Context, next func() request, read func(io.R
 			if body.Close(); !errors.Is(err, errCut) {
 				return err
 			}
-		case first || client.Final(err):
+		case first || protocol.Refused(err):
 			return err
 		}
 		if err := pause(ctx); err != nil {

@@ -3,10 +3,9 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/internal/storage/report"
 )
@@ -27,11 +26,11 @@ func (c Client) Bundle(ctx context.Context, release, digest string) ([]byte, err
 // BundleOf is [Client.Bundle] for a report that has been read already.
 func (c Client) BundleOf(ctx context.Context, r *report.Report, digest string) ([]byte, error) {
 	if !slices.ContainsFunc(r.Bundles(), func(b report.Bundle) bool { return b.SHA256 == digest }) {
-		return nil, InvalidError{fmt.Errorf("the report of %s refers to no bundle %.80q", r.Release, digest)}
+		return nil, protocol.Invalid.Errorf("the report of %s refers to no bundle %.80q", r.Release, digest)
 	}
 	archive, err := artifact.GetBytes(ctx, c.JetStream, digest, 2*artifact.MaxBundle)
 	if errors.Is(err, artifact.ErrMissing) || errors.Is(err, artifact.ErrTooLarge) {
-		return nil, bus.RemoteError(err.Error())
+		return nil, protocol.Conflict.Wrap(err)
 	}
 	return archive, err
 }

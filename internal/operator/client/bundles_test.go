@@ -1,9 +1,9 @@
 package client
 
 import (
-	"errors"
 	"testing"
 
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
@@ -22,7 +22,7 @@ func TestBundleOfGoesByTheReportThatItIsGiven(t *testing.T) {
 	if got, err := c.BundleOf(t.Context(), r, digest); err != nil || string(got) != "scripts" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := c.BundleOf(t.Context(), &report.Report{Release: "r-2"}, digest); !errors.As(err, new(InvalidError)) {
+	if _, err := c.BundleOf(t.Context(), &report.Report{Release: "r-2"}, digest); protocol.KindOf(err) != protocol.Invalid {
 		t.Errorf("an upload that the report does not refer to: %v", err)
 	}
 }

@@ -29,12 +29,6 @@ type Client struct {
 	Cache *Cache
 }
 
-// An UnknownError says that the fleet has nothing of the name that was given.
-type UnknownError struct{ error }
-
-// An InvalidError says that a request is wrong in itself.
-type InvalidError struct{ error }
-
 // State returns the fleet's stored state, which must not be changed. It needs no
 // planner.
 func (c Client) State(ctx context.Context) (*fleet.State, error) {
@@ -82,7 +76,7 @@ func (c Client) Begin(ctx context.Context, command protocol.Command) (Trail, err
 var errNoPlanner = errors.New("the planner is not running; " + plannerHint)
 
 // Command returns once the planner has stored its answer to a command. A refusal
-// is a [bus.RemoteError].
+// is a [protocol.Refusal].
 func (c Client) Command(ctx context.Context, command protocol.Command) error {
 	return askPlanner(ctx, c, bus.SubjectCommand, string(command.Verb), command)
 }

@@ -49,7 +49,7 @@ func (c Client) Exec(ctx context.Context, e Exec) (int, error) {
 		switch {
 		case err != nil:
 		case reply.Error != "":
-			err = bus.RemoteError(reply.Error)
+			err = protocol.Conflict.Errorf("%s", reply.Error)
 		case reply.Done:
 			return reply.ExitCode, nil
 		case reply.Stderr:
@@ -113,8 +113,8 @@ func (s session) feed(ctx context.Context, stdin io.Reader) error {
 		n, readErr := stdin.Read(chunk)
 		if n > 0 {
 			_, err := s.ask(ctx, protocol.SessionRequest{Step: protocol.StepWrite, Stdin: chunk[:n]})
-			if _, ended := errors.AsType[bus.RemoteError](err); ended {
-				return nil
+			if protocol.Refused(err) {
+				return nil // The command has ended, or has closed its input.
 			} else if err != nil {
 				return err
 			}

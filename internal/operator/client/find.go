@@ -3,12 +3,12 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -41,7 +41,7 @@ func (c Client) Find(ctx context.Context, release string) (Trail, error) {
 	case errors.Is(err, errDone):
 		return trail, nil
 	case err == nil, errors.Is(err, jetstream.ErrStreamNotFound):
-		err = UnknownError{fmt.Errorf("there is no release %.80q; `drover releases` lists them", release)}
+		err = protocol.NotFound.Errorf("there is no release %.80q; `drover releases` lists them", release)
 	}
 	return trail, err
 }

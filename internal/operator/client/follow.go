@@ -58,7 +58,7 @@ func (f Follower) Follow(ctx context.Context, source Source, trail Trail) (*repo
 		err := source.Subscribe(ctx, filter, func(e events.Event) error {
 			filter.From = e.Sequence + 1
 			if refused, err := events.As[events.MessageRefused](e); err == nil && trail.Unread && refused.Sequence == trail.After {
-				return SetAsideError(refused.Reason)
+				return protocol.Conflict.Errorf("the planner set the event aside: %s", refused.Reason)
 			}
 			if e.Release == trail.Release && r.Apply(e) == nil {
 				f.Progress(e)
@@ -71,7 +71,7 @@ func (f Follower) Follow(ctx context.Context, source Source, trail Trail) (*repo
 		if errors.Is(err, errDone) {
 			break
 		}
-		if Final(err) {
+		if protocol.Refused(err) {
 			return r, err
 		}
 		select {
@@ -81,20 +81,6 @@ func (f Follower) Follow(ctx context.Context, source Source, trail Trail) (*repo
 		}
 	}
 	return r, nil
-}
-
-// A SetAsideError is the planner's reason for making no release of an event.
-type SetAsideError string
-
-func (e SetAsideError) Error() string { return "the planner set the event aside: " + string(e) }
-
-// Final implements the test of [Final].
-func (SetAsideError) Final() bool { return true }
-
-// Final reports whether err says that trying again is of no use.
-func Final(err error) bool {
-	var verdict interface{ Final() bool }
-	return errors.As(err, &verdict) && verdict.Final()
 }
 
 // Follow is [Follower.Follow] in this fleet.

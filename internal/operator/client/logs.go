@@ -56,7 +56,7 @@ func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error
 	}
 	for _, name := range q.Hosts {
 		if state.Hosts[name] == nil {
-			return UnknownError{fmt.Errorf("there is no host %.80q; `drover status` lists them", name)}
+			return protocol.NotFound.Errorf("there is no host %.80q; `drover status` lists them", name)
 		}
 	}
 	// Every host is asked, since the planner forgets instances that have stopped.
@@ -71,7 +71,7 @@ func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error
 	switch app := state.Apps[q.App]; {
 	case q.Follow:
 	case len(page.Lines) == 0 && (app == nil || app.Resources[q.Resource] == nil):
-		return UnknownError{fmt.Errorf("there is no resource %s/%s, and no host has logs of one", q.App, q.Resource)}
+		return protocol.NotFound.Errorf("there is no resource %s/%s, and no host has logs of one", q.App, q.Resource)
 	case len(readers) > 0 && len(page.Warnings) == len(readers):
 		return errors.New(strings.Join(append(page.Warnings, "no host could be reached"), "\n"))
 	}

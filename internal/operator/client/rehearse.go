@@ -17,7 +17,7 @@ import (
 // uploaded. From then on the rehearsal needs nothing of the caller.
 func (c Client) Rehearse(ctx context.Context, m *manifest.Manifest, request protocol.Rehearse) (Trail, error) {
 	if err := planning.CheckRehearsal(m, request.RehearsalOptions); err != nil {
-		return Trail{}, InvalidError{err}
+		return Trail{}, protocol.Invalid.Wrap(err)
 	}
 	if request.Release == "" {
 		request.Release = events.ReleaseID("rehearse", rand.Text())

@@ -3,21 +3,23 @@ package client
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // A Release is a release in brief.
 type Release struct {
-	Release    string               `json:"release"`
-	App        string               `json:"app"`
-	Kind       events.ReleaseKind   `json:"kind"`
-	Version    string               `json:"version"`
+	Release string             `json:"release"`
+	App     string             `json:"app"`
+	Kind    events.ReleaseKind `json:"kind"`
+	Version string             `json:"version"`
+	// Target is the release that a rollback goes back to.
+	Target     string               `json:"target,omitempty"`
 	Source     events.Source        `json:"source"`
 	Status     events.ReleaseStatus `json:"status"`
 	Reason     string               `json:"reason"`
@@ -29,7 +31,7 @@ type Release struct {
 
 func brief(r *fleet.Release) Release {
 	return Release{
-		Release: r.ID, App: r.App, Kind: r.Kind, Version: r.Version, Source: r.Source, Status: r.Status, Reason: r.Reason,
+		Release: r.ID, App: r.App, Kind: r.Kind, Version: r.Version, Target: r.Target, Source: r.Source, Status: r.Status, Reason: r.Reason,
 		RolledBack: r.RolledBack, WaitingFor: append([]string{}, r.WaitingFor...), StartedAt: r.StartedAt, EndedAt: r.EndedAt,
 	}
 }
@@ -40,7 +42,7 @@ func apps(state *fleet.State, name string) (map[string]*fleet.App, error) {
 	case name == "":
 		return state.Apps, nil
 	case app == nil:
-		return nil, UnknownError{fmt.Errorf("there is no app %.80q; `drover releases` lists them", name)}
+		return nil, protocol.NotFound.Errorf("there is no app %.80q; `drover releases` lists them", name)
 	default:
 		return map[string]*fleet.App{name: app}, nil
 	}

@@ -2,10 +2,8 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/protocol"
@@ -29,12 +27,11 @@ func (c Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Scop
 	digests, warnings := c.lookUp(ctx, planning.PreviewLookups(state, m, scope))
 	plan, err := planning.Preview(state, m, scope, digests)
 	plan.Warnings = append(plan.Warnings, warnings...)
-	if refusal, _ := errors.AsType[protocol.Refusal](err); refusal.Kind == protocol.NotFound {
-		return plan, InvalidError{err}
-	} else if err != nil {
-		return plan, bus.RemoteError(err.Error()) // It is what the planner would say.
+	if protocol.KindOf(err) == protocol.NotFound {
+		// The unknown name is in the scope, which is part of what was sent.
+		return plan, protocol.Invalid.Errorf("%v", err)
 	}
-	return plan, nil
+	return plan, protocol.Conflict.Wrap(err)
 }
 
 // Upload stores an artifact, unless the fleet has it.
@@ -45,20 +42,16 @@ func (c Client) Upload(ctx context.Context, packed *artifact.Packed) error {
 	return packed.Upload(ctx, c.JetStream)
 }
 
-// CheckEvent returns an [InvalidError] for a manifest-changed event that the
-// planner would set aside.
+// CheckEvent refuses a manifest-changed event that the planner would set aside.
 func CheckEvent(e events.Event, data events.ManifestChanged) error {
 	if len(e.ID) > maxID {
-		return InvalidError{fmt.Errorf("an event's id can have %d bytes", maxID)}
+		return protocol.Invalid.Errorf("an event's id can have %d bytes", maxID)
 	}
 	err := planning.CheckRequest(e, data)
 	if err == nil {
 		_, err = e.MarshalJSON()
 	}
-	if err != nil {
-		return InvalidError{err}
-	}
-	return nil
+	return protocol.Invalid.Wrap(err)
 }
 
 // Submit publishes a manifest-changed event, whose data names its app, and sends
@@ -85,7 +78,7 @@ func (c Client) Submit(ctx context.Context, e events.Event) (Trail, error) {
 	e.Scope, e.Release = data.App, events.ReleaseID(e.Source, e.ID)
 	msg, err := e.Message()
 	if err != nil {
-		return Trail{}, InvalidError{err}
+		return Trail{}, protocol.Invalid.Wrap(err)
 	}
 	ack, err := c.JetStream.PublishMsg(ctx, msg)
 	if err != nil {

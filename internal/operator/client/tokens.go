@@ -5,17 +5,17 @@ import (
 	"errors"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
-	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // CreateToken makes a token for the HTTP API.
 func (c Client) CreateToken(ctx context.Context, grant token.Grant) (token.Issued, error) {
 	if err := grant.Check(); err != nil {
-		return token.Issued{}, InvalidError{err}
+		return token.Issued{}, protocol.Invalid.Wrap(err)
 	}
 	issued, err := token.Store{JetStream: c.JetStream}.Create(ctx, grant)
 	if errors.Is(err, token.ErrExists) {
-		err = bus.RemoteError(err.Error())
+		err = protocol.Conflict.Wrap(err)
 	}
 	return issued, err
 }
@@ -29,7 +29,7 @@ func (c Client) Tokens(ctx context.Context) ([]token.Token, error) {
 func (c Client) RevokeToken(ctx context.Context, name string) error {
 	err := token.Store{JetStream: c.JetStream}.Revoke(ctx, name)
 	if errors.Is(err, token.ErrNotFound) {
-		return UnknownError{err}
+		return protocol.NotFound.Wrap(err)
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func (c Client) AddWebhook(ctx context.Context, spec webhook.Spec) (webhook.Hook
 	}
 	hook, err := store.Add(ctx, spec)
 	if errors.Is(err, webhook.ErrExists) {
-		err = bus.RemoteError(err.Error())
+		err = protocol.Conflict.Wrap(err)
 	}
 	return hook, err
 }
@@ -40,7 +40,7 @@ func (c Client) RemoveWebhook(ctx context.Context, name string) error {
 		err = store.Remove(ctx, name)
 	}
 	if errors.Is(err, webhook.ErrNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) {
-		return UnknownError{webhook.ErrNotFound}
+		return protocol.NotFound.Wrap(webhook.ErrNotFound)
 	}
 	return err
 }

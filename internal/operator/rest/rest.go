@@ -3,12 +3,9 @@
 package rest
 
 import (
-	"cmp"
 	"encoding/json"
-	"net/http"
 
 	"github.com/drover-fleet/drover/internal/protocol"
-	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // The media types that the API speaks.
@@ -31,32 +28,6 @@ const LastEventID = "Last-Event-ID"
 
 // TraceParent is the header that names the span under which a release is traced.
 const TraceParent = "traceparent"
-
-// A Problem is the body of every error, as RFC 9457 has it.
-type Problem struct {
-	Type   string          `json:"type"`
-	Title  string          `json:"title"`
-	Status int             `json:"status"`
-	Detail string          `json:"detail"`
-	Faults manifest.Faults `json:"faults,omitempty"`
-}
-
-// NewProblem returns the problem with this status.
-func NewProblem(status int, detail string) Problem {
-	return Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
-}
-
-func (p Problem) Error() string {
-	if len(p.Faults) > 0 {
-		return p.Detail + "\n" + p.Faults.Error()
-	}
-	return cmp.Or(p.Detail, p.Title)
-}
-
-// Final reports whether asking again would bring the same answer.
-func (p Problem) Final() bool {
-	return p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
-}
 
 // A PlanRequest asks what releasing a manifest would do.
 type PlanRequest struct {
