@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -18,8 +16,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/daemon/natsd"
+	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/disk/envfile"
 	"github.com/drover-fleet/drover/internal/storage/backup"
 	"github.com/drover-fleet/drover/internal/text/plain"
 )
@@ -52,7 +51,7 @@ func (p *program) backup(ctx context.Context, path string) error {
 	if path == "-" {
 		summary, err := backup.Write(ctx, conn, p.stdout)
 		if err == nil {
-			p.warn("Backed up " + holdings(summary) + ".")
+			p.warn("Backed up " + backupContents(summary) + ".")
 		}
 		return err
 	}
@@ -71,7 +70,7 @@ func (p *program) backup(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	return show(p, summary, func() { p.print(fmt.Sprintf("Backed up %s to %s.", holdings(summary), path)) })
+	return show(p, summary, func() { p.print(fmt.Sprintf("Backed up %s to %s.", backupContents(summary), path)) })
 }
 
 func (p *program) restoreCommand() *cobra.Command {
@@ -108,9 +107,9 @@ func (p *program) restore(ctx context.Context, path string, replace bool) error 
 	}
 	defer done()
 	options := backup.Options{Replace: replace}
-	if p.upsFolder() {
-		// It ran inside `up`, which has stopped, and which does not start without it.
-		options.DeadGateway = upsGateway
+	if p.usesEmbeddedNATS() {
+		// The gateway of `up` stopped with it, so the recovery need not wait for that gateway.
+		options.DeadGateway = daemon.LocalGateway
 	}
 	switch err := file.Restore(ctx, conn, options); {
 	case errors.Is(err, backup.ErrOccupied):
@@ -122,7 +121,7 @@ func (p *program) restore(ctx context.Context, path string, replace bool) error 
 	}
 	return show(p, file.Summary, func() {
 		p.print(fmt.Sprintf("Restored %s, as of %s.\nStart the control plane, and it adopts what the hosts run. Revoke again what was revoked since then.",
-			holdings(file.Summary), file.CreatedAt.Format(time.RFC3339)))
+			backupContents(file.Summary), file.CreatedAt.Format(time.RFC3339)))
 	})
 }
 
@@ -136,21 +135,18 @@ func (p *program) openBackup(path string) (*backup.Backup, error) {
 	return backup.Read("standard input", p.stdin)
 }
 
-func holdings(s backup.Summary) string {
+func backupContents(s backup.Summary) string {
 	return fmt.Sprintf("%s, %s, %s, %s, %s and %s", plain.Count(s.Apps, "app"), plain.Count(s.Hosts, "host"), plain.Count(s.Instances, "instance"),
 		plain.Count(s.Events, "event"), plain.Count(s.Artifacts, "upload"), plain.Count(s.Reports, "report"))
 }
 
-// openStorage connects to the fleet's NATS. Where that is the one in an `up` that
-// has stopped, it runs it meanwhile, on a port and with a password that no service knows.
+// openStorage connects to the fleet's NATS. If that is the embedded one of an `up`
+// that has stopped, it opens the data folder instead, and with create makes an empty store.
 func (p *program) openStorage(create bool) (conn *bus.Conn, done func(), err error) {
-	dir := filepath.Join(p.dataDir(), "nats")
-	if _, err := os.Stat(dir); p.upsFolder() && (create || err == nil) {
-		switch unlock, err := disk.Lock(p.dataDir()); {
-		case err == nil:
-			return openStopped(dir, unlock)
+	if p.usesEmbeddedNATS() && (create || daemon.HasStorage(p.dataDir())) {
+		switch conn, done, err := daemon.OpenStorage(p.dataDir()); {
 		case !errors.Is(err, disk.ErrHeld):
-			return nil, nil, err
+			return conn, done, err
 		case create:
 			return nil, nil, errors.New("`drover up` is running; stop it with SIGTERM, which leaves its instances running")
 		}
@@ -162,37 +158,12 @@ func (p *program) openStorage(create bool) (conn *bus.Conn, done func(), err err
 	return c.Conn, c.Close, nil
 }
 
-// upsFolder reports whether nothing names a NATS other than that of `up`. One that
-// was killed leaves its env file, which unlike that of `init` names a gateway.
-func (p *program) upsFolder() bool {
+// usesEmbeddedNATS reports whether no setting names a NATS other than that of `up`. An
+// `up` that was killed leaves its env file behind, which unlike that of `init` names a gateway.
+func (p *program) usesEmbeddedNATS() bool {
 	if p.overHTTP() || cmp.Or(p.nats, os.Getenv("DROVER_NATS"), os.Getenv("DROVER_ENV_FILE")) != "" {
 		return false
 	}
-	gateway, err := readEnv(p.envFile(), "DROVER_GATEWAY")
+	gateway, err := envfile.Read(p.envFile(), "DROVER_GATEWAY")
 	return gateway != "" || errors.Is(err, os.ErrNotExist)
-}
-
-func openStopped(dir string, unlock func()) (*bus.Conn, func(), error) {
-	err := os.MkdirAll(dir, 0o700)
-	var server *natsd.Server
-	if err == nil {
-		server, err = natsd.Start(natsd.Config{Addr: "127.0.0.1:0", Dir: dir, Password: rand.Text(), Log: slog.Default()})
-	}
-	if err != nil {
-		unlock()
-		return nil, nil, fmt.Errorf("opening %s: %w", dir, err)
-	}
-	stop := func() {
-		server.Stop()
-		unlock()
-	}
-	conn, err := bus.Connect(server.URL, "cli")
-	if err != nil {
-		stop()
-		return nil, nil, err
-	}
-	return conn, func() {
-		conn.Close()
-		stop()
-	}, nil
 }

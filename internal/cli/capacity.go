@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -15,9 +16,6 @@ type capacityFlags struct {
 	cpus   float64
 	memory string
 	gpus   int
-
-	// bytes is worked out by check.
-	bytes manifest.Size
 }
 
 // allGPUs is the value of --gpus that leaves the count to the provisioner.
@@ -30,26 +28,20 @@ func (f *capacityFlags) register(command *cobra.Command) {
 	set.IntVar(&f.gpus, "gpus", allGPUs, "how many GPUs a host offers, where -1 is the machine's; under up, only local-1 offers any")
 }
 
-func (f *capacityFlags) check() error {
+func (f *capacityFlags) config() (daemon.Capacity, error) {
+	capacity := daemon.Capacity{CPUs: f.cpus}
 	if !(f.cpus >= 0 && f.cpus < 1e6) || f.gpus < allGPUs {
-		return badUsage(errors.New("--cpus and --gpus take a count of what the host offers"))
+		return capacity, errors.New("--cpus and --gpus take a count of what the host offers")
 	}
-	if f.memory == "" {
-		return nil
+	if f.gpus != allGPUs {
+		capacity.GPUs = &f.gpus
 	}
-	if err := f.bytes.UnmarshalText([]byte(f.memory)); err != nil {
-		return badUsage(fmt.Errorf("--memory %.80q: %w", f.memory, err))
+	if f.memory != "" {
+		var size manifest.Size
+		if err := size.UnmarshalText([]byte(f.memory)); err != nil {
+			return capacity, fmt.Errorf("--memory %.80q: %w", f.memory, err)
+		}
+		capacity.Memory = int64(size)
 	}
-	return nil
-}
-
-// gpusOf returns how many GPUs a host offers, or nil for the machine's.
-func (f *capacityFlags) gpusOf(host hostIdentity) *int {
-	switch {
-	case host.lodger:
-		return new(0)
-	case f.gpus != allGPUs:
-		return &f.gpus
-	}
-	return nil
+	return capacity, nil
 }

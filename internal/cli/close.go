@@ -6,16 +6,16 @@ import (
 	"os"
 	"slices"
 
-	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
-// closeHosts empties the local hosts, showing what it waits for, until that is
-// done or another signal comes. The signal is a choice, and no error.
-func (p *program) closeHosts(ctx context.Context, conn *bus.Conn, hosts []string, ready <-chan struct{}, signals <-chan os.Signal) error {
+// closeHosts drains and stops the instances of `up`, and shows what it waits for. A
+// further signal ends the wait early, which is not an error.
+func (p *program) closeHosts(ctx context.Context, ready <-chan daemon.LocalFleet, signals <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -27,11 +27,12 @@ func (p *program) closeHosts(ctx context.Context, conn *bus.Conn, hosts []string
 	}()
 	view := newProgress(p.stderr)
 	view.line(faint, "»", "draining and stopping the instances; Ctrl-C again leaves them running")
+	var err error
 	select {
-	case <-ready:
+	case local := <-ready:
+		err = emptyHosts(ctx, client.Client{Conn: local.Conn}, local.Hosts, view)
 	case <-ctx.Done():
 	}
-	err := emptyHosts(ctx, client.Client{Conn: conn}, hosts, view)
 	view.wait(nil)
 	switch {
 	case ctx.Err() != nil:
@@ -62,12 +63,13 @@ func emptyHosts(ctx context.Context, c client.Client, hosts []string, view *prog
 	})
 }
 
-// stillRunning says what the hosts have yet to be rid of.
+// stillRunning describes the instances that the hosts have yet to stop.
 func stillRunning(state *fleet.State, hosts []string) (waiting []string) {
 	const shown = 10
 	for _, host := range hosts {
 		for i := range fleet.Sorted(state.Hosts[host].Instances) {
-			// A remote thing stays, but a create that is cut short has no known outcome.
+			// A remote resource keeps running. Only its create is waited for, since one
+			// that is cut short has no known outcome.
 			stays := state.SpecOf(i).Remote() && (i.Seen() || i.Observed.Failures > 0)
 			if !i.Staged() && !i.Ended() && !state.Blocked(i) && !stays {
 				waiting = append(waiting, planning.Awaited(state, i))

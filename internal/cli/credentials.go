@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/auth/credentials"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/disk/envfile"
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/text/names"
 )
@@ -71,37 +73,37 @@ type issued struct {
 	Durable string `json:"durable,omitempty"`
 }
 
-// An issuing is a command that makes a secret.
-type issuing struct {
+// An issuer runs the commands that add or rotate credentials.
+type issuer struct {
 	*program
 	rotate    bool
 	url, file string
 }
 
 func (p *program) issueCommand(role credentials.Role, rotate bool, command *cobra.Command) *cobra.Command {
-	i := &issuing{program: p, rotate: rotate}
+	i := &issuer{program: p, rotate: rotate}
 	command.Flags().StringVar(&i.url, "url", "", "the `URL` at which it reaches NATS (default: the one that this command uses)")
 	command.Flags().StringVar(&i.file, "write", "", "write the credentials to an env `FILE`, and do not print them")
 	return p.withJSON(p.onHolder(role, command, i.run))
 }
 
-func (i *issuing) run(ctx context.Context, h holding) error {
+func (i *issuer) run(ctx context.Context, h holding) error {
 	own, _ := i.natsURL() // It has just been used.
-	servers := parseNATS(cmp.Or(i.url, own))
+	servers := bus.Servers(cmp.Or(i.url, own))
 	if len(servers) == 0 {
 		return badUsage(fmt.Errorf("--url %.80q: write a URL such as tls://fleet.example.com:4222", i.url))
 	}
 	if err := h.keyring.Heeded(ctx); err != nil {
 		return err
 	}
-	if kept, good := i.written(ctx, h); good && !i.rotate {
-		secret, _ := login(kept).Password()
-		if moved := signedIn(servers, h.holder, secret); i.url != "" && moved != kept {
-			if err := writeEnv(i.file, map[string]string{"DROVER_NATS": moved}); err != nil {
+	if kept, good := i.savedURL(ctx, h); good && !i.rotate {
+		secret, _ := bus.Login(kept).Password()
+		if moved := withLogin(servers, h.holder, secret); i.url != "" && moved != kept {
+			if err := envfile.Write(i.file, map[string]string{"DROVER_NATS": moved}); err != nil {
 				return failure(fmt.Errorf("--write: %w", err))
 			}
 		}
-		return i.tell(h.holder, "")
+		return i.printUsage(h.holder, "")
 	}
 	issue := h.keyring.Issue
 	if i.rotate {
@@ -111,15 +113,15 @@ func (i *issuing) run(ctx context.Context, h holding) error {
 	if err != nil {
 		return err
 	}
-	address := signedIn(servers, h.holder, secret)
+	address := withLogin(servers, h.holder, secret)
 	if i.file != "" {
-		if err := writeEnv(i.file, map[string]string{"DROVER_NATS": address}); err != nil {
+		if err := envfile.Write(i.file, map[string]string{"DROVER_NATS": address}); err != nil {
 			// Nobody has the secret, and adding again should work.
 			return failure(errors.Join(fmt.Errorf("--write: %w", err), h.revoke(ctx)))
 		}
 		address = ""
 	}
-	if err := i.tell(h.holder, address); err != nil {
+	if err := i.printUsage(h.holder, address); err != nil {
 		return err
 	}
 	if name := servers[0].Hostname(); name == "localhost" || net.ParseIP(name).IsLoopback() {
@@ -131,8 +133,8 @@ func (i *issuing) run(ctx context.Context, h holding) error {
 	return nil
 }
 
-// signedIn returns the servers' URLs with a holder's credentials in them.
-func signedIn(servers []*url.URL, h credentials.Holder, secret string) string {
+// withLogin returns the servers' URLs with a holder's credentials in them.
+func withLogin(servers []*url.URL, h credentials.Holder, secret string) string {
 	var list []string
 	for _, server := range servers {
 		server.User = url.UserPassword(h.User(), secret)
@@ -141,19 +143,19 @@ func signedIn(servers []*url.URL, h credentials.Holder, secret string) string {
 	return strings.Join(list, ",")
 }
 
-// written returns the URL in the file, and whether its credentials are good, as
+// savedURL returns the URL in the file, and whether its credentials are good, as
 // they are when a start-up script is run again.
-func (i *issuing) written(ctx context.Context, h holding) (address string, good bool) {
-	address, err := readEnv(i.file, "DROVER_NATS")
-	password, _ := login(address).Password()
+func (i *issuer) savedURL(ctx context.Context, h holding) (address string, good bool) {
+	address, err := envfile.Read(i.file, "DROVER_NATS")
+	password, _ := bus.Login(address).Password()
 	if err == nil {
 		_, err = h.keyring.Check(ctx, h.holder.User(), password)
 	}
 	return address, err == nil
 }
 
-// tell prints how to use the credentials: those in address, or else in the file.
-func (i *issuing) tell(h credentials.Holder, address string) error {
+// printUsage prints how to use the credentials: those in address, or else in the file.
+func (i *issuer) printUsage(h credentials.Holder, address string) error {
 	result, line := issued{Name: h.Name, NATS: address}, "DROVER_NATS="+shellQuote(address)
 	if address == "" {
 		line = "DROVER_ENV_FILE=" + shellQuote(i.file)

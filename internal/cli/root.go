@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/pkg/manifest"
-	"github.com/drover-fleet/drover/services/provisioner"
 )
 
 // A program is one run of the command: its streams and its common flags.
@@ -88,8 +88,8 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
 		p.backupCommand(), p.restoreCommand())
 	group("Workers:", p.guardCommand())
 	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
-		Use: superviseVerb, Hidden: true, DisableFlagParsing: true,
-		RunE: func(_ *cobra.Command, args []string) error { return failure(provisioner.Supervise(args)) },
+		Use: daemon.SuperviseCommand, Hidden: true, DisableFlagParsing: true,
+		RunE: func(_ *cobra.Command, args []string) error { return failure(daemon.Supervise(args)) },
 	})
 	return root
 }

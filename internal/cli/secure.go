@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -105,23 +104,33 @@ func (p *program) redisURL(flag string) (string, error) {
 	return redisdb.WithCA(address, files[redisCA]), errors.Join(addressErr, filesErr)
 }
 
-// parseNATS reads a list of NATS URLs, and leaves out any that is not valid.
-func parseNATS(list string) (urls []*url.URL) {
-	for text := range strings.SplitSeq(list, ",") {
-		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
-			text = "nats://" + text
-		}
-		if u, err := url.Parse(text); err == nil && u.Host != "" {
-			urls = append(urls, u)
-		}
-	}
-	return urls
+// natsTLSFlags say how the NATS server of `up` speaks TLS.
+type natsTLSFlags struct {
+	certFile, keyFile, clientCAFile string
 }
 
-// login returns the user and password in a list of NATS URLs, or nil.
-func login(list string) *url.Userinfo {
-	if urls := parseNATS(list); len(urls) > 0 {
-		return urls[0].User
+func (f *natsTLSFlags) register(command *cobra.Command) {
+	set := command.Flags()
+	set.StringVar(&f.certFile, "nats-tls-cert", "", "a certificate `FILE` for NATS to speak TLS with")
+	set.StringVar(&f.keyFile, "nats-tls-key", "", "the key `FILE` of --nats-tls-cert")
+	set.StringVar(&f.clientCAFile, "nats-tls-client-ca", "", "require client certificates that an authority in this `FILE` has signed")
+}
+
+// config returns nil if TLS was not asked for.
+func (f *natsTLSFlags) config() (*tls.Config, error) {
+	if *f == (natsTLSFlags{}) {
+		return nil, nil
 	}
-	return nil
+	pair, err := keyPair(f.certFile, f.keyFile)
+	if err != nil {
+		return nil, badUsage(fmt.Errorf("--nats-tls-cert and --nats-tls-key: %w", err))
+	}
+	config := &tls.Config{Certificates: []tls.Certificate{pair}}
+	if f.clientCAFile != "" {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+		if config.ClientCAs, err = trust.Pool(f.clientCAFile); err != nil {
+			return nil, badUsage(fmt.Errorf("--nats-tls-client-ca: %w", err))
+		}
+	}
+	return config, nil
 }

@@ -1,35 +1,28 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/daemon"
+	"github.com/drover-fleet/drover/internal/disk/envfile"
 	"github.com/drover-fleet/drover/internal/operator/client"
 )
 
 // dataDir returns the data folder.
 func (p *program) dataDir() string { return cmp.Or(p.dir, os.Getenv("DROVER_DIR"), ".drover") }
 
-func (p *program) envFile() string { return filepath.Join(p.dataDir(), "env") }
+func (p *program) envFile() string { return daemon.EnvFile(p.dataDir()) }
 
 // setting returns the flag's value, or else the variable's, or else the env file's.
 func (p *program) setting(flag, variable string) (string, error) {
@@ -41,36 +34,13 @@ func (p *program) setting(flag, variable string) (string, error) {
 
 func (p *program) fileSetting(variable string) (string, error) {
 	if file := os.Getenv("DROVER_ENV_FILE"); file != "" {
-		return readEnv(file, variable)
+		return envfile.Read(file, variable)
 	}
-	value, err := readEnv(p.envFile(), variable)
+	value, err := envfile.Read(p.envFile(), variable)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
 	return value, err
-}
-
-// readEnv returns a variable's value in an env file, or "".
-func readEnv(path, variable string) (string, error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	for line := range bytes.Lines(data) {
-		if value, ok := strings.CutPrefix(strings.TrimSpace(string(line)), variable+"="); ok {
-			return value, err
-		}
-	}
-	return "", err
-}
-
-// writeEnv writes an env file, by which other commands find this fleet.
-func writeEnv(path string, settings map[string]string) error {
-	var text bytes.Buffer
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		fmt.Fprintf(&text, "%s=%s\n", key, settings[key])
-	}
-	return renameio.WriteFile(path, text.Bytes(), 0o600)
 }
 
 func (p *program) natsURL() (string, error) {
@@ -81,10 +51,7 @@ func (p *program) natsURL() (string, error) {
 	return url, err
 }
 
-var userInfo = regexp.MustCompile(`(^|//|,)[^/,]*@`)
-
-// withoutCredentials returns a list of URLs as it can be shown.
-func withoutCredentials(urls string) string { return userInfo.ReplaceAllString(urls, "$1") }
+func withoutCredentials(urls string) string { return bus.WithoutCredentials(urls) }
 
 // connect dials the fleet.
 func (p *program) connect() (client.Client, error) {
@@ -109,7 +76,7 @@ func (p *program) connect() (client.Client, error) {
 			withoutCredentials(url), withoutCredentials(err.Error()))
 	}
 	// NATS would let the command wait out its timeouts instead.
-	if user := login(url).Username(); credentials.Limited(user) {
+	if user := bus.Login(url).Username(); credentials.Limited(user) {
 		conn.Close()
 		return client.Client{}, failure(fmt.Errorf("the credentials of %s do not reach this command", user))
 	}

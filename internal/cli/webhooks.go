@@ -5,25 +5,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/storage/webhook"
-	"github.com/drover-fleet/drover/services/webhooks"
 )
-
-func (f *serviceFlags) webhooks() daemon.Service {
-	return daemon.Service{Name: "webhooks", Run: func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
-		return webhooks.Run(ctx, webhooks.Config{Conn: conn, Log: log, Ready: ready})
-	}}
-}
 
 func (p *program) webhookCommand() *cobra.Command {
 	list := p.withJSON(&cobra.Command{

@@ -1,210 +1,76 @@
-// Package daemon runs some of Drover's services in one process, each on its own
-// connection, and answers /healthz and /readyz for them.
+// Package daemon assembles Drover's services into a process. [Serve] runs some of
+// them against an existing NATS, [Up] runs all of them on an embedded one, and [Init]
+// writes the configuration of a separate NATS and Redis.
 package daemon
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/protocol"
-	"github.com/drover-fleet/drover/internal/version"
+	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/telemetry"
+	"github.com/drover-fleet/drover/services/planner"
+	"github.com/drover-fleet/drover/services/planner/cordonsync"
+	"github.com/drover-fleet/drover/services/provisioner"
 )
 
-// A Service is one service, ready to run.
-type Service struct {
-	Name string
-	// Host is set for a service that belongs to a host.
-	Host string
-	// StopsFirst keeps the other services running until this one has stopped.
-	StopsFirst bool
-	// Run calls ready once it can do its job.
-	Run func(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error
-}
+// The defaults of the fields of [Config] that have these names.
+const (
+	DefaultSilentAfter    = planner.DefaultSilentAfter
+	DefaultRemoteLook     = provisioner.DefaultRemoteLook
+	DefaultRemoteInterval = provisioner.DefaultRemoteInterval
+)
 
-func (s Service) String() string { return strings.TrimSuffix(s.Name+"/"+s.Host, "/") }
-
-// Config describes a process.
+// Config holds the settings that [Serve] and [Up] share.
 type Config struct {
-	NATS string
-	// Options go to every connection.
-	Options []nats.Option
-	// Confined keeps each service of a host to that host's subjects.
-	Confined bool
-	Services []Service
-	// Health, if not nil, is where /healthz and /readyz are answered. Run closes it.
-	Health net.Listener
-	// Mux, if not nil, is given those routes, for a service with a listener of its own.
-	Mux *http.ServeMux
-	Log *slog.Logger
-	// Ready, if not nil, is called once every service is ready.
-	Ready func()
+	// Dir is the absolute path of the data folder.
+	Dir string
+	// Executable is the path of drover. Given [SuperviseCommand], it must call [Supervise].
+	Executable string
+	// NATSOptions go to every connection.
+	NATSOptions []nats.Option
+	// Redis is a URL, or "" for a fleet without one. RedisCA is a file of authorities.
+	Redis, RedisCA string
+
+	// Releases go on without a host that has not been heard for SilentAfter. Its
+	// instances are replaced ReplaceAfter later, or never if that is zero.
+	SilentAfter, ReplaceAfter time.Duration
+
+	Capacity Capacity
+	// MinFreeDisk is how many bytes a host's downloads must leave free.
+	MinFreeDisk uint64
+	// RemoteLook is how long a remote resource whose create may have arrived is looked
+	// for, and RemoteInterval how often a healthy one is read back.
+	RemoteLook, RemoteInterval time.Duration
+	RunPod                     RunPod
+
+	Gateway Gateway
+	API     API
+
+	Log       *slog.Logger
+	Telemetry *telemetry.Process
+	// MetricsToken, if set, is a bearer token that can read /metrics.
+	MetricsToken string
 }
 
-// A member is a service that is running.
-type member struct {
-	Service
-	conn  *bus.Conn
-	ready chan struct{}
-}
+// RunPod says how the runpod driver reaches its account.
+type RunPod = provisioner.RunPod
 
-// Run runs the services until ctx ends or one of them fails. It starts them
-// even while NATS is down, since a host has instances to look after regardless.
-func Run(ctx context.Context, config Config) error {
-	if config.Health != nil {
-		defer config.Health.Close()
-	}
-	var members []*member
-	for _, service := range config.Services {
-		conn, err := connect(config, service)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		members = append(members, &member{Service: service, conn: conn, ready: make(chan struct{})})
-	}
-	mux := cmp.Or(config.Mux, http.NewServeMux())
-	handleHealth(mux, members)
-	group, ctx := errgroup.WithContext(ctx)
-	later, stopRest := context.WithCancel(context.WithoutCancel(ctx))
-	var first sync.WaitGroup
-	for _, m := range members {
-		if !m.StopsFirst {
-			group.Go(func() error { return m.run(later, config.Log) })
-			continue
-		}
-		first.Add(1)
-		group.Go(func() error {
-			defer first.Done()
-			return m.run(ctx, config.Log)
-		})
-	}
-	group.Go(func() error {
-		<-ctx.Done()
-		first.Wait()
-		stopRest()
+// CheckRedis says what is wrong with the Redis URL, if there is one.
+func (c Config) CheckRedis() error {
+	if c.Redis == "" {
 		return nil
-	})
-	if config.Health != nil {
-		group.Go(func() error { return serveHealth(ctx, config.Health, mux) })
 	}
-	group.Go(func() error {
-		for _, m := range members {
-			select {
-			case <-m.ready:
-			case <-ctx.Done():
-				return nil
-			}
-		}
-		if config.Ready != nil {
-			config.Ready()
-		}
-		return nil
-	})
-	return group.Wait()
+	return cordonsync.CheckURL(c.redisWithCA())
 }
 
-// troublesKept is how many of a connection's errors are not logged a second time.
-const troublesKept = 16
+// redisWithCA returns the Redis URL in a form that only Drover's own client reads.
+func (c Config) redisWithCA() string { return redisdb.WithCA(c.Redis, c.RedisCA) }
 
-func connect(config Config, service Service) (*bus.Conn, error) {
-	log := config.Log.With("service", service.String())
-	// The client calls its handlers one at a time, and repeats itself with each
-	// attempt to connect. On a cluster each server may fail in its own way.
-	var told []string
-	warn := func(message string) nats.ConnErrHandler {
-		return func(_ *nats.Conn, err error) {
-			// The client spells one refusal in two ways, by turns.
-			if err != nil && !slices.Contains(told, strings.ToLower(err.Error())) {
-				told = append(told[max(0, len(told)-troublesKept+1):], strings.ToLower(err.Error()))
-				if errors.Is(err, nats.ErrAuthorization) {
-					err = fmt.Errorf("%w: the credentials are wrong or revoked, or no planner is running to check them", err)
-				}
-				log.Warn(message, "error", err)
-			}
-		}
-	}
-	options := slices.Clone(config.Options)
-	if config.Confined && service.Host != "" {
-		options = append(options, bus.AsHost(service.Host))
-	}
-	return bus.Connect(config.NATS, service.String(), append(options,
-		nats.RetryOnFailedConnect(true),
-		nats.ReconnectErrHandler(warn("NATS cannot be reached; still trying")),
-		nats.DisconnectErrHandler(warn("lost NATS; still trying")),
-		// Wrong credentials and denied subjects show nowhere else.
-		nats.ErrorHandler(func(nc *nats.Conn, _ *nats.Subscription, err error) { warn("NATS reports an error")(nc, err) }),
-		nats.ReconnectHandler(func(*nats.Conn) {
-			told = nil
-			log.Info("connected to NATS")
-		}))...)
-}
+// SuperviseCommand is the hidden command that each instance's process runs under.
+const SuperviseCommand = "supervise"
 
-func (m *member) run(ctx context.Context, log *slog.Logger) error {
-	if m.Host != "" {
-		// The subscription ends with the connection.
-		_, err := bus.Handle(m.conn.NATS, bus.SubjectHostPing(m.Host, m.Name), func(in bus.Incoming[struct{}, protocol.Pong]) {
-			in.Reply(protocol.Pong{Version: version.String()})
-		})
-		if err != nil {
-			return err
-		}
-	}
-	log = log.With("service", m.String())
-	go m.conn.Roam(ctx, log)
-	err := m.Run(ctx, m.conn, log, sync.OnceFunc(func() { close(m.ready) }))
-	if ctx.Err() == nil {
-		// A process must not go on looking healthy without one of its services.
-		return fmt.Errorf("%s: %w", m, cmp.Or(err, errors.New("it ended by itself")))
-	}
-	return nil
-}
-
-// unready returns why the member cannot do its job now, or "".
-func (m *member) unready() string {
-	if !m.conn.NATS.IsConnected() {
-		return m.String() + " is not connected to NATS\n"
-	}
-	select {
-	case <-m.ready:
-		return ""
-	default:
-		return m.String() + " is starting\n"
-	}
-}
-
-func handleHealth(mux *http.ServeMux, members []*member) {
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		var reasons strings.Builder
-		for _, m := range members {
-			reasons.WriteString(m.unready())
-		}
-		if reasons.Len() > 0 {
-			http.Error(w, strings.TrimSpace(reasons.String()), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-}
-
-func serveHealth(ctx context.Context, listener net.Listener, mux *http.ServeMux) error {
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
-}
+// Supervise is the body of [SuperviseCommand].
+func Supervise(args []string) error { return provisioner.Supervise(args) }

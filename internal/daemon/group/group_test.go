@@ -1,4 +1,4 @@
-package daemon_test
+package group_test
 
 import (
 	"context"
@@ -14,12 +14,12 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/daemon"
+	"github.com/drover-fleet/drover/internal/daemon/group"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
-// A process is a running daemon.
+// A process is a running group.
 type process struct {
 	t        *testing.T
 	url, log string
@@ -27,7 +27,7 @@ type process struct {
 	done     chan error
 }
 
-func start(t *testing.T, nats string, services ...daemon.Service) *process {
+func start(t *testing.T, nats string, services ...group.Service) *process {
 	t.Helper()
 	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
 	log, logErr := os.Create(filepath.Join(t.TempDir(), "log"))
@@ -38,7 +38,7 @@ func start(t *testing.T, nats string, services ...daemon.Service) *process {
 	go func() {
 		defer close(p.done)
 		defer log.Close()
-		p.done <- daemon.Run(t.Context(), daemon.Config{
+		p.done <- group.Run(t.Context(), group.Config{
 			NATS: nats, Services: services, Health: listener, Log: slog.New(slog.NewTextHandler(log, nil)), Ready: func() { close(p.ready) },
 		})
 	}()
@@ -65,8 +65,8 @@ func (p *process) await(path, want string) {
 }
 
 // service becomes ready when its gate is closed.
-func service(name, host string, gate <-chan struct{}) daemon.Service {
-	return daemon.Service{Name: name, Host: host, Run: func(ctx context.Context, _ *bus.Conn, _ *slog.Logger, ready func()) error {
+func service(name, host string, gate <-chan struct{}) group.Service {
+	return group.Service{Name: name, Host: host, Run: func(ctx context.Context, _ *bus.Conn, _ *slog.Logger, ready func()) error {
 		select {
 		case <-gate:
 			ready()
@@ -114,7 +114,7 @@ func TestAServiceThatEndsTakesTheOthersAlong(t *testing.T) {
 	t.Parallel()
 	server := bustest.Start(t)
 	for want, result := range map[string]error{"reporter: no room": errors.New("no room"), "reporter: it ended by itself": nil} {
-		ending := daemon.Service{Name: "reporter", Run: func(context.Context, *bus.Conn, *slog.Logger, func()) error { return result }}
+		ending := group.Service{Name: "reporter", Run: func(context.Context, *bus.Conn, *slog.Logger, func()) error { return result }}
 		if err := <-start(t, server.URL, service("planner", "", nil), ending).done; err == nil || err.Error() != want {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -124,13 +124,13 @@ func TestAServiceThatEndsTakesTheOthersAlong(t *testing.T) {
 func TestTheOthersOutlastAServiceThatStopsFirst(t *testing.T) {
 	t.Parallel()
 	planning := make(chan context.Context, 1)
-	planner := daemon.Service{Name: "planner", Run: func(ctx context.Context, _ *bus.Conn, _ *slog.Logger, ready func()) error {
+	planner := group.Service{Name: "planner", Run: func(ctx context.Context, _ *bus.Conn, _ *slog.Logger, ready func()) error {
 		planning <- ctx
 		ready()
 		<-ctx.Done()
 		return nil
 	}}
-	gateway := daemon.Service{Name: "gateway", StopsFirst: true, Run: func(ctx context.Context, conn *bus.Conn, _ *slog.Logger, ready func()) error {
+	gateway := group.Service{Name: "gateway", StopsFirst: true, Run: func(ctx context.Context, conn *bus.Conn, _ *slog.Logger, ready func()) error {
 		ready()
 		<-ctx.Done()
 		if err := errors.Join(conn.NATS.Flush(), (<-planning).Err()); err != nil {

@@ -1,0 +1,95 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/drover-fleet/drover/internal/auth/credentials"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/daemon/group"
+)
+
+// ServiceNames lists the services that [Serve] can run.
+var ServiceNames = []string{"planner", "provisioner", "healthcheck", "reporter", "gateway", "api", "tunnel", "webhooks", "access"}
+
+// ServeConfig describes a process that joins an existing NATS.
+type ServeConfig struct {
+	Config
+	// NATS is a list of URLs, with the credentials in them.
+	NATS string
+	// Services holds some of [ServiceNames].
+	Services []string
+	Host     Host
+	// HealthAddr is where /healthz, /readyz and /metrics are answered.
+	HealthAddr string
+	// Abort, once closed, ends the lingering of a gateway or a tunnel that is stopping.
+	Abort <-chan struct{}
+}
+
+// Runs reports whether the process runs a service. Access runs with every planner.
+func (c ServeConfig) Runs(service string) bool {
+	return slices.Contains(c.Services, service) || service == "access" && c.Runs("planner")
+}
+
+// CheckUser refuses services that a host's or a subscriber's credentials cannot run.
+func (c ServeConfig) CheckUser() error {
+	user := bus.Login(c.NATS).Username()
+	if !credentials.Limited(user) {
+		return nil
+	}
+	own := credentials.Holder{Role: credentials.Host, Name: c.Host.Name}.User()
+	for _, service := range c.Services {
+		if service != "provisioner" && service != "healthcheck" && service != "tunnel" {
+			return fmt.Errorf("the %s needs the control plane's credentials, and these are %s's", service, user)
+		}
+		if user != own {
+			return fmt.Errorf("--host is %s, and the credentials are %s's", c.Host.Name, user)
+		}
+	}
+	return nil
+}
+
+// Serve runs the services until ctx ends or one of them fails.
+func Serve(ctx context.Context, c ServeConfig) error {
+	c.Host.Tunnelled = c.Host.Tunnelled || c.Runs("tunnel")
+	host := hostServices{Config: c.Config, host: c.Host}
+	if c.Runs("provisioner") {
+		host.admitted = make(chan struct{})
+	}
+	services := append(c.controlServices(c.NATS), host.provisioner(), host.healthcheck(), host.tunnel(c.Abort))
+	services = slices.DeleteFunc(services, func(s group.Service) bool { return !c.Runs(s.Name) })
+	if c.Runs("gateway") {
+		gateway, err := c.listenGateway("--addr")
+		if err != nil {
+			return err
+		}
+		defer gateway.Close()
+		services = append(services, gateway.service(c.Abort))
+		c.Log.Info("the gateway listens", "url", gateway.url())
+	}
+	mux := http.NewServeMux()
+	if c.Runs("api") {
+		api, err := c.listenAPI()
+		if err != nil {
+			return err
+		}
+		defer api.listener.Close()
+		services, mux = append(services, api.service()), api.health
+		c.Log.Info("the API listens", "url", api.url())
+	}
+	mux.Handle("GET /metrics", c.Telemetry.Handler(c.MetricsToken, nil))
+	health, err := net.Listen("tcp", c.HealthAddr)
+	if err != nil {
+		return fmt.Errorf("listening for /healthz: %w", err)
+	}
+	running := slices.DeleteFunc(slices.Clone(ServiceNames), func(name string) bool { return !c.Runs(name) })
+	c.Log.Info("starting", "services", strings.Join(running, ","), "nats", bus.WithoutCredentials(c.NATS), "addr", health.Addr().String())
+	return group.Run(ctx, group.Config{
+		NATS: c.NATS, Options: c.NATSOptions, Confined: bus.Login(c.NATS).Username() != credentials.ControlUser,
+		Services: services, Health: health, Mux: mux, Log: c.Log, Ready: func() { c.Log.Info("ready") },
+	})
+}

@@ -1,0 +1,161 @@
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/drover-fleet/drover/internal/auth/token"
+	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/daemon/group"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/disk/envfile"
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/api/console"
+)
+
+// LocalGateway is the name of the gateway that [Up] runs.
+const LocalGateway = "local"
+
+// UpConfig describes a whole fleet in one process.
+type UpConfig struct {
+	Config
+	// Hosts is how many hosts there are, named local-1 to local-N.
+	Hosts    int
+	NATSAddr string
+	// NATSTLS, if not nil, is required of every client of NATS.
+	NATSTLS *tls.Config
+	// Env holds variables for the env file, beside the fleet's addresses and token.
+	Env map[string]string
+	// Ready is called once every service is ready and the env file is written.
+	Ready func(LocalFleet)
+}
+
+// A LocalFleet is what [Up] runs.
+type LocalFleet struct {
+	// Conn is open until Up returns.
+	Conn  *bus.Conn
+	Hosts []string
+	// NATS, API and Gateway are URLs. That of NATS holds its password.
+	NATS, API, Gateway string
+	// Token is an administrator's.
+	Token string
+}
+
+// ConsoleLink returns a URL that signs in to the console as an administrator.
+func (f LocalFleet) ConsoleLink() string { return console.Link(f.API, f.Token) }
+
+// EnvFile returns the path of the file by which commands find the fleet of a data folder.
+func EnvFile(dir string) string { return filepath.Join(dir, "env") }
+
+// Up runs every service and a NATS server until ctx ends or one of them fails. It
+// stops no instance.
+func Up(ctx context.Context, c UpConfig) error {
+	unlock, err := disk.Lock(c.Dir)
+	if err != nil {
+		return fmt.Errorf("another `drover up` may be running: %w", err)
+	}
+	defer unlock()
+	// The env file exists only while the fleet is ready.
+	os.Remove(EnvFile(c.Dir))
+	defer os.Remove(EnvFile(c.Dir))
+
+	server, err := c.startNATS()
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	// The services would try for ever with a certificate that they do not trust.
+	conn, err := bus.Connect(server.URL, "up", c.NATSOptions...)
+	if err != nil {
+		return fmt.Errorf("connecting to NATS at %s: %w; see --nats-ca, --nats-cert and --nats-key", bus.WithoutCredentials(server.URL), err)
+	}
+	defer conn.Close()
+	api, err := c.listenAPI()
+	if err != nil {
+		return err
+	}
+	defer api.listener.Close()
+	secret, err := adminToken(context.WithoutCancel(ctx), conn, c.Dir)
+	if err != nil {
+		return fmt.Errorf("making a token: %w", err)
+	}
+	c.Gateway.Name = LocalGateway
+	gateway, err := c.listenGateway("--gateway-addr")
+	if err != nil {
+		return err
+	}
+	defer gateway.Close()
+
+	fleet := LocalFleet{Conn: conn, NATS: server.URL, API: api.url(), Gateway: gateway.url(), Token: secret}
+	services := append(c.controlServices(server.URL), gateway.service(nil), api.service())
+	for n := range c.Hosts {
+		host := c.localHost(n)
+		services, fleet.Hosts = append(services, host.provisioner(), host.healthcheck()), append(fleet.Hosts, host.host.Name)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var envErr error
+	err = group.Run(ctx, group.Config{NATS: server.URL, Options: c.NATSOptions, Services: services, Mux: api.health, Log: c.Log, Ready: func() {
+		if envErr = c.writeEnv(fleet); envErr != nil {
+			stop()
+			return
+		}
+		c.Ready(fleet)
+	}})
+	return errors.Join(err, envErr)
+}
+
+// localHost returns the host with index n. All of them are this machine, so they
+// share one fixed identity.
+func (c UpConfig) localHost(n int) hostServices {
+	h := hostServices{Config: c.Config, identity: "up", host: Host{
+		Name: fmt.Sprintf("local-%d", n+1), Address: "127.0.0.1",
+		Drivers: []string{manifest.DriverProcess, manifest.DriverDocker, manifest.DriverScript},
+	}}
+	// The first host has the machine's GPUs, and makes every call to RunPod, so that
+	// one rate limit covers them all.
+	if n > 0 {
+		h.Capacity.GPUs = new(0)
+	} else if c.RunPod.Key != "" {
+		h.host.Drivers = append(h.host.Drivers, manifest.DriverRunPod)
+	}
+	return h
+}
+
+func (c UpConfig) writeEnv(fleet LocalFleet) error {
+	env := map[string]string{"DROVER_NATS": fleet.NATS, "DROVER_API": fleet.API, "DROVER_TOKEN": fleet.Token, "DROVER_GATEWAY": fleet.Gateway}
+	if c.Redis != "" {
+		env["DROVER_REDIS"] = c.Redis
+	}
+	maps.Copy(env, c.Env)
+	return envfile.Write(EnvFile(c.Dir), env)
+}
+
+// adminToken returns the administrator's token that is kept in dir. It makes one the
+// first time, and after that one has been revoked.
+func adminToken(ctx context.Context, conn *bus.Conn, dir string) (string, error) {
+	tokens, file := token.Store{JetStream: conn.JetStream}, filepath.Join(dir, "token")
+	kept, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if _, err := tokens.Verify(ctx, string(kept)); !errors.Is(err, token.ErrInvalid) {
+		return string(kept), err
+	}
+	issued, err := tokens.Create(ctx, token.Grant{Name: "up", Kind: token.Admin})
+	for n := 2; errors.Is(err, token.ErrExists); n++ {
+		issued, err = tokens.Create(ctx, token.Grant{Name: fmt.Sprint("up-", n), Kind: token.Admin})
+	}
+	if err != nil {
+		return "", err
+	}
+	return issued.Secret, renameio.WriteFile(file, []byte(issued.Secret), 0o600)
+}
