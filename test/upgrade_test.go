@@ -1,0 +1,196 @@
+package test
+
+import (
+	"net/url"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/test/rig"
+	"github.com/drover-fleet/drover/test/stage"
+)
+
+// A releasedFleet is a `drover up` of the last release, with two hosts and app shop at v1.
+type releasedFleet struct {
+	*rig.Fleet
+	t    *testing.T
+	up   *rig.Process
+	shop rig.App
+	// gateway is the URL of a gateway in a process of its own. It carries traffic
+	// while `up` is away, and is never upgraded.
+	gateway string
+}
+
+func newReleasedFleet(t *testing.T, overlays ...string) releasedFleet {
+	f := releasedFleet{Fleet: rig.New(t), t: t}
+	f.Drover = rig.Released(t)
+	f.up = f.Up(2)
+	_, f.gateway = f.ServeGateway("edge")
+	f.shop = f.App(append([]string{rig.Web, rig.Routed, migrated}, overlays...)...)
+	f.shop.Apply(passed, "v1")
+	return f
+}
+
+// upgrade ends the released `up` with a signal and starts today's in its place. It
+// checks that every process is adopted, and that none is started or stopped.
+func (f releasedFleet) upgrade(signal syscall.Signal) {
+	f.t.Helper()
+	before, journal := f.Status(), f.Journal()
+	server, err := url.Parse(f.Setting("DROVER_NATS"))
+	rig.Check(f.t, err)
+	f.up.Signal(signal).Wait()
+
+	f.Drover = rig.Program("drover")
+	f.Up(2, "--nats-addr", server.Host)
+	after := f.AwaitStatus("every host to be heard", func(s client.Status) bool {
+		return !slices.ContainsFunc(s.Instances, func(i events.Instance) bool { return i.State == events.InstanceUnknown })
+	})
+	wantList(f.t, "pids", pids(after.Instances), pids(before.Instances)...)
+	wantList(f.t, "journal", f.Journal(), journal...)
+	if len(after.Alerts) > 0 {
+		f.t.Errorf("the upgrade raised alerts: %+v", after.Alerts)
+	}
+}
+
+// wantV2 checks that a release of v2 passes, having started everything once, and
+// that it can be rolled back.
+func (f releasedFleet) wantV2(release string) {
+	f.t.Helper()
+	r := f.Report(passed, "wait", release, "--wait-drained")
+	wantVerdict(f.t, r, events.Passed)
+	wantNoRepeatedAction(f.t, r)
+	f.AwaitServing("web v2 local-1", "web v2 local-2")
+	wantSet(f.t, "v2", f.Journal("web", "v2"), "start web v2 local-1", "start web v2 local-2")
+
+	wantVerdict(f.t, f.Report(passed, "rollback", "shop"), events.Passed)
+	f.AwaitServing("web v1 local-1", "web v1 local-2")
+	f.AwaitRoute(f.Gateway(), "v1")
+	if jobs := f.Journal("migrate"); len(jobs) != 4 {
+		f.t.Errorf("the job did not run once at each version: %q", jobs)
+	}
+}
+
+func TestUpgradeAtRest(t *testing.T) {
+	t.Parallel()
+	f := newReleasedFleet(t)
+	_, finish := f.Load(f.gateway)
+	defer finish()
+	release := f.shop.Apply(passed, "v2", "--wait-drained").Release
+	f.AwaitServing("web v2 local-1", "web v2 local-2")
+
+	f.upgrade(syscall.SIGTERM)
+	wantList(t, "unchanged", rig.JSON[events.Diff](f.shop.Start("plan", "v2").Exits(passed)).Unchanged, "migrate", "web")
+	f.wantV2(release)
+}
+
+func TestUpgradeWhileACanaryWaits(t *testing.T) {
+	t.Parallel()
+	f := newReleasedFleet(t, "resources: {web: {rollout: {canary: 1, promote: manual}}}")
+	_, finish := f.Load(f.gateway)
+	defer finish()
+	release := f.shop.Begin("v2")
+	f.Start("wait", release).AwaitOutput("`drover promote " + release + "`").Kill()
+	f.AwaitServing("web v2 local-1", "web v1 local-2")
+
+	f.upgrade(syscall.SIGTERM)
+	wantText(t, f.Run(passed, "status").Stdout(), "running, canary")
+	wantList(t, "the second host", f.Journal("web", "local-2"), "start web v1 local-2")
+	f.Run(passed, "promote", release)
+	f.wantV2(release)
+}
+
+func TestUpgradeWhileAStopFirstInstanceDrains(t *testing.T) {
+	t.Parallel()
+	f := newReleasedFleet(t, stopFirst)
+	_, finish := f.Load(f.gateway)
+	defer finish()
+	call := f.Call(f.gateway, "v1")
+	release := f.shop.Begin("v2")
+	awaitDrainOf(f.Fleet, call)
+
+	f.upgrade(syscall.SIGKILL)
+	awaitDrainOf(f.Fleet, call)
+	call.Finish()
+	f.wantV2(release)
+}
+
+// awaitDrainOf waits until the call is all that keeps its instance from stopping.
+func awaitDrainOf(f *rig.Fleet, call rig.Call) {
+	f.AwaitStatus("the call to hold up a drain", func(s client.Status) bool {
+		return slices.ContainsFunc(s.Instances, func(i events.Instance) bool {
+			return i.ID == call.Instance && slices.Equal(i.WaitingFor, []string{"gateway edge has 1 request in flight"})
+		})
+	})
+}
+
+func TestUpgradeWhileAJobRuns(t *testing.T) {
+	t.Parallel()
+	f := newReleasedFleet(t)
+	_, finish := f.Load(f.gateway)
+	defer finish()
+	lift := f.Cue(stage.Hold, "migrate", "v2")
+	release := f.shop.Begin("v2")
+	f.AwaitStart("migrate", "v2")
+	f.AwaitStatus("the job to be seen running", func(s client.Status) bool {
+		return slices.ContainsFunc(s.Instances, func(i events.Instance) bool { return i.Resource == "migrate" && i.State == events.InstanceRunning })
+	})
+
+	f.upgrade(syscall.SIGTERM)
+	lift()
+	f.wantV2(release)
+}
+
+// A mixedFleet has today's control plane, and the last release's hosts a and b and
+// gateway. App shop runs on it at v1.
+type mixedFleet struct {
+	*rig.Fleet
+	planner *rig.Process
+	shop    rig.App
+	gateway string
+}
+
+func newMixedFleet(t *testing.T) mixedFleet {
+	released := rig.Released(t)
+	f := mixedFleet{Fleet: rig.New(t)}
+	f.StartNATS()
+	f.planner = f.Serve("planner", "reporter")
+	f.Drover = released
+	for _, host := range []string{"a", "b"} {
+		f.Serve("provisioner", "healthcheck", "--host", host)
+	}
+	_, f.gateway = f.ServeGateway("edge")
+	f.Drover = rig.Program("drover")
+	f.AwaitHost("a", events.Online)
+	f.AwaitHost("b", events.Online)
+	f.shop = f.App(rig.Web, rig.Routed, migrated)
+	f.shop.Apply(passed, "v1")
+	return f
+}
+
+func TestReleasedHostsRollDrainAndAreRestored(t *testing.T) {
+	t.Parallel()
+	f := newMixedFleet(t)
+	f.Run(passed, "backup", "old.zip")
+	_, finish := f.Load(f.gateway)
+	defer finish()
+	call := f.Call(f.gateway, "v1")
+	f.shop.Apply(passed, "v2")
+	awaitDrainOf(f.Fleet, call)
+	call.Finish()
+	f.AwaitServing("web v2 a", "web v2 b")
+
+	f.App(rig.Web, rig.Routed, migrated, stopFirst).Apply(passed, "v3", "--wait-drained")
+	running, journal := f.AwaitServing("web v3 a", "web v3 b"), f.Journal()
+
+	f.planner.Kill()
+	f.Run(passed, "restore", "old.zip", "--yes")
+	f.Serve("planner", "reporter")
+	f.AwaitStatus("the recovery to end", func(s client.Status) bool { return len(s.Alerts) == 0 })
+	wantList(t, "pids", pids(f.AwaitServing("web v3 a", "web v3 b")), pids(running)...)
+	wantList(t, "journal", f.Journal(), journal...)
+
+	f.shop.Apply(passed, "v4")
+	f.AwaitServing("web v4 a", "web v4 b")
+}
