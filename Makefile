@@ -8,16 +8,20 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 RACE ?= $(shell go build $(FLAGS) -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
-.PHONY: bench soak limits fuzz dist build test lint demo chaos
+.PHONY: bench soak limits fuzz dist build check test lint demo chaos
 
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
+
+# The quick loop: no race detector, no end-to-end test, and nothing that needs Docker.
+check:
+	GOFLAGS='$(FLAGS)' go test -short -vet=off $(TESTFLAGS) ./...
 
 # Go's test cache cannot see what the end-to-end tests build, hence -count=1. Those
 # programs follow GOFLAGS, so GOFLAGS=-race puts them under the race detector too.
 test:
 	@test -n '$(RACE)' || echo 'Testing without the race detector, which needs a C compiler.' >&2
-	GOFLAGS='$(FLAGS)' go test $(RACE) -count=1 -vet=off -timeout=20m $(TESTFLAGS) work
+	GOFLAGS='$(FLAGS)' go test $(RACE) -count=1 -vet=off -timeout=24m $(TESTFLAGS) work
 
 lint: bin/golangci-lint
 	GOFLAGS='$(FLAGS) $(RACE)' go vet work

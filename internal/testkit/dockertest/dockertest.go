@@ -28,9 +28,12 @@ type Engine struct {
 	t    testing.TB
 }
 
-// Connect skips the test if no engine answers.
+// Connect skips the test under -short, or if no engine answers.
 func Connect(t testing.TB) *Engine {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that use a Docker engine")
+	}
 	engine, err := client.New(client.FromEnv)
 	if err == nil {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
