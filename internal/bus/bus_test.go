@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -36,7 +37,7 @@ func TestCallTellsRefusalsFromAbsence(t *testing.T) {
 	}
 	for request, want := range map[float64]string{-1: "too few", 0.5: "reading the request", 2 << 20: "maximum payload"} {
 		_, err := bus.Call[string](t.Context(), nc, "repeat", request)
-		if refusal, _ := errors.AsType[bus.RemoteError](err); !strings.Contains(string(refusal), want) {
+		if !protocol.Refused(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("asking for %v: %v, want a refusal with %q", request, err, want)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -20,7 +21,7 @@ var errMalformed = errors.New("the event is malformed")
 func SubjectHostEvents(host string) string { return HostSubject(host, "events") }
 
 // Publish returns once the fleet has stored the events, in order. It is safe to
-// repeat. A host that may not send one of them gets a [RemoteError].
+// repeat. A host that may not send one of them gets a [protocol.Refusal].
 func (c *Conn) Publish(ctx context.Context, all ...events.Event) error {
 	if host := ConfinedTo(c.NATS); host != "" {
 		_, err := Call[struct{}](ctx, c.NATS, SubjectHostEvents(host), all)
@@ -61,7 +62,7 @@ func (c *Conn) store(ctx context.Context, messages []*nats.Msg) error {
 
 // Unsendable reports whether [Conn.Publish] would fail again for the same events.
 func Unsendable(err error) bool {
-	_, refused := errors.AsType[RemoteError](err)
+	_, refused := errors.AsType[protocol.Refusal](err)
 	return refused || errors.Is(err, errMalformed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
 }
 

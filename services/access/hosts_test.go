@@ -15,6 +15,7 @@ import (
 	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -76,7 +77,7 @@ func TestHostSendsOnlyItsOwnEvents(t *testing.T) {
 		"a manifest":       events.New("/ci", "1", time.Now(), events.ManifestChanged{App: "shop"}),
 		"a wildcard":       events.New("/drover/provisioner/h1", "1", time.Now(), events.InstanceChanged{App: ">", Resource: "api", Host: "h1"}),
 	} {
-		if _, refused := errors.AsType[bus.RemoteError](host.Publish(r.ctx, e)); !refused {
+		if !protocol.Refused(host.Publish(r.ctx, e)) {
 			t.Errorf("%s was not refused", name)
 		}
 	}

@@ -2,7 +2,6 @@ package healthcheck
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -63,7 +62,7 @@ func (p *prober) exec(ctx context.Context, c protocol.PortCheck) judge.Result {
 	defer cancel()
 	reply, err := bus.Call[protocol.ExecReply](ctx, p.nats, bus.SubjectExec(p.host), request)
 
-	if _, refused := errors.AsType[bus.RemoteError](err); err != nil && !refused {
+	if err != nil && !protocol.Refused(err) {
 		return judge.Result{Outcome: judge.Unknown}
 	}
 	if err := p.quoter.JudgeExec(request.Command, reply, err); err != nil {

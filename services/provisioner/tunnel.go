@@ -2,12 +2,12 @@ package provisioner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/host/tunnel"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -46,8 +46,8 @@ func (h *host) awaitTunnels(ctx context.Context, spec manifest.Resource) error {
 		if err == nil {
 			return nil
 		}
-		if refusal, ok := errors.AsType[bus.RemoteError](err); ok {
-			cause = refusal
+		if protocol.Refused(err) {
+			cause = err
 		}
 		select {
 		case <-ctx.Done():
