@@ -1,11 +1,5 @@
 package events
 
-// The types of the events about cordons and drains.
-const (
-	TypeCordonPlanned = "drover.cordon.planned.v1" // scope APP
-	TypeDrainOverdue  = "drover.drain.overdue.v1"  // scope HOST
-)
-
 // CordonPlanned says how the cordons on an app's instances have changed. A long
 // list comes as several events.
 type CordonPlanned struct {
@@ -43,12 +37,3 @@ type DrainOverdue struct {
 	// Message says all that in a sentence, with the command that overrides it.
 	Message string `json:"message"`
 }
-
-// EventType implements [Payload].
-func (CordonPlanned) EventType() string { return TypeCordonPlanned }
-
-// EventType implements [Payload].
-func (DrainOverdue) EventType() string { return TypeDrainOverdue }
-
-func (d CordonPlanned) scope() string { return d.App }
-func (d DrainOverdue) scope() string  { return d.Host }

@@ -43,7 +43,6 @@ type Event struct {
 type Payload interface {
 	// EventType returns the CloudEvents type that carries this data.
 	EventType() string
-	scope() string
 }
 
 // New returns an event that carries data.
@@ -54,7 +53,8 @@ func New(source, id string, at time.Time, data Payload) Event {
 		// event is left without data, which Publish refuses.
 		encoded = nil
 	}
-	return Event{ID: id, Source: source, Type: data.EventType(), Scope: data.scope(), Time: at.UTC(), Data: encoded}
+	scope := define(data.EventType()).fillScope(func(name string) string { return field(data, name).String() })
+	return Event{ID: id, Source: source, Type: data.EventType(), Scope: scope, Time: at.UTC(), Data: encoded}
 }
 
 // As returns the data of e, which must be of T's event type.

@@ -1,13 +1,5 @@
 package events
 
-// The types of the events about hosts and instances.
-const (
-	TypeInstanceChanged = "drover.instance.changed.v1" // scope HOST.APP.RESOURCE
-	TypeHealthChanged   = "drover.health.changed.v1"   // scope HOST.APP.RESOURCE
-	TypeHostChanged     = "drover.host.changed.v1"     // scope HOST
-	TypeMessageRefused  = "drover.message.refused.v1"  // scope "planner"
-)
-
 // InstanceState is where an instance stands on its host.
 type InstanceState string
 
@@ -88,27 +80,11 @@ type HostChanged struct {
 	To   HostState `json:"to"`
 }
 
-// MessageRefused says that a message on a manifest subject was set aside,
-// because it was not a manifest-changed event. It stays in the stream.
+// MessageRefused says that a message on a manifest subject was set aside: it
+// was not a manifest-changed event, or it had the source and id of an earlier one
+// and other data. It stays in the stream.
 type MessageRefused struct {
 	Subject  string `json:"subject"`
 	Sequence uint64 `json:"sequence"`
 	Reason   string `json:"reason"`
 }
-
-// EventType implements [Payload].
-func (InstanceChanged) EventType() string { return TypeInstanceChanged }
-
-// EventType implements [Payload].
-func (HealthChanged) EventType() string { return TypeHealthChanged }
-
-// EventType implements [Payload].
-func (HostChanged) EventType() string { return TypeHostChanged }
-
-// EventType implements [Payload].
-func (MessageRefused) EventType() string { return TypeMessageRefused }
-
-func (d InstanceChanged) scope() string { return d.Host + "." + d.App + "." + d.Resource }
-func (d HealthChanged) scope() string   { return d.Host + "." + d.App + "." + d.Resource }
-func (d HostChanged) scope() string     { return d.Host }
-func (MessageRefused) scope() string    { return "planner" }

@@ -5,17 +5,6 @@ import (
 	"time"
 )
 
-// The types of the events about a release. Their scope is the app.
-const (
-	TypeManifestChanged = "drover.manifest.changed.v1"
-	TypeReleaseChanged  = "drover.release.changed.v1"
-	TypePlanCreated     = "drover.plan.created.v1"
-	TypeInventoryTaken  = "drover.inventory.taken.v1"
-	TypeActionFinished  = "drover.action.finished.v1"
-	TypeReleaseFinished = "drover.release.finished.v1"
-	TypeReportWritten   = "drover.report.written.v1"
-)
-
 // ManifestChanged asks for a release.
 type ManifestChanged struct {
 	// App picks the subject when publishing. The planner reads the manifest's.
@@ -263,32 +252,3 @@ type ReportWritten struct {
 	App     string        `json:"app"`
 	Status  ReleaseStatus `json:"status"`
 }
-
-// EventType implements [Payload].
-func (ManifestChanged) EventType() string { return TypeManifestChanged }
-
-// EventType implements [Payload].
-func (ReleaseChanged) EventType() string { return TypeReleaseChanged }
-
-// EventType implements [Payload].
-func (PlanCreated) EventType() string { return TypePlanCreated }
-
-// EventType implements [Payload].
-func (InventoryTaken) EventType() string { return TypeInventoryTaken }
-
-// EventType implements [Payload].
-func (ActionFinished) EventType() string { return TypeActionFinished }
-
-// EventType implements [Payload].
-func (ReleaseFinished) EventType() string { return TypeReleaseFinished }
-
-// EventType implements [Payload].
-func (ReportWritten) EventType() string { return TypeReportWritten }
-
-func (d ManifestChanged) scope() string { return d.App }
-func (d ReleaseChanged) scope() string  { return d.App }
-func (d PlanCreated) scope() string     { return d.App }
-func (d InventoryTaken) scope() string  { return d.App }
-func (d ActionFinished) scope() string  { return d.App }
-func (d ReleaseFinished) scope() string { return d.App }
-func (d ReportWritten) scope() string   { return d.App }

@@ -21,26 +21,10 @@ import (
 
 var update = flag.Bool("update", false, "write the schemas again")
 
-// payloads holds one of each type. TestSchemasAreCurrent notices an omission.
-var payloads = []events.Payload{
-	events.ManifestChanged{},
-	events.ReleaseChanged{},
-	events.PlanCreated{},
-	events.CordonPlanned{},
-	events.DrainOverdue{},
-	events.InventoryTaken{},
-	events.ActionFinished{},
-	events.ReleaseFinished{},
-	events.ReportWritten{},
-	events.InstanceChanged{},
-	events.HealthChanged{},
-	events.HostChanged{},
-	events.MessageRefused{},
-}
-
 func TestSchemasAreCurrent(t *testing.T) {
 	enums, types := constants(t)
-	for _, data := range payloads {
+	for _, d := range events.Definitions() {
+		data := d.Data
 		want := generate(t, data, enums)
 		if *update {
 			must(t, os.WriteFile(filepath.Join("schemas", data.EventType()+".json"), want, 0o644))
@@ -48,8 +32,11 @@ func TestSchemasAreCurrent(t *testing.T) {
 			t.Errorf("the schema of %s is stale: run go generate ./pkg/events", data.EventType())
 		}
 	}
-	if got := events.Types(); len(payloads) != len(types) || !*update && !slices.Equal(got, types) {
-		t.Errorf("the source declares %q, but there are %d payloads and schemas for %q", types, len(payloads), got)
+	if got := events.Types(); !slices.Equal(got, types) {
+		t.Errorf("the source declares %q, but the table has %q", types, got)
+	}
+	if files, err := os.ReadDir("schemas"); err != nil || len(files) != len(types) {
+		t.Errorf("there are %d schemas for %d types: %v", len(files), len(types), err)
 	}
 }
 

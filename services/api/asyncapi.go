@@ -8,33 +8,21 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// scopes holds the end of each subject that does not end in the app.
-var scopes = map[string]string{
-	events.TypeInstanceChanged: "{host}.{app}.{resource}",
-	events.TypeHealthChanged:   "{host}.{app}.{resource}",
-	events.TypeHostChanged:     "{host}",
-	events.TypeDrainOverdue:    "{host}",
-	events.TypeMessageRefused:  "planner",
-}
-
 // asyncAPI describes the events, as Drover sends and receives them.
 func asyncAPI() object {
 	channels, operations, messages := object{}, object{}, object{}
-	for _, eventType := range events.Types() {
-		name := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(eventType, "drover."), ".v1"), ".", "-")
-		scope, action := "{app}", "send"
-		if other, ok := scopes[eventType]; ok {
-			scope = other
-		}
-		if eventType == events.TypeManifestChanged {
+	for _, d := range events.Definitions() {
+		eventType, action := d.Type(), "send"
+		if d.Inbound {
 			action = "receive"
 		}
+		name := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(eventType, "drover."), ".v1"), ".", "-")
 		parameters := object{}
-		for _, match := range wildcard.FindAllStringSubmatch(scope, -1) {
+		for _, match := range wildcard.FindAllStringSubmatch(d.Scope, -1) {
 			parameters[match[1]] = object{"description": "The name of the " + match[1] + "."}
 		}
 		channels[name] = object{
-			"address": events.Subject(eventType, scope), "parameters": parameters,
+			"address": events.Subject(eventType, d.Scope), "parameters": parameters,
 			"messages": object{name: ref("#/components/messages/" + name)},
 		}
 		operations[name] = object{"action": action, "channel": ref("#/channels/" + name)}

@@ -3,7 +3,6 @@ package webhook
 import (
 	"encoding/base64"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -15,8 +14,16 @@ import (
 
 func TestEveryEventTypeCanBeFiltered(t *testing.T) {
 	t.Parallel()
-	if got := slices.Sorted(maps.Keys(appScopes)); !slices.Equal(got, events.Types()) {
-		t.Errorf("appScopes has %q, and the types are %q", got, events.Types())
+	for prefix, want := range map[string][]string{
+		"release.finished": {"drover.release.finished.shop"}, "health": {"drover.health.changed.*.shop.*"},
+		"drain": {"drover.drain.overdue.*"}, "host": nil, "message": nil,
+	} {
+		if got := (Spec{Types: []string{prefix}, Apps: []string{"shop"}}).Subjects(); !slices.Equal(got, want) {
+			t.Errorf("%s of shop: got %q, want %q", prefix, got, want)
+		}
+	}
+	if got := (Spec{Types: []string{"drover."}}).Subjects(); len(got) != len(events.Types()) {
+		t.Errorf("the subjects are %q, and the types are %q", got, events.Types())
 	}
 }
 
