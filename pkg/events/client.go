@@ -56,4 +56,8 @@ type Subscription struct {
 	// Malformed, if set, is told of each message that is skipped because it is
 	// not a CloudEvent.
 	Malformed func(subject string, sequence uint64, err error)
+	// Gap, if set, is called when the stream has dropped events that the
+	// subscription had yet to reach, before any event that came after them. Their
+	// subjects are gone with them, so they may not have been among Subjects.
+	Gap func()
 }

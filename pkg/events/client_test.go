@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
@@ -152,6 +154,60 @@ func TestSubscriptionMissesNothingInARestart(t *testing.T) {
 				t.Errorf("got %v, want the context's error", err)
 			}
 		})
+	}
+}
+
+func TestASubscriberIsToldOnceWhenRetentionOvertakesIt(t *testing.T) {
+	for name, subjects := range map[string][]string{"all": nil, "some": {"drover.health.>"}} {
+		t.Run(name, func(t *testing.T) {
+			conn := bustest.Start(t).Connect()
+			var all []events.Event
+			for n := range 100 {
+				id := strconv.Itoa(n)
+				all = append(all, events.New("/test", id, time.Now(), healthy), events.New("/other", id, time.Now(), events.HostChanged{Host: "h1"}))
+			}
+			must(t, conn.Publish(t.Context(), all...))
+			stream, err := conn.JetStream.Stream(t.Context(), events.Stream)
+			must(t, err)
+
+			// What expired before the subscription began is no gap, and neither is what it leaves out.
+			must(t, stream.Purge(t.Context(), jetstream.WithPurgeSequence(5)))
+			gaps := 0
+			sub := events.Subscription{Subjects: subjects, FromSequence: 1, StopAtEnd: true, Gap: func() { gaps++ }}
+			must(t, conn.Events.Subscribe(t.Context(), sub, func(events.Event) error { return nil }))
+			if gaps != 0 {
+				t.Fatalf("%d gaps, with nothing missed", gaps)
+			}
+			must(t, conn.Events.Subscribe(t.Context(), sub, func(e events.Event) error {
+				if e.Sequence == 5 {
+					return stream.Purge(t.Context(), jetstream.WithPurgeSequence(197))
+				}
+				if e.Sequence >= 197 && gaps != 1 {
+					t.Errorf("event %d came after %d gaps, want one", e.Sequence, gaps)
+				}
+				return nil
+			}))
+		})
+	}
+}
+
+func TestASubscriberIsToldWhenTheStreamIsMadeAnew(t *testing.T) {
+	conn := bustest.Start(t).Connect()
+	publish(t, conn, "a", "b")
+	var got []string
+	enough := errors.New("enough")
+	sub := events.Subscription{FromSequence: 2, Gap: func() { got = append(got, "gap") }}
+	err := conn.Events.Subscribe(t.Context(), sub, func(e events.Event) error {
+		if got = append(got, e.ID); e.ID != "b" {
+			return enough
+		}
+		must(t, conn.JetStream.DeleteStream(t.Context(), events.Stream))
+		_, err := conn.JetStream.CreateStream(t.Context(), bus.EventStream())
+		publish(t, conn, "new")
+		return err
+	})
+	if !errors.Is(err, enough) || !slices.Equal(got, []string{"b", "gap", "new"}) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -66,6 +66,9 @@ func (s *subscriber) reattach(ctx context.Context) (jetstream.Consumer, error) {
 		if !s.js.Conn().IsConnected() {
 			continue
 		}
+		if err := s.gaps.check(ctx); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		}
 		if consumer, err := s.attach(ctx); err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
 			return consumer, err
 		}

@@ -15,11 +15,15 @@ import (
 // returns an error. A durable subscription gets that event again next time.
 //
 // Once begun, a subscription outlasts any outage that the connection does, and
-// misses nothing.
+// misses nothing that the stream still keeps.
 func (c *Client) Subscribe(ctx context.Context, sub Subscription, handle func(Event) error) error {
 	s := subscriber{Subscription: sub, js: c.js, handle: handle}
 	consumer, err := s.attach(ctx)
 	if err != nil {
+		return fmt.Errorf("subscribing to %s: %w", Stream, err)
+	}
+	if s.gaps, err = s.watchGaps(ctx, consumer); err != nil {
+		s.detach(ctx, consumer)
 		return fmt.Errorf("subscribing to %s: %w", Stream, err)
 	}
 	for {
@@ -53,6 +57,7 @@ type subscriber struct {
 	handle func(Event) error
 	// handled is the sequence of the last message that was handed over.
 	handled uint64
+	gaps    *gapWatch
 }
 
 // receive hands over what one consumer delivers. It returns nil at the end of the
@@ -86,6 +91,9 @@ func (s *subscriber) receive(ctx context.Context, consumer jetstream.Consumer) e
 		if err != nil || s.Durable == "" && meta.Sequence.Consumer != delivery {
 			return errInterrupted
 		}
+		if s.gaps.reach(ctx, meta.Sequence.Stream) != nil {
+			return errInterrupted
+		}
 		if err := s.deliver(ctx, msg, meta.Sequence.Stream); err != nil || s.StopAtEnd && meta.NumPending == 0 {
 			return err
 		}
@@ -102,13 +110,33 @@ func (s *subscriber) next(ctx context.Context, consumer jetstream.Consumer, mess
 		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return msg, err
 		}
-		if s.Durable != "" {
-			continue // What it does not acknowledge is sent again.
-		}
-		if info, err := consumer.Info(ctx); err != nil || info.Delivered.Consumer >= delivery {
-			return nil, errInterrupted
+		if err := s.checkQuiet(ctx, consumer, delivery); err != nil {
+			return nil, err
 		}
 	}
+}
+
+// checkQuiet makes sure that a consumer delivers nothing because it has nothing.
+func (s *subscriber) checkQuiet(ctx context.Context, consumer jetstream.Consumer, delivery uint64) error {
+	if s.Durable != "" && s.gaps == nil {
+		return nil
+	}
+	if err := s.gaps.check(ctx); err != nil {
+		return err
+	}
+	info, err := consumer.Info(ctx)
+	switch {
+	case err != nil:
+		return err
+	case s.Durable == "" && info.Delivered.Consumer >= delivery:
+		return errInterrupted // A durable consumer would send the lost delivery again by itself.
+	case info.NumPending > 0 || info.NumAckPending > 0:
+		return nil
+	case s.StopAtEnd:
+		return errInterrupted // What was pending has expired, and the next consumer finds the end.
+	}
+	s.gaps.caughtUp()
+	return nil
 }
 
 func (s *subscriber) deliver(ctx context.Context, msg jetstream.Msg, sequence uint64) error {

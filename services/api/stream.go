@@ -12,6 +12,9 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
+// gapEvent tells a reader that the stream has dropped events which it had yet to read.
+const gapEvent = "event: gap\ndata: {}\n"
+
 // subscribe sends events as server-sent events, with their place in the stream as
 // their id. Each reader pulls from a consumer of its own, at its own pace.
 func (s *server) subscribe(c *call) error {
@@ -31,9 +34,10 @@ func (s *server) subscribe(c *call) error {
 		ahead := filter.From > kept.LastSeq+1
 		if c.Header.Get(rest.LastEventID) != "" && (ahead || filter.From < kept.FirstSeq) {
 			filter.From = 1
-			opening += "event: gap\ndata: {}\n"
+			opening += gapEvent
 		}
-		opening += fmt.Sprintf("id: %d\n", max(filter.From, kept.FirstSeq)-1)
+		filter.From = max(filter.From, kept.FirstSeq)
+		opening += fmt.Sprintf("id: %d\n", filter.From-1)
 	}
 	send := func(format string, args ...any) error {
 		return c.write(rest.EventStream, fmt.Appendf(nil, format, args...))
@@ -42,7 +46,8 @@ func (s *server) subscribe(c *call) error {
 		if err := send("%s\n", opening); err != nil {
 			return err
 		}
-		// A failed write ends the request's context.
+		// A failed write ends the request's context, so these two can ignore it.
+		filter.Gap = func() { _ = send("%s\n", gapEvent) }
 		defer every(ctx, s.KeepAlive, func() { _ = send(": keep-alive\n\n") })()
 		err := s.fleet.Subscribe(ctx, filter, func(e events.Event) error {
 			e, visible := eventFor(c.token.Grant, e)
@@ -61,7 +66,7 @@ func (s *server) subscribe(c *call) error {
 	})
 }
 
-// readFilter takes end for the place of the last stored event.
+// readFilter reads which events a request asks for. End is the sequence of the last stored event.
 func (s *server) readFilter(c *call, end uint64) (f client.Filter, err error) {
 	f = client.Filter{
 		Types: c.list("type"), App: c.query.Get("app"), Host: c.query.Get("host"), Release: c.query.Get("release"),

@@ -96,6 +96,33 @@ func TestAReaderIsToldOfWhatIsNoLongerKept(t *testing.T) {
 	}
 }
 
+func TestAReaderThatRetentionOvertakesInMidStreamIsTold(t *testing.T) {
+	r := start(t)
+	slow := r.open(t.Context(), "reader", "GET /v1/events?type=health", nil)
+	defer slow.Body.Close()
+	// The large ones fill the sockets, and the small ones the subscription's buffer.
+	for range 20 {
+		r.emit("", health("h1", "shop", strings.Repeat("x", 400<<10)))
+	}
+	for range 100 {
+		r.emit("", health("h1", "shop", ""))
+	}
+	stream, err := r.conn.JetStream.Stream(t.Context(), events.Stream)
+	must(t, err)
+	must(t, stream.Purge(t.Context(), jetstream.WithPurgeSequence(119)))
+
+	var got []string
+	lines := bufio.NewScanner(slow.Body)
+	for lines.Buffer(nil, 1<<20); lines.Scan() && lines.Text() != "id: 120"; {
+		if line := lines.Text(); strings.HasPrefix(line, "id: ") || strings.HasPrefix(line, "event: ") {
+			got = append(got, line)
+		}
+	}
+	if gap := slices.Index(got, "event: gap"); gap < 0 || !slices.Equal(got[gap+1:], []string{"id: 119"}) {
+		t.Errorf("the reader got %q, want one gap where events are missing: %v", got, lines.Err())
+	}
+}
+
 func TestAQuietStreamIsKeptAliveUntilItsTokenIsRevoked(t *testing.T) {
 	r := start(t, func(c *Config) { c.KeepAlive = 5 * time.Millisecond })
 	for who, line := range map[string]string{"reader": "GET /v1/events", "shop": "GET /v1/apps/shop/resources/web/logs?follow=true"} {

@@ -21,7 +21,7 @@ type Filter struct {
 	From      uint64
 	Since     time.Time
 	StopAtEnd bool
-	// Gap, if not nil, is called when the API can no longer resume where it was cut off.
+	// Gap, if not nil, is called when the fleet has dropped events that were yet to be read.
 	Gap func()
 }
 
@@ -38,7 +38,7 @@ func (f Filter) Check() error {
 // Subscribe calls handle with each event that the filter picks, as
 // [events.Client.Subscribe] does.
 func (c Client) Subscribe(ctx context.Context, f Filter, handle func(events.Event) error) error {
-	sub := events.Subscription{Subjects: f.subjects(), FromSequence: f.From, Since: f.Since, StopAtEnd: f.StopAtEnd}
+	sub := events.Subscription{Subjects: f.subjects(), FromSequence: f.From, Since: f.Since, StopAtEnd: f.StopAtEnd, Gap: f.Gap}
 	return c.Events.Subscribe(ctx, sub, func(e events.Event) error {
 		if !f.picks(e) {
 			return nil
@@ -61,14 +61,15 @@ func (f Filter) subjects() (subjects []string) {
 	if len(f.Types) == 0 {
 		return nil
 	}
-	for _, eventType := range events.Types() {
-		switch {
-		case !f.picksType(eventType):
-		case f.App != "" && eventType != events.TypeMessageRefused && slices.Contains(followed, eventType):
-			subjects = append(subjects, events.Subject(eventType, f.App))
-		default:
-			subjects = append(subjects, events.Subject(eventType, ">"))
+	for _, d := range events.Definitions() {
+		if !f.picksType(d.Type()) {
+			continue
 		}
+		subject, aboutApps := d.AppSubject(f.App)
+		if f.App == "" || !aboutApps {
+			subject = events.Subject(d.Type(), ">")
+		}
+		subjects = append(subjects, subject)
 	}
 	return subjects
 }
