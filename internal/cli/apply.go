@@ -20,6 +20,7 @@ type applyFlags struct {
 	follow      followFlags
 	data        events.ManifestChanged
 	eventSource string
+	eventID     string
 	sequence    int64
 }
 
@@ -50,6 +51,7 @@ passes on TRACEPARENT, and adds the report to GITHUB_STEP_SUMMARY.`,
 	set.Int64Var(&flags.sequence, "sequence", 0, "a rising number, such as CI's run number; a lower one than before is rejected")
 	set.BoolVar(&flags.data.ResetSequence, "reset-sequence", false, "accept a lower sequence, and go on from it")
 	set.StringVar(&flags.eventSource, "source", "/drover/cli", "the event's source, within which sequences are compared")
+	set.StringVar(&flags.eventID, "id", "", "the event's `ID`; a retry with the same one follows the same release (default: a new one)")
 	set.StringVar(&flags.data.Source.Commit, "commit", "", "the commit to name in the report (default: the CI job's)")
 	set.StringVar(&flags.data.Source.Branch, "branch", "", "the branch to name in the report (default: the CI job's)")
 	return p.withJSON(command)
@@ -91,7 +93,7 @@ func (f *applyFlags) event(m *manifest.Manifest) (e events.Event, err error) {
 	if data.Manifest, err = json.Marshal(m); err != nil {
 		return e, failure(err)
 	}
-	e = events.New(f.eventSource, rand.Text(), time.Now(), *data)
+	e = events.New(f.eventSource, cmp.Or(f.eventID, rand.Text()), time.Now(), *data)
 	e.TraceParent = ciTraceParent()
 	return e, nil
 }

@@ -1,23 +1,28 @@
 package planning
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/text/names"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // These bound what a release keeps of the event that asked for it.
 const (
-	maxSource = 1024
-	maxScope  = 2000
+	maxSource  = 1024
+	maxScope   = 2000
+	maxGitName = 256
 )
 
-// CheckRequest says why a manifest-changed event is set aside, if it is. Senders
-// ask too, so as to refuse it before it is stored.
+// CheckRequest returns the reason to set a manifest-changed event aside, if there is
+// one. Senders call it too, to refuse such an event before it is stored.
 func CheckRequest(e events.Event, data events.ManifestChanged) error {
 	if len(e.Source) > maxSource {
 		return errors.New("the event's source is longer than 1,024 bytes")
@@ -31,6 +36,25 @@ func CheckRequest(e events.Event, data events.ManifestChanged) error {
 		}
 	}
 	return nil
+}
+
+// ClipSource cuts a commit and a branch to the length that a release keeps.
+func ClipSource(source events.Source) events.Source {
+	source.Commit, source.Branch = plain.Clip(source.Commit, maxGitName), plain.Clip(source.Branch, maxGitName)
+	return source
+}
+
+// Fingerprint identifies what a manifest-changed event asks of an app. A valid
+// manifest counts by its meaning, whatever its spelling and whether it came inline
+// or by reference. For any other m is nil, and it counts as it was sent.
+func Fingerprint(app string, data events.ManifestChanged, m *manifest.Manifest) string {
+	if m != nil {
+		data.Manifest, data.ManifestRef = nil, ""
+	}
+	data.App, data.Source = app, ClipSource(data.Source)
+	data.Only, data.Hosts = slices.Sorted(slices.Values(data.Only)), slices.Sorted(slices.Values(data.Hosts))
+	encoded, _ := json.Marshal([]any{data, m}) //nolint:errchkjson // Both were read from JSON or YAML.
+	return fmt.Sprintf("%.16x", sha256.Sum256(encoded))
 }
 
 var manifestRef = regexp.MustCompile(`^sha256:([0-9a-f]{64})$`)
@@ -52,5 +76,6 @@ func ManifestDigest(data events.ManifestChanged) (string, error) {
 
 var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
-// TraceParent returns text if it is a trace context. W3C has any other ignored.
+// TraceParent returns text if it is a W3C trace context, and otherwise "": the
+// standard says to ignore a malformed one.
 func TraceParent(text string) string { return traceParent.FindString(text) }

@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,8 +30,19 @@ func (e Event) Message() (*nats.Msg, error) {
 	}
 	return &nats.Msg{Subject: e.Subject(), Data: body, Header: nats.Header{
 		"Content-Type":        {event.ApplicationCloudEventsJSON},
-		jetstream.MsgIDHeader: {url.PathEscape(canonical(e.Source)) + " " + url.PathEscape(e.ID)},
+		jetstream.MsgIDHeader: {e.messageID()},
 	}}, nil
+}
+
+// messageID is what JetStream knows a repeat by. That of an inbound event covers its
+// data, so that an id which is used again for other data reaches the planner and is
+// refused, instead of being dropped in silence.
+func (e Event) messageID() string {
+	id := url.PathEscape(canonical(e.Source)) + " " + url.PathEscape(e.ID)
+	if define(e.Type).Inbound {
+		id += fmt.Sprintf(" %.16x", sha256.Sum256(e.Data))
+	}
+	return id
 }
 
 // Decode reads the event in a NATS message, whatever the case of its headers. It

@@ -16,8 +16,6 @@ import (
 	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/operator/client"
-	"github.com/drover-fleet/drover/internal/protocol"
-	"github.com/drover-fleet/drover/internal/version"
 )
 
 const (
@@ -81,9 +79,7 @@ func Run(ctx context.Context, config Config) error {
 		web.TLSConfig = &tls.Config{GetCertificate: cert.get}
 		serve = func(l net.Listener) error { return web.ServeTLS(l, "", "") }
 	}
-	pings, err := bus.Handle(config.Conn.NATS, bus.SubjectAPIPing, func(in bus.Incoming[struct{}, protocol.Pong]) {
-		in.Reply(protocol.Pong{Version: version.String()})
-	})
+	pings, err := bus.AnswerPings(config.Conn.NATS, bus.SubjectAPIPing)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -15,16 +14,13 @@ import (
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/protocol"
-	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/internal/storage/report"
-	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// publish stores a manifest-changed event, once nothing is wrong with it that can
-// be known without the planner.
+// publish stores a manifest-changed event, after every check that does not need
+// the planner.
 func (s *server) publish(c *call) error {
 	e, data, err := readEvent(c)
 	if err != nil {
@@ -33,7 +29,7 @@ func (s *server) publish(c *call) error {
 	if data.ResetSequence && c.token.Kind != token.Admin {
 		return problemf(http.StatusForbidden, "reset_sequence takes an administrator's token, which %s is not", c.token.Name)
 	}
-	text, err := s.manifestText(c, data)
+	text, err := s.fleet.ManifestText(c.Context(), data)
 	if err != nil {
 		return err
 	}
@@ -44,23 +40,15 @@ func (s *server) publish(c *call) error {
 	if err := checkReleasable(m, data); err != nil {
 		return err
 	}
-	data.App = m.App
-	data.Source.Commit, data.Source.Branch = plain.Clip(data.Source.Commit, 256), plain.Clip(data.Source.Branch, 256)
+	data.App, data.Source = m.App, planning.ClipSource(data.Source)
 	stored := events.New(e.Source, e.ID, cmp.Or(e.Time, time.Now()), data)
 	stored.TraceParent = cmp.Or(planning.TraceParent(e.TraceParent), c.traceParent())
 	if err := client.CheckEvent(stored, data); err != nil {
 		return err
 	}
-
-	trail, err := s.fleet.Find(c.Context(), events.ReleaseID(e.Source, e.ID))
-	if protocol.KindOf(err) == protocol.NotFound {
-		trail, err = s.fleet.Submit(c.Context(), stored)
-	}
+	trail, err := s.fleet.Submit(c.Context(), stored)
 	if err != nil {
 		return err
-	}
-	if trail.App != m.App {
-		return problemf(http.StatusConflict, "an event with this source and id has released another app; give each its own id")
 	}
 	return accepted(c, trail)
 }
@@ -89,21 +77,6 @@ func readEvent(c *call) (e events.Event, data events.ManifestChanged, err error)
 	}
 	data, err = decodeStrictly[events.ManifestChanged]("the event's data", e.Data)
 	return e, data, err
-}
-
-func (s *server) manifestText(c *call, data events.ManifestChanged) ([]byte, error) {
-	digest, err := planning.ManifestDigest(data)
-	if err != nil {
-		return nil, rest.NewProblem(http.StatusUnprocessableEntity, err.Error())
-	}
-	if digest == "" {
-		return data.Manifest, nil
-	}
-	text, err := artifact.GetBytes(c.Context(), s.Conn.JetStream, digest, manifest.MaxSize)
-	if errors.Is(err, artifact.ErrMissing) {
-		return nil, problemf(http.StatusUnprocessableEntity, "manifest_ref: %v", err)
-	}
-	return text, err
 }
 
 // parseManifest returns a valid manifest of an app that the token covers.

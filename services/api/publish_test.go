@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -13,6 +14,7 @@ import (
 	ce "github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
+	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -64,6 +66,56 @@ func TestTheSDKPublishesInBothModesAndARepeatIsTheSameRelease(t *testing.T) {
 	wantText(t, r.want(200, "shop", "GET /v1/releases/"+want+"?wait=10ms", ""), `"status":"pending"`, "the planner")
 	wantText(t, r.want(200, "shop", "GET /v1/releases/"+want, "", "Accept", rest.Markdown), "## ⏳ `shop`: release pending")
 	r.want(409, "blog", "POST /v1/events", event("build 7", `"manifest": `+manifestOf("blog", "p")))
+}
+
+func TestAnEventsIDCannotBeUsedForOtherData(t *testing.T) {
+	r := start(t)
+	inline := `"manifest": ` + manifestOf("shop", "p")
+	digest, err := artifact.PutBytes(t.Context(), r.conn.JetStream, []byte("resources: {web: {env: {PASSWORD: p}, command: serve}}\napp: shop"))
+	must(t, err)
+	try := func() {
+		t.Helper()
+		r.want(202, "shop", "POST /v1/events", event("1", inline))
+		r.want(202, "shop", "POST /v1/events", event("1", `"manifest_ref": "sha256:`+digest+`"`))
+		for _, other := range []string{`"manifest": ` + manifestOf("shop", "q"), inline + `, "only": ["web"]`, inline + `, "source": {"commit": "c"}`} {
+			wantText(t, r.want(409, "shop", "POST /v1/events", event("1", other)), "with other data", `"kind":"conflict"`)
+		}
+		if all := r.stored(); len(all) != 1 {
+			t.Errorf("stored %+v", all)
+		}
+	}
+	try() // No planner has read the event.
+
+	// A release from before fingerprints has none.
+	r.state.Put(&fleet.Release{ID: events.ReleaseID("/ci", "1"), App: "shop", Kind: events.Apply, Status: events.Passed, Cursor: 1})
+	r.state.Meta.Cursor = 1
+	r.state.Put(r.state.Meta)
+	r.commit()
+	try()
+}
+
+func TestOfRivalEventsWithOneIDOnlyTheFirstIsAccepted(t *testing.T) {
+	r := start(t)
+	statuses := make([]int, 8)
+	var posts sync.WaitGroup
+	for n := range statuses {
+		posts.Go(func() {
+			response := r.open(t.Context(), "shop", "POST /v1/events", strings.NewReader(event("1", `"manifest": `+manifestOf("shop", fmt.Sprint("rival-", n)))))
+			statuses[n] = response.StatusCode
+			response.Body.Close()
+		})
+	}
+	posts.Wait()
+	first := string(r.stored()[0].Data)
+	for n, status := range statuses {
+		want := http.StatusConflict
+		if strings.Contains(first, fmt.Sprint("rival-", n)) {
+			want = http.StatusAccepted
+		}
+		if status != want {
+			t.Errorf("event %d got %d, want %d", n, status, want)
+		}
+	}
 }
 
 func TestBadEventsAreRefusedAndNotStored(t *testing.T) {

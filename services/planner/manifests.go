@@ -2,15 +2,14 @@ package planner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/internal/text/names"
-	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -35,13 +34,13 @@ func (t *term) readManifests(ctx context.Context, cursor uint64) error {
 			return nil
 		}
 		text, err := t.manifestText(ctx, in.Data)
-		if _, final := errors.AsType[fault](err); err != nil && !final {
+		if err != nil && !protocol.Refused(err) {
 			return err
 		}
 		if in.Fault = err; err == nil {
 			in.Manifest, in.Fault = manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
 		}
-		in.Data.Manifest = nil
+		in.Fingerprint, in.Data.Manifest = planning.Fingerprint(in.App, in.Data, in.Manifest), nil
 		t.submit(ctx, in)
 		return nil
 	})
@@ -57,17 +56,16 @@ func readRequest(app string, e events.Event) (events.ManifestChanged, error) {
 	if err := names.Check("app", app); err != nil {
 		return data, fmt.Errorf("the subject must end in the app's name: %w", err)
 	}
-	data.Source.Commit, data.Source.Branch = plain.Clip(data.Source.Commit, 256), plain.Clip(data.Source.Branch, 256)
+	data.Source = planning.ClipSource(data.Source)
 	return data, planning.CheckRequest(e, data)
 }
 
-// A fault is something wrong with an event, which trying again cannot mend.
-type fault struct{ error }
-
+// manifestText returns an event's manifest. An error is a refusal if the event is at
+// fault, and otherwise it is worth trying again.
 func (t *term) manifestText(ctx context.Context, data events.ManifestChanged) ([]byte, error) {
 	digest, err := planning.ManifestDigest(data)
 	if err != nil {
-		return nil, fault{err}
+		return nil, protocol.Invalid.Wrap(err)
 	}
 	if digest == "" {
 		return data.Manifest, nil
@@ -76,7 +74,7 @@ func (t *term) manifestText(ctx context.Context, data events.ManifestChanged) ([
 	defer cancel()
 	text, err := artifact.GetBytes(ctx, t.Conn.JetStream, digest, manifest.MaxSize)
 	if err != nil && ctx.Err() == nil && t.Conn.NATS.IsConnected() && !bus.Passing(err) {
-		return nil, fault{fmt.Errorf("manifest_ref: %w", err)}
+		return nil, protocol.Invalid.Errorf("manifest_ref: %v", err)
 	}
 	return text, err
 }

@@ -35,13 +35,14 @@ func (t *term) listenForRehearsals(ctx context.Context) (*nats.Subscription, err
 func (t *term) readRehearsal(ctx context.Context, request protocol.Rehearse) (planning.Rehearse, error) {
 	in := planning.Rehearse{Release: request.Release, TraceParent: request.TraceParent, RehearsalOptions: request.RehearsalOptions}
 	if err := names.Check("release", request.Release); err != nil {
-		return in, err
+		return in, protocol.Invalid.Wrap(err)
 	}
 	text, err := t.manifestText(ctx, events.ManifestChanged{ManifestRef: "sha256:" + request.Manifest})
-	if err == nil {
-		in.Manifest, err = manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
+	if err != nil {
+		return in, err
 	}
-	return in, err
+	in.Manifest, err = manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
+	return in, protocol.Invalid.Wrap(err)
 }
 
 // survey puts the questions that rehearsals have to the hosts. One that a term
@@ -102,6 +103,6 @@ func (t *term) consult(ctx context.Context, host string, question protocol.Surve
 func (t *term) reporterAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	_, err := bus.Call[protocol.Pong](ctx, t.Conn.NATS, bus.SubjectReporterPing, struct{}{})
+	_, err := bus.Ping(ctx, t.Conn.NATS, bus.SubjectReporterPing)
 	return err == nil
 }

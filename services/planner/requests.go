@@ -31,9 +31,7 @@ func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
 	commands, commandsErr := bus.Handle(nc, bus.SubjectCommand, func(in bus.Incoming[protocol.Command, struct{}]) {
 		t.arrive(ctx, func(b *batch) { command(b, in) })
 	})
-	pings, pingsErr := bus.Handle(nc, bus.SubjectPlannerPing, func(in bus.Incoming[struct{}, protocol.Pong]) {
-		in.Reply(protocol.Pong{Version: version.String(), Rivals: t.rivals.recent()})
-	})
+	pings, pingsErr := bus.AnswerPings(nc, bus.SubjectPlannerPing, func(pong *protocol.Pong) { pong.Rivals = t.rivals.recent() })
 	rehearsals, rehearsalsErr := t.listenForRehearsals(ctx)
 	return []*nats.Subscription{hosts, gateways, tunnels, commands, pings, rehearsals},
 		errors.Join(hostsErr, gatewaysErr, tunnelsErr, commandsErr, pingsErr, rehearsalsErr, nc.Flush())

@@ -3,11 +3,11 @@ package client
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -19,22 +19,34 @@ func (c Client) Find(ctx context.Context, release string) (Trail, error) {
 	if err != nil {
 		return Trail{}, err
 	}
-	if r := state.Release(release); r != nil {
-		trail := Trail{Release: release, App: r.App, After: r.Cursor}
-		if r.Status.Ended() {
-			stored, err := report.Load(ctx, c.JetStream, release)
-			trail.Written = err == nil && stored.Status.Ended()
-		}
-		return trail, nil
+	return c.find(ctx, state, release)
+}
+
+func (c Client) find(ctx context.Context, state *fleet.State, release string) (Trail, error) {
+	r := state.Release(release)
+	if r == nil {
+		return c.findUnread(ctx, state, release)
 	}
+	trail := Trail{Release: release, App: r.App, After: r.Cursor}
+	if r.Status.Ended() {
+		stored, err := report.Load(ctx, c.JetStream, release)
+		trail.Written = err == nil && stored.Status.Ended()
+	}
+	return trail, nil
+}
+
+// findUnread looks for the first event that asks for a release, among those that the
+// planner had not read when it stored state.
+func (c Client) findUnread(ctx context.Context, state *fleet.State, release string) (Trail, error) {
 	var trail Trail
-	prefix := events.Subject(events.TypeManifestChanged, "")
-	unread := events.Subscription{Subjects: []string{prefix + "*"}, FromSequence: state.Meta.Cursor + 1, StopAtEnd: true}
-	err = c.Events.Subscribe(ctx, unread, func(e events.Event) error {
+	unread := events.Subscription{
+		Subjects: []string{events.Subject(events.TypeManifestChanged, "*")}, FromSequence: state.Meta.Cursor + 1, StopAtEnd: true,
+	}
+	err := c.Events.Subscribe(ctx, unread, func(e events.Event) error {
 		if events.ReleaseID(e.Source, e.ID) != release {
 			return nil
 		}
-		trail = Trail{Release: release, App: strings.TrimPrefix(e.ReceivedOn, prefix), After: e.Sequence, Unread: true}
+		trail = Trail{Release: release, App: AppOf(e), After: e.Sequence, Unread: true}
 		return errDone
 	})
 	switch {

@@ -98,7 +98,7 @@ func (c Client) Follow(ctx context.Context, trail Trail, f Follower) (*report.Re
 func (c Client) awaitReporter(ctx context.Context, trail Trail) {
 	ctx, cancel := context.WithTimeout(ctx, reporterPatience)
 	defer cancel()
-	if _, err := bus.Call[protocol.Pong](ctx, c.NATS, bus.SubjectReporterPing, struct{}{}); err != nil {
+	if _, err := bus.Ping(ctx, c.NATS, bus.SubjectReporterPing); err != nil {
 		return
 	}
 	sub := events.Subscription{Subjects: []string{events.Subject(events.TypeReportWritten, trail.App)}, FromSequence: trail.After + 1}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 // pingTimeout is spent only on a service that is connected and does not answer.
@@ -93,7 +92,7 @@ func (c Client) ping(ctx context.Context, state *fleet.State) []Service {
 	for n, subject := range subjects {
 		pings.Go(func() {
 			services[n].State = cmp.Or(services[n].State, Missing)
-			if pong, err := bus.Call[protocol.Pong](ctx, c.NATS, subject, struct{}{}); err == nil {
+			if pong, err := bus.Ping(ctx, c.NATS, subject); err == nil {
 				services[n].State, services[n].Version, services[n].Hint = Up, pong.Version, ""
 			}
 		})

@@ -12,7 +12,6 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -89,7 +88,7 @@ func (c Client) rivals(ctx context.Context, status Status) []planning.Alert {
 	}
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	pong, _ := bus.Call[protocol.Pong](ctx, c.NATS, bus.SubjectPlannerPing, struct{}{}) // Only a planner that answers knows of any.
+	pong, _ := bus.Ping(ctx, c.NATS, bus.SubjectPlannerPing) // Only a planner that answers knows of any.
 	var alerts []planning.Alert
 	for _, host := range status.Hosts {
 		if address, ok := pong.Rivals[host.Name]; ok {

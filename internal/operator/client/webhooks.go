@@ -89,7 +89,7 @@ func (c Client) hooks(ctx context.Context) (webhook.Store, []webhook.Hook, error
 func (c Client) WebhookService(ctx context.Context) Service {
 	ping, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	if pong, err := bus.Call[protocol.Pong](ping, c.NATS, bus.SubjectWebhooksPing, struct{}{}); err == nil {
+	if pong, err := bus.Ping(ping, c.NATS, bus.SubjectWebhooksPing); err == nil {
 		return Service{Name: "webhooks", State: Up, Version: pong.Version}
 	}
 	ctx, cancel = context.WithTimeout(ctx, pingTimeout)
