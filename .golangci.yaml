@@ -79,7 +79,7 @@ linters:
           deny: [{pkg: github.com/drover-fleet/drover/pkg, desc: *upwards}]
 
         services-stand-alone:
-          files: ["!$test", "!${base-path}/internal/{cli,daemon}/**"]
+          files: ["!$test", "!${base-path}/internal/daemon/**"]
           list-mode: lax
           deny: [{pkg: github.com/drover-fleet/drover/services, desc: "services talk over NATS, and only the daemon imports them"}]
           allow:
@@ -89,7 +89,7 @@ linters:
             # The next rule does so for this one.
             - github.com/drover-fleet/drover/services/planner/cordonsync
         only-the-planner-writes-cordons:
-          files: ["!$test", "!${base-path}/{services/planner,internal/cli,internal/daemon}/**"]
+          files: ["!$test", "!${base-path}/{services/planner,internal/daemon}/**"]
           deny: [{pkg: github.com/drover-fleet/drover/services/planner, desc: it belongs to the planner}]
         testkit-is-for-tests:
           files: ["!$test", "!**/drivertest/**"]
