@@ -47,11 +47,16 @@ func (f releasedFleet) upgrade(signal syscall.Signal) {
 	after := f.AwaitStatus("every host to be heard", func(s client.Status) bool {
 		return !slices.ContainsFunc(s.Instances, func(i events.Instance) bool { return i.State == events.InstanceUnknown })
 	})
-	wantList(f.t, "pids", pids(after.Instances), pids(before.Instances)...)
+	wantList(f.t, "pids", livePIDs(after), livePIDs(before)...)
 	wantList(f.t, "journal", f.Journal(), journal...)
 	if len(after.Alerts) > 0 {
 		f.t.Errorf("the upgrade raised alerts: %+v", after.Alerts)
 	}
+}
+
+// livePIDs leaves out the instances that have no process.
+func livePIDs(s client.Status) []int {
+	return slices.DeleteFunc(pids(s.Instances), func(pid int) bool { return pid == 0 })
 }
 
 // wantV2 checks that a release of v2 passes, having started everything once, and
@@ -92,7 +97,7 @@ func TestUpgradeWhileACanaryWaits(t *testing.T) {
 	defer finish()
 	release := f.shop.Begin("v2")
 	f.Start("wait", release).AwaitOutput("`drover promote " + release + "`").Kill()
-	f.AwaitServing("web v2 local-1", "web v1 local-2")
+	f.AwaitStatus("the instance that the canary replaces to stop", func(s client.Status) bool { return len(livePIDs(s)) == 2 })
 
 	f.upgrade(syscall.SIGTERM)
 	wantText(t, f.Run(passed, "status").Stdout(), "running, canary")

@@ -62,8 +62,7 @@ func (c *Conn) store(ctx context.Context, messages []*nats.Msg) error {
 
 // Unsendable reports whether [Conn.Publish] would fail again for the same events.
 func Unsendable(err error) bool {
-	_, refused := errors.AsType[protocol.Refusal](err)
-	return refused || errors.Is(err, errMalformed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
+	return protocol.Refused(err) || errors.Is(err, errMalformed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
 }
 
 // Deliver is [Conn.Publish], but hands an event that can never be stored to drop,
