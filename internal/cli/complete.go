@@ -7,11 +7,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // A lister returns some of a fleet's names, or none if it cannot be reached.
 type lister func(context.Context, remote) []string
+
+// targetNames holds the lister for each kind of target that a steering command can have.
+var targetNames = map[string]lister{
+	steering.App.Name: appNames, steering.Release.Name: releaseNames, steering.Instance.Name: instanceNames,
+	steering.Host.Name: hostNames, steering.Gateway.Name: gatewayNames,
+}
 
 // complete offers the shell names from the fleet for a command's first argument.
 func (p *program) complete(names lister) cobra.CompletionFunc {

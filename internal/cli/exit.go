@@ -40,11 +40,6 @@ func exitWith(code int, err error) error {
 func failure(err error) error  { return exitWith(exitFailed, err) }
 func badUsage(err error) error { return exitWith(exitUsage, err) }
 
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
-}
-
 // fleetError gives an exit code to an error from the fleet, over either transport.
 func fleetError(err error) error {
 	switch protocol.KindOf(err) {

@@ -146,6 +146,7 @@ func (p *program) printVerdict(r *report.Report) {
 		what = string(r.Kind)
 	}
 	verdict := fmt.Sprintf("%s: %s %s %s", strings.TrimSpace(r.App+" "+r.Version), what, r.Release, describeStatus(r.Status, r.RolledBack))
+	verdict += describeTarget(r.Target)
 	if r.Reason != "" {
 		verdict += ": " + r.Reason
 	}
@@ -156,6 +157,14 @@ func (p *program) printVerdict(r *report.Report) {
 	for _, i := range r.Cleanup.Draining {
 		p.print(strings.Join(append([]string{fmt.Sprintf("  still draining: %s on %s", i.ID, i.Host)}, i.WaitingFor...), "; "))
 	}
+}
+
+// describeTarget returns what follows a mention of a rollback, and "" for any other release.
+func describeTarget(release string) string {
+	if release == "" {
+		return ""
+	}
+	return " (back to " + release + ")"
 }
 
 func describeStatus(status events.ReleaseStatus, rolledBack bool) string {

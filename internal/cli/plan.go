@@ -78,11 +78,14 @@ func changes(diff events.Diff, only []string) bool {
 }
 
 func (p *program) printPlan(plan planning.Plan) {
+	if plan.Target != "" {
+		p.print("Back to release " + plan.Target)
+	}
 	for _, line := range describeDiff(plan.App, plan.Diff) {
 		p.print(line)
 	}
 	if len(plan.Steps) == 0 {
-		p.print("\nNothing to do.")
+		p.print("\n" + report.WhyNoSteps(plan))
 	} else {
 		p.print("\nSteps:")
 	}

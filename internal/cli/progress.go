@@ -51,7 +51,7 @@ func (v *progress) event(e events.Event) {
 	if change, err := events.As[events.ReleaseChanged](e); err == nil {
 		if !v.begun {
 			v.begun = true
-			v.line(faint, "»", fmt.Sprintf("%s %s of %s", change.Kind, change.Release, strings.TrimSpace(change.App+" "+change.Version)))
+			v.line(faint, "»", fmt.Sprintf("%s %s of %s", change.Kind, change.Release, strings.TrimSpace(change.App+" "+change.Version))+describeTarget(change.Target))
 		}
 		v.wait(change.WaitingFor)
 	}

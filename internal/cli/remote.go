@@ -29,6 +29,7 @@ type remote interface {
 	Begin(context.Context, protocol.Command) (client.Trail, error)
 	Rehearse(context.Context, *manifest.Manifest, protocol.Rehearse) (client.Trail, error)
 	Command(context.Context, protocol.Command) error
+	Preview(context.Context, protocol.Command) (planning.Plan, error)
 
 	Find(ctx context.Context, release string) (client.Trail, error)
 	Follow(context.Context, client.Trail, client.Follower) (*report.Report, error)

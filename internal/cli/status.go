@@ -147,7 +147,7 @@ func (p *program) releasesCommand() *cobra.Command {
 				t := newTable("RELEASE", "APP", "KIND", "VERSION", "STATUS", "STARTED", "REASON")
 				for _, r := range releases {
 					t.add(r.Release, r.App, string(r.Kind), r.Version, describeStatus(r.Status, r.RolledBack),
-						r.StartedAt.Local().Format(time.DateTime), plain.Clip(r.Reason, 80))
+						r.StartedAt.Local().Format(time.DateTime), strings.TrimSpace(plain.Clip(r.Reason, 80)+describeTarget(r.Target)))
 				}
 				p.printTable(t)
 			})

@@ -10,6 +10,7 @@ type Command struct {
 	Release  string        `json:"release,omitempty"`
 	App      string        `json:"app,omitempty"`
 	Only     []string      `json:"only,omitempty"`
+	To       string        `json:"to,omitempty"`
 	Instance string        `json:"instance,omitempty"`
 	Outcome  Outcome       `json:"outcome,omitempty"`
 	ID       string        `json:"id,omitempty"`
@@ -28,33 +29,33 @@ type Command struct {
 // Verb says what a command asks for.
 type Verb string
 
-// The verbs, with the fields that each uses.
+// The verbs. Package steering says which fields each uses.
 const (
-	VerbRollback Verb = "rollback" // Release, App, Only
-	VerbRestart  Verb = "restart"  // Release, App, Only
-	VerbDestroy  Verb = "destroy"  // Release, App, Only
-	VerbCancel   Verb = "cancel"   // Release
-	VerbResolve  Verb = "resolve"  // Instance, Outcome, ID
-	VerbClose    Verb = "close"    // Hosts
-	VerbPromote  Verb = "promote"  // Release
-	VerbForce    Verb = "force"    // Instance
-	VerbPause    Verb = "pause"    // Host
-	VerbUnpause  Verb = "unpause"  // Host
-	VerbCordon   Verb = "cordon"   // Host, Owner, Reason, TTL, InTurn
-	VerbRenew    Verb = "renew"    // as for a cordon
-	VerbUncordon Verb = "uncordon" // Host, Owner
-	VerbForget   Verb = "forget"   // Gateway
+	VerbRollback Verb = "rollback"
+	VerbRestart  Verb = "restart"
+	VerbDestroy  Verb = "destroy"
+	VerbCancel   Verb = "cancel"
+	VerbResolve  Verb = "resolve"
+	VerbClose    Verb = "close"
+	VerbPromote  Verb = "promote"
+	VerbForce    Verb = "force"
+	VerbPause    Verb = "pause"
+	VerbUnpause  Verb = "unpause"
+	VerbCordon   Verb = "cordon"
+	VerbRenew    Verb = "renew"
+	VerbUncordon Verb = "uncordon"
+	VerbForget   Verb = "forget"
 
-	VerbVacate     Verb = "vacate"      // Host
-	VerbStay       Verb = "stay"        // Host
-	VerbRevoke     Verb = "revoke"      // Host
-	VerbRemoveHost Verb = "remove-host" // Host, Force
+	VerbVacate     Verb = "vacate"
+	VerbStay       Verb = "stay"
+	VerbRevoke     Verb = "revoke"
+	VerbRemoveHost Verb = "remove-host"
 )
 
-// Outcome is an operator's word on a blocked instance.
+// Outcome is what an operator says became of a blocked instance.
 type Outcome string
 
-// The outcomes: three of a job, and two of an attempt to make a remote thing.
+// The outcomes: three of a job, and two of an attempt to create an endpoint or a server.
 const (
 	OutcomeSucceeded Outcome = "succeeded"
 	OutcomeFailed    Outcome = "failed"

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/operator/client"
@@ -48,9 +50,10 @@ type Config struct {
 
 type server struct {
 	Config
-	fleet  client.Client
-	tokens token.Store
-	seats  seats
+	fleet      client.Client
+	tokens     token.Store
+	seats      seats
+	largePlans *semaphore.Weighted
 	// life ends when the server is told to stop.
 	life context.Context
 }
@@ -64,6 +67,7 @@ func Run(ctx context.Context, config Config) error {
 	s := &server{
 		Config: config, fleet: client.Client{Conn: config.Conn, Cache: &client.Cache{}},
 		tokens: token.Store{JetStream: config.Conn.JetStream}, seats: seats{byToken: map[string]int{}}, life: ctx,
+		largePlans: semaphore.NewWeighted(maxLargePlans),
 	}
 	web := &http.Server{
 		Handler: s.handler(), ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),

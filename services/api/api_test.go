@@ -21,6 +21,7 @@ import (
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -43,9 +44,6 @@ func TestEveryCommandReachesThePlannerAsGiven(t *testing.T) {
 		{Verb: protocol.VerbUncordon, Host: "h1", Owner: "ops/reboots"},
 		{Verb: protocol.VerbForget, Gateway: "g1"},
 	}
-	if len(commands) != len(rest.CommandPaths) {
-		t.Errorf("%d of %d commands are tried", len(commands), len(rest.CommandPaths))
-	}
 	for _, want := range commands {
 		if want.App == "" {
 			must(t, c.Command(t.Context(), want))
@@ -63,14 +61,49 @@ func TestEveryCommandReachesThePlannerAsGiven(t *testing.T) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
+	r.want(204, "admin", "POST /v1/hosts/h1/cordon", `{"owner": "me"}`)
+	if got := <-r.commands; got.TTL != time.Hour {
+		t.Errorf("the default TTL is %s", got.TTL)
+	}
 	r.want(422, "admin", "POST /v1/hosts/h1/cordon", `{"owner": "me", "ttl": "0s"}`)
+	r.want(422, "admin", "POST /v1/hosts/h1/cordon", `{"owner": "me", "ttl": "soon"}`)
+	r.want(400, "admin", "POST /v1/hosts/h1/cordon", `{"owner": 7}`)
+	r.want(400, "admin", "POST /v1/apps/shop/rollback", `{"dry_run": true}`)
+	r.want(400, "admin", "POST /v1/apps/shop/restart", `{"to": "r-shop"}`)
+	r.want(404, "admin", "POST /v1/hosts/h1/revoke", "")
 	r.want(422, "admin", "POST /v1/hosts/h1/cordon", `{"owner": "release/shop"}`)
 	r.want(422, "admin", "POST /v1/instances/shop-1/resolve", "")
 	r.want(400, "admin", "POST /v1/apps/shop/destroy", `{"resources": ["web"]}`)
-	r.want(409, "shop", "POST /v1/instances/none/force", "")
-	r.want(409, "shop", "POST /v1/releases/none/cancel", "")
+	wantText(t, r.want(409, "shop", "POST /v1/instances/none/force", ""), `"kind":"not-found"`)
+	wantText(t, r.want(409, "shop", "POST /v1/releases/none/cancel", ""), `"kind":"not-found"`)
 	if len(r.commands) > 0 {
 		t.Errorf("%+v got through", <-r.commands)
+	}
+}
+
+func TestEveryOptionInTheTableCrossesHTTP(t *testing.T) {
+	r := start(t)
+	c := r.client("admin")
+	for _, d := range steering.Commands {
+		if d.NATSOnly {
+			continue
+		}
+		want := exampleCommand(d)
+		if d.BeginsRelease {
+			_, _ = c.Begin(t.Context(), want) // This planner takes the command, and makes no release to find.
+		} else {
+			must(t, c.Command(t.Context(), want))
+		}
+		if len(r.commands) == 0 {
+			t.Fatalf("%s did not arrive", d.Verb)
+		}
+		got := <-r.commands
+		if d.BeginsRelease {
+			want.Release = got.Release
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
 	}
 }
 

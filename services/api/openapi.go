@@ -12,7 +12,10 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/operator/steering"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 //go:generate go test -run TestDocumentsAreCurrent -update
@@ -80,7 +83,7 @@ func (all components) operation(r route) object {
 		}
 		parameters = append(parameters, object{"name": p.name, "in": "query", "description": p.description, "schema": schema})
 	}
-	for _, name := range r.headers() {
+	for _, name := range r.headers {
 		parameters = append(parameters, object{"name": name, "in": "header", "schema": object{"type": "string"}})
 	}
 	success := object{"description": http.StatusText(r.status)}
@@ -91,23 +94,28 @@ func (all components) operation(r route) object {
 		"operationId": r.name, "summary": r.summary, "description": tokensFor[r.needs], "parameters": parameters,
 		"responses": object{strconv.Itoa(r.status): success, "default": ref("#/components/responses/Problem")},
 	}
-	if r.body.media != nil {
-		operation["requestBody"] = object{"required": r.body.of != reflect.TypeFor[rest.BeginRequest](), "content": all.content(r.body)}
+	switch {
+	case r.body.media != nil:
+		operation["requestBody"] = object{"required": true, "content": all.content(r.body)}
+	case len(r.options) > 0:
+		schema := all.options(r.options)
+		operation["requestBody"] = object{"required": len(schema.Required) > 0, "content": object{rest.JSON: object{"schema": schema}}}
 	}
 	return operation
 }
 
-// headers returns the optional headers that go with a route's kind of body.
-func (r route) headers() []string {
-	switch {
-	case r.body.of == reflect.TypeFor[events.ManifestChanged]():
-		return []string{"ce-specversion", "ce-type", "ce-source", "ce-id", rest.TraceParent}
-	case r.body.of == reflect.TypeFor[rest.BeginRequest](), r.body.of == reflect.TypeFor[rest.RehearseRequest]():
-		return []string{rest.IdempotencyKey, rest.TraceParent}
-	case r.reply.media != nil && r.reply.media[0] == rest.EventStream:
-		return []string{rest.LastEventID}
+// options returns the schema of a command's body.
+func (all components) options(options []steering.Option) *jsonschema.Schema {
+	body := &jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties()}
+	for _, o := range options {
+		member := all.schema(reflect.TypeOf(o.Field(&protocol.Command{})))
+		member.Description, member.Default, member.Enum = strings.ReplaceAll(o.Usage, "`", ""), o.Default, o.Choices
+		body.Properties.Set(o.Name, member)
+		if o.Required {
+			body.Required = append(body.Required, o.Name)
+		}
 	}
-	return nil
+	return adapt(body)
 }
 
 func (all components) content(c content) object {
@@ -131,8 +139,11 @@ func (all components) schema(of reflect.Type) *jsonschema.Schema {
 	reflector := jsonschema.Reflector{
 		Anonymous: true, AllowAdditionalProperties: true, Namer: schemaName,
 		Mapper: func(t reflect.Type) *jsonschema.Schema {
-			if t == reflect.TypeFor[json.RawMessage]() {
+			switch t {
+			case reflect.TypeFor[json.RawMessage]():
 				return &jsonschema.Schema{Type: "object"}
+			case reflect.TypeFor[manifest.Duration]():
+				return &jsonschema.Schema{Type: "string"}
 			}
 			return nil
 		},

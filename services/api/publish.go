@@ -10,11 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
-	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -109,25 +107,4 @@ func checkReleasable(m *manifest.Manifest, data events.ManifestChanged) error {
 		return faults
 	}
 	return nil
-}
-
-func (s *server) plan(c *call) error {
-	request, err := decode[rest.PlanRequest](c)
-	if err != nil {
-		return err
-	}
-	m, err := parseManifest(c, request.Manifest)
-	if err != nil {
-		return err
-	}
-	plan, err := s.fleet.Plan(c.Context(), m, fleet.Scope{Only: request.Only, Hosts: request.Hosts})
-	if err != nil {
-		return err
-	}
-	if !c.token.Releases(m.App) {
-		for n, change := range plan.Fields {
-			plan.Fields[n].From = withhold(change.Field, change.From) // The new values are the caller's own.
-		}
-	}
-	return replyOrMarkdown(c, plan, report.PlanMarkdown)
 }

@@ -195,3 +195,20 @@ func wantNone(t *testing.T, text, part string) {
 func event(id, members string) string {
 	return fmt.Sprintf(`{"specversion": "1.0", "type": %q, "source": "/ci", "id": %q, "data": {%s}}`, events.TypeManifestChanged, id, members)
 }
+
+// giveShopAPast gives shop two good releases, r-old and r-new, with a password each.
+func (r *rig) giveShopAPast() {
+	app := r.state.Apps["shop"]
+	app.MadeBy = map[string]string{}
+	for _, age := range []string{"old", "new"} {
+		m, err := manifest.Parse(nil, manifest.File{Data: []byte(manifestOf("shop", age+"-password"))})
+		must(r.t, err)
+		spec := fleet.NewSpec("shop", m.Resources["web"])
+		revision := fleet.Revision{App: "shop", Specs: map[string]string{"web": spec.ID}}.Sealed()
+		r.state.Put(spec)
+		r.state.Put(revision)
+		app.Good, app.MadeBy[revision.ID] = append(app.Good, revision.ID), "r-"+age
+	}
+	r.state.Put(app)
+	r.commit()
+}

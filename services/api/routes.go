@@ -4,12 +4,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -21,8 +22,12 @@ type route struct {
 	name, summary string
 	needs         need
 	// query lists the only parameters that the route takes.
-	query       []parameter
+	query []parameter
+	// headers lists the optional headers that it reads.
+	headers     []string
 	body, reply content
+	// options are the members of a command's body, which has no Go type.
+	options []steering.Option
 	// status is that of a success.
 	status int
 	handle func(*server, *call) error
@@ -53,14 +58,19 @@ func jsonOf[T any](more ...string) content {
 var (
 	byApp    = parameter{"app", "string", "Only this app."}
 	byFormat = parameter{"format", "string", "json (the default) or markdown, which Accept: text/markdown also chooses."}
+
+	beginHeaders = []string{rest.IdempotencyKey, rest.TraceParent}
 )
 
-func routes() []route { return append(append(releaseRoutes(), lookRoutes()...), steerRoutes()...) }
+func routes() []route {
+	return slices.Concat(releaseRoutes(), lookRoutes(), commandRoutes(), adminRoutes())
+}
 
 func releaseRoutes() []route {
 	return []route{{
 		method: "POST", path: "/v1/events", name: "publish", needs: release, handle: (*server).publish,
 		summary: "Release a manifest: a drover.manifest.changed.v1 CloudEvent, structured or binary",
+		headers: []string{"ce-specversion", "ce-type", "ce-source", "ce-id", rest.TraceParent},
 		body:    jsonOf[events.ManifestChanged](rest.CloudEvent), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
 	}, {
 		method: "POST", path: "/v1/plan", name: "plan", needs: look, handle: (*server).plan,
@@ -72,8 +82,8 @@ func releaseRoutes() []route {
 		reply:   content{media: []string{rest.Bytes}}, status: http.StatusOK,
 	}, {
 		method: "POST", path: "/v1/rehearsals", name: "rehearse", needs: release, handle: (*server).rehearse,
-		summary: "Deploy a temporary copy of a manifest, verify it and remove it",
-		body:    jsonOf[rest.RehearseRequest](), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
+		summary: "Deploy a temporary copy of a manifest, verify it and remove it", headers: beginHeaders,
+		body: jsonOf[rest.RehearseRequest](), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
 	}, {
 		method: "HEAD", path: "/v1/artifacts/{sha256}", name: "keepArtifact", needs: release, handle: (*server).keepArtifact,
 		summary: "Ask whether an artifact is stored, and keep it for another day", status: http.StatusNoContent,
@@ -88,6 +98,15 @@ func lookRoutes() []route {
 	get := func(path, name, summary string, handle func(*server, *call) error, reply content, query ...parameter) route {
 		return route{method: "GET", path: path, name: name, summary: summary, needs: look, query: query, reply: reply, status: http.StatusOK, handle: handle}
 	}
+	subscribe := get("/v1/events", "subscribe", "Receive CloudEvents as server-sent events; Last-Event-ID resumes", (*server).subscribe,
+		content{media: []string{rest.EventStream}}, byApp,
+		parameter{"type", "array", "Only types that begin with one of these, such as drover.health."},
+		parameter{"host", "string", "Only events that name this host."},
+		parameter{"release", "string", "Only the events of this release."},
+		parameter{"from", "integer", "Begin at this place in the stream; 1 is the oldest event."},
+		parameter{"since", "string", "Begin at an RFC 3339 time, a duration ago, or with all."},
+		parameter{"follow", "boolean", "False ends the stream after the last stored event."})
+	subscribe.headers = []string{rest.LastEventID}
 	return []route{
 		get("/v1/whoami", "whoami", "Describe the token", (*server).whoami, jsonOf[token.Token]()),
 		get("/v1/status", "status", "Show services, hosts, instances, cordons and alerts", (*server).status, jsonOf[client.Status](), byApp),
@@ -96,14 +115,7 @@ func lookRoutes() []route {
 		get("/v1/releases/{release}", "report", "Get a release's report", (*server).report, jsonOf[report.Report](rest.Markdown), byFormat,
 			parameter{"wait", "string", "Wait up to this long, such as 10m, for the release to end."}),
 		get("/v1/releases/{release}/trail", "trail", "Say where in the stream a release's events begin", (*server).trail, jsonOf[client.Trail]()),
-		get("/v1/events", "subscribe", "Receive CloudEvents as server-sent events; Last-Event-ID resumes", (*server).subscribe,
-			content{media: []string{rest.EventStream}}, byApp,
-			parameter{"type", "array", "Only types that begin with one of these, such as drover.health."},
-			parameter{"host", "string", "Only events that name this host."},
-			parameter{"release", "string", "Only the events of this release."},
-			parameter{"from", "integer", "Begin at this place in the stream; 1 is the oldest event."},
-			parameter{"since", "string", "Begin at an RFC 3339 time, a duration ago, or with all."},
-			parameter{"follow", "boolean", "False ends the stream after the last stored event."}),
+		subscribe,
 		get("/v1/apps/{app}/resources/{resource}/logs", "logs", "Read a resource's output", (*server).logs, jsonOf[client.LogPage](rest.JSONLines),
 			parameter{"tail", "integer", "How many last lines of each instance: 100 by default."},
 			parameter{"instance", "string", "Only this instance."},
@@ -114,21 +126,8 @@ func lookRoutes() []route {
 	}
 }
 
-func steerRoutes() []route {
+func adminRoutes() []route {
 	return []route{
-		begin(protocol.VerbRollback, "Take an app back to its previous good release"),
-		begin(protocol.VerbRestart, "Replace an app's instances with the same config"),
-		begin(protocol.VerbDestroy, "Drain and remove all of an app's resources"),
-		order(protocol.VerbPromote, release, "Let a release go on past its healthy canaries"),
-		order(protocol.VerbCancel, release, "End a release and revert its canaries"),
-		order(protocol.VerbForce, release, "Stop a draining instance now, cutting its work"),
-		orderWith(protocol.VerbResolve, release, "Settle a blocked job, endpoint or server", readResolve),
-		order(protocol.VerbPause, administer, "Send a host no new work and no release"),
-		order(protocol.VerbUnpause, administer, "End a host's pause"),
-		orderWith(protocol.VerbCordon, administer, "Send a host no new work for a time", readCordon),
-		orderWith(protocol.VerbRenew, administer, "Renew a cordon, unless it is gone", readCordon),
-		orderWith(protocol.VerbUncordon, administer, "Remove one owner's cordon from a host", readUncordon),
-		order(protocol.VerbForget, administer, "Stop waiting for a gateway that is gone for good"),
 		{
 			method: "GET", path: "/v1/hosts/{host}/drainage", name: "drainage", needs: administer, handle: (*server).drainage,
 			summary: "Say what stands between a cordon and a drained host", query: []parameter{{"owner", "string", "Whose cordon it is."}},

@@ -2,19 +2,25 @@ package api
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/operator/steering"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 var update = flag.Bool("update", false, "write the documents in docs again")
@@ -29,29 +35,63 @@ func example(r route) (line, body string) {
 	bodies := map[string]string{
 		"publish": event("1", `"manifest": `+manifestOf("shop", "new")), "plan": `{"manifest": ` + manifestOf("shop", "new") + `}`,
 		"rehearse":       `{"manifest": ` + manifestOf("shop", "new") + `, "actions": ["deploy"], "cleanup_timeout": "1m"}`,
-		"uploadArtifact": "content", "resolve": `{"as": "retry"}`, "createToken": `{"name": "made", "kind": "read-only"}`,
-		"cordon": `{"owner": "me"}`, "renew": `{"owner": "me"}`, "uncordon": `{"owner": "me"}`,
+		"uploadArtifact": "content", "createToken": `{"name": "made", "kind": "read-only"}`,
+	}
+	if d, ok := steering.Lookup(protocol.Verb(r.name)); ok && len(d.Options) > 0 {
+		body, _ := json.Marshal(d.Body(exampleCommand(d))) //nolint:errchkjson // An empty body would fail the test.
+		bodies[r.name] = string(body)
 	}
 	return r.method + " " + path + query[r.name], bodies[r.name]
 }
 
-// runExample gives the release of [example] a report.
+// exampleCommand returns a command with every option set, to a value that passes its checks.
+func exampleCommand(d steering.Definition) protocol.Command {
+	c := d.New()
+	*d.Target.Field(c) = "shop"
+	for _, o := range d.Options {
+		switch field := o.Field(c).(type) {
+		case *string:
+			*field = "my-" + o.Name
+		case *[]string:
+			*field = []string{"web"}
+		case *bool:
+			*field = true
+		case *int:
+			*field = 2
+		case *manifest.Duration:
+			*field = manifest.Duration(90 * time.Second)
+		}
+	}
+	if c.Outcome != "" {
+		c.Outcome = protocol.OutcomeExists
+	}
+	return *c
+}
+
+// runExample gives the release of [example] a report, and its app something to go back to.
 func (r *rig) runExample() {
+	r.giveShopAPast()
 	details := events.Details{Bundle: fmt.Sprintf("%x", sha256.Sum256([]byte("content")))}
 	r.emit("r-shop", events.ReleaseChanged{Release: "r-shop", App: "shop", Status: events.Running})
 	r.emit("r-shop", events.ActionFinished{App: "shop", Action: events.Action{Name: "a", Details: details}})
 }
 
 // TestEveryRouteRefusesWhomItShould does not ask the table what a route needs. A
-// new route is for administrators until it is listed here.
+// new route is for administrators until it is listed here, unless it is a command
+// about an app, a release or an instance.
 func TestEveryRouteRefusesWhomItShould(t *testing.T) {
 	r := start(t)
 	var (
 		aboutNoApp = []string{"whoami", "services", "openapi", "asyncapi"}
 		artifacts  = []string{"keepArtifact", "uploadArtifact"}
-		looks      = []string{"status", "releases", "report", "trail", "subscribe", "logs", "plan"}
-		steers     = []string{"publish", "rehearse", "rollback", "restart", "destroy", "promote", "cancel", "force", "resolve", "bundle"}
+		looks      = []string{"status", "releases", "report", "trail", "subscribe", "logs", "plan", "rollbackPlan"}
+		steers     = []string{"publish", "rehearse", "bundle"}
 	)
+	for _, route := range routes() {
+		if regexp.MustCompile(`^POST /v1/(apps|releases|instances)/[^/]+/[^/]+$`).MatchString(route.method + " " + route.path) {
+			steers = append(steers, route.name)
+		}
+	}
 	allowed := map[string][]string{
 		"reader": slices.Concat(aboutNoApp, looks),
 		"blog":   slices.Concat(aboutNoApp, artifacts),
@@ -119,6 +159,8 @@ func TestOpenAPIDescribesEveryRoute(t *testing.T) {
 		line, body := example(route)
 		if body != "" && route.body.of != nil {
 			check(at+"/requestBody", route.body.media[len(route.body.media)-1], body)
+		} else if body != "" && len(route.options) > 0 {
+			check(at+"/requestBody", rest.JSON, body)
 		}
 		if answer := r.want(route.status, "admin", line, body); route.reply.of != nil {
 			check(fmt.Sprint(at, "/responses/", route.status), rest.JSON, answer)

@@ -1,93 +1,102 @@
 package api
 
 import (
-	"cmp"
-	"errors"
+	"encoding/json"
+	"maps"
 	"net/http"
-	"time"
+	"slices"
 
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// begin returns the route of a command that begins a release.
-func begin(verb protocol.Verb, summary string) route {
-	return route{
-		method: "POST", path: rest.CommandPaths[verb], name: string(verb), summary: summary, needs: release,
-		body: jsonOf[rest.BeginRequest](), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
-		handle: func(s *server, c *call) error {
-			request, err := decode[rest.BeginRequest](c)
-			if err != nil {
-				return err
-			}
-			command := protocol.Command{Verb: verb, App: c.PathValue("app"), Only: request.Only, TraceParent: c.traceParent()}
-			if key := c.Header.Get(rest.IdempotencyKey); key != "" {
-				command.Release = events.ReleaseID(string(verb)+"/"+command.App, key)
-			}
-			trail, err := s.fleet.Begin(c.Context(), command)
-			if err != nil {
-				return err
-			}
-			return accepted(c, trail)
-		},
+// commandRoutes returns the routes that the table of commands gives.
+func commandRoutes() (all []route) {
+	for _, d := range steering.Commands {
+		if d.NATSOnly {
+			continue
+		}
+		target := "{" + d.Target.Name + "}"
+		r := route{
+			method: "POST", path: d.Path(target), name: string(d.Verb), summary: d.Summary, needs: administer,
+			options: d.Options, status: http.StatusNoContent, handle: withCommand(d, (*server).command),
+		}
+		if d.Target.InApp {
+			r.needs = release
+		}
+		if d.BeginsRelease {
+			r.headers = beginHeaders
+			r.reply, r.status, r.handle = jsonOf[rest.Accepted](), http.StatusAccepted, withCommand(d, (*server).begin)
+		}
+		all = append(all, r)
+		if d.Preview != nil {
+			all = append(all, route{
+				method: "POST", path: d.PreviewPath(target), name: r.name + "Plan", summary: "Show what " + r.name + " would do", needs: look,
+				options: d.Options, query: []parameter{byFormat}, reply: jsonOf[planning.Plan](rest.Markdown), status: http.StatusOK,
+				handle: withCommand(d, (*server).preview),
+			})
+		}
+	}
+	return all
+}
+
+// withCommand returns a handler that reads and checks a command, and passes it on.
+func withCommand(d steering.Definition, handle func(*server, *call, protocol.Command) error) func(*server, *call) error {
+	return func(s *server, c *call) error {
+		command := d.New()
+		*d.Target.Field(command) = c.PathValue(d.Target.Name)
+		if err := readOptions(c, d.Options, command); err != nil {
+			return err
+		}
+		if err := d.Validate(*command); err != nil {
+			return err
+		}
+		return handle(s, c, *command)
 	}
 }
 
-// order returns the route of a command that is all in its path.
-func order(verb protocol.Verb, needs need, summary string) route {
-	r := orderWith(verb, needs, summary, func(struct{}, *protocol.Command) error { return nil })
-	r.body = content{}
-	return r
-}
-
-// orderWith returns the route of a command that read completes from a body.
-func orderWith[Body any](verb protocol.Verb, needs need, summary string, read func(Body, *protocol.Command) error) route {
-	return route{
-		method: "POST", path: rest.CommandPaths[verb], name: string(verb), summary: summary, needs: needs,
-		body: jsonOf[Body](), status: http.StatusNoContent,
-		handle: func(s *server, c *call) error {
-			body, err := decode[Body](c)
-			if err != nil {
-				return err
-			}
-			command := protocol.Command{
-				Verb: verb, Release: c.PathValue("release"), Instance: c.PathValue("instance"),
-				Host: c.PathValue("host"), Gateway: c.PathValue("gateway"),
-			}
-			if err := read(body, &command); err != nil {
-				return rest.NewProblem(http.StatusUnprocessableEntity, err.Error())
-			}
-			if err := s.fleet.Command(c.Context(), command); err != nil {
-				return err
-			}
-			return c.done()
-		},
+// readOptions sets a command's options from the body.
+func readOptions(c *call, options []steering.Option, command *protocol.Command) error {
+	body, err := decode[map[string]json.RawMessage](c)
+	if err != nil {
+		return err
 	}
-}
-
-func readResolve(body rest.ResolveRequest, command *protocol.Command) error {
-	switch command.Outcome, command.ID = body.As, body.ID; body.As {
-	case protocol.OutcomeSucceeded, protocol.OutcomeFailed, protocol.OutcomeRetry, protocol.OutcomeExists, protocol.OutcomeAbsent:
-		return nil
+	for _, name := range slices.Sorted(maps.Keys(body)) {
+		n := slices.IndexFunc(options, func(o steering.Option) bool { return o.Name == name })
+		if n < 0 {
+			return problemf(http.StatusBadRequest, "the body: unknown field %.80q", name)
+		}
+		switch err := json.Unmarshal(body[name], options[n].Field(command)); {
+		case is[*json.UnmarshalTypeError](err):
+			return problemf(http.StatusBadRequest, "the body: %s: %.200v", name, err)
+		case err != nil:
+			return protocol.Invalid.Errorf("%s: %.200v", name, err)
+		}
 	}
-	return errors.New("as must be succeeded, failed or retry for a job, and exists or absent for an endpoint or a server")
+	return nil
 }
 
-func readCordon(body rest.CordonRequest, command *protocol.Command) error {
-	ttl, err := time.ParseDuration(cmp.Or(body.TTL, "1h"))
-	if err != nil || ttl < time.Second {
-		return errors.New("ttl must be a duration of at least 1s, such as 30m")
+func (s *server) command(c *call, command protocol.Command) error {
+	if err := s.fleet.Command(c.Context(), command); err != nil {
+		return err
 	}
-	command.Owner, command.Reason, command.TTL, command.InTurn = body.Owner, body.Reason, ttl, body.InTurn
-	return planning.CheckOwner(body.Owner)
+	return c.done()
 }
 
-func readUncordon(body rest.UncordonRequest, command *protocol.Command) error {
-	command.Owner = body.Owner
-	return planning.CheckOwner(body.Owner)
+func (s *server) begin(c *call, command protocol.Command) error {
+	command.TraceParent = c.traceParent()
+	if key := c.Header.Get(rest.IdempotencyKey); key != "" {
+		command.Release = events.ReleaseID(string(command.Verb)+"/"+command.App, key)
+	}
+	trail, err := s.fleet.Begin(c.Context(), command)
+	if err != nil {
+		return err
+	}
+	return accepted(c, trail)
 }
 
 func (s *server) drainage(c *call) error {

@@ -3,17 +3,16 @@ package planner
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/internal/version"
-	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // listen subscribes to the requests that the active planner answers.
@@ -58,35 +57,14 @@ func acknowledge[Request any](in bus.Incoming[Request, struct{}]) func(refusal e
 	}
 }
 
+// inputFor checks a command, and returns it as an input of the core.
 func inputFor(c protocol.Command) (planning.Input, error) {
-	switch c.Verb {
-	case protocol.VerbRollback, protocol.VerbRestart, protocol.VerbDestroy:
-		begin := planning.Begin{Release: c.Release, Kind: events.ReleaseKind(c.Verb), App: c.App, Only: c.Only, TraceParent: c.TraceParent}
-		return begin, names.Check("release", c.Release)
-	case protocol.VerbCancel:
-		return planning.Cancel{Release: c.Release}, nil
-	case protocol.VerbResolve:
-		return planning.Resolve{Instance: c.Instance, Outcome: c.Outcome, ID: c.ID}, nil
-	case protocol.VerbPromote:
-		return planning.Promote{Release: c.Release}, nil
-	case protocol.VerbForce:
-		return planning.Force{Instance: c.Instance}, nil
-	case protocol.VerbPause, protocol.VerbUnpause:
-		return planning.Pause{Host: c.Host, On: c.Verb == protocol.VerbPause}, nil
-	case protocol.VerbCordon, protocol.VerbRenew:
-		return planning.Cordon{Host: c.Host, Owner: c.Owner, Reason: c.Reason, TTL: c.TTL, InTurn: c.InTurn, Renewal: c.Verb == protocol.VerbRenew}, nil
-	case protocol.VerbUncordon:
-		return planning.Uncordon{Host: c.Host, Owner: c.Owner}, nil
-	case protocol.VerbForget:
-		return planning.ForgetGateway{Gateway: c.Gateway}, nil
-	case protocol.VerbVacate, protocol.VerbStay:
-		return planning.Vacate{Host: c.Host, On: c.Verb == protocol.VerbVacate}, nil
-	case protocol.VerbRevoke:
-		return planning.Revoke{Host: c.Host}, nil
-	case protocol.VerbRemoveHost:
-		return planning.RemoveHost{Host: c.Host, Force: c.Force}, nil
-	case protocol.VerbClose:
-		return planning.Close{Hosts: c.Hosts}, nil
+	d, known := steering.Lookup(c.Verb)
+	if !known {
+		return nil, protocol.Conflict.Errorf("this planner (%s) has no command %.80q; upgrade it", version.String(), c.Verb)
 	}
-	return nil, fmt.Errorf("this planner (%s) has no command %.80q; upgrade it", version.String(), c.Verb)
+	if err := names.Check("release", c.Release); d.BeginsRelease && err != nil {
+		return nil, protocol.Invalid.Wrap(err)
+	}
+	return d.Input(c), d.Validate(c)
 }

@@ -5,12 +5,12 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
-	"regexp"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
+	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
@@ -53,7 +53,7 @@ func (c *Client) Submit(ctx context.Context, e events.Event) (client.Trail, erro
 // Begin is [client.Client.Begin].
 func (c *Client) Begin(ctx context.Context, command protocol.Command) (client.Trail, error) {
 	return c.beginOnce(ctx, command.App, command.TraceParent, func() request {
-		return post(pathOf(command), rest.BeginRequest{Only: command.Only})
+		return postCommand(command, steering.Definition.Path)
 	})
 }
 
@@ -89,24 +89,20 @@ func (c *Client) begin(ctx context.Context, app string, build func() request) (c
 	return trail, err
 }
 
-var wildcard = regexp.MustCompile(`\{\w+\}`)
-
-func pathOf(command protocol.Command) string {
-	return wildcard.ReplaceAllLiteralString(rest.CommandPaths[command.Verb], segment(rest.Target(command)))
-}
-
 // Command is [client.Client.Command].
 func (c *Client) Command(ctx context.Context, command protocol.Command) error {
-	switch path := pathOf(command); command.Verb {
-	case protocol.VerbResolve:
-		return c.tell(ctx, post(path, rest.ResolveRequest{As: command.Outcome, ID: command.ID}))
-	case protocol.VerbCordon, protocol.VerbRenew:
-		return c.tell(ctx, post(path, rest.CordonRequest{Owner: command.Owner, Reason: command.Reason, TTL: command.TTL.String(), InTurn: command.InTurn}))
-	case protocol.VerbUncordon:
-		return c.tell(ctx, post(path, rest.UncordonRequest{Owner: command.Owner}))
-	default:
-		return c.tell(ctx, request{method: http.MethodPost, path: path})
-	}
+	return c.tell(ctx, postCommand(command, steering.Definition.Path))
+}
+
+// Preview is [client.Client.Preview].
+func (c *Client) Preview(ctx context.Context, command protocol.Command) (planning.Plan, error) {
+	return ask[planning.Plan](ctx, c, postCommand(command, steering.Definition.PreviewPath))
+}
+
+// postCommand returns the request for a command that has a route.
+func postCommand(command protocol.Command, path func(steering.Definition, string) string) request {
+	d, _ := steering.Lookup(command.Verb)
+	return post(path(d, segment(*d.Target.Field(&command))), d.Body(command))
 }
 
 // CreateToken is [client.Client.CreateToken].

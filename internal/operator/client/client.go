@@ -58,7 +58,7 @@ type Trail struct {
 	Written bool `json:"written,omitempty"`
 }
 
-// Begin asks the planner for a rollback, a restart or a destroy.
+// Begin gives the planner a command that begins a release, such as a rollback.
 func (c Client) Begin(ctx context.Context, command protocol.Command) (Trail, error) {
 	if command.Release == "" {
 		command.Release = events.ReleaseID(string(command.Verb), rand.Text())

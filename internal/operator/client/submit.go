@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
@@ -18,22 +17,6 @@ const maxID = 1024
 
 // envelopeBytes is room for all of an event but its data.
 const envelopeBytes = 64 << 10
-
-// Plan returns what releasing a manifest would do. It needs no planner.
-func (c Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Scope) (planning.Plan, error) {
-	state, err := c.State(ctx)
-	if err != nil {
-		return planning.Plan{}, err
-	}
-	digests, warnings := c.lookUp(ctx, planning.PreviewLookups(state, m, scope))
-	plan, err := planning.Preview(state, m, scope, digests)
-	plan.Warnings = append(plan.Warnings, warnings...)
-	if protocol.KindOf(err) == protocol.NotFound {
-		// The unknown name is in the scope, which is part of what was sent.
-		return plan, protocol.Invalid.Errorf("%v", err)
-	}
-	return plan, protocol.Conflict.Wrap(err)
-}
 
 // Upload stores an artifact, unless the fleet has it.
 func (c Client) Upload(ctx context.Context, packed *artifact.Packed) error {

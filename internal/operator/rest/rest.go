@@ -1,5 +1,5 @@
 // Package rest holds what the HTTP API and its client have to agree on: the
-// bodies that only HTTP has, and the route of each command.
+// bodies, headers and statuses that only HTTP has.
 package rest
 
 import (

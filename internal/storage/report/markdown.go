@@ -75,6 +75,9 @@ func (r *Report) facts() []string {
 	if r.EndedAt != nil {
 		facts = append(facts, "took "+took(r.EndedAt.Sub(r.StartedAt)))
 	}
+	if r.Target != "" {
+		facts = append(facts, "back to "+code(r.Target))
+	}
 	if r.Source.Commit != "" {
 		facts = append(facts, "commit "+code(r.Source.Commit))
 	}

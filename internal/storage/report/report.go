@@ -33,6 +33,9 @@ type Report struct {
 	FinalInventory []events.Instance    `json:"final_inventory"`
 	Cleanup        Cleanup              `json:"cleanup"`
 
+	// Target is the release that a rollback goes back to.
+	Target string `json:"target,omitempty"`
+
 	// Only a rehearsal has these.
 	Identity        *events.Identity `json:"identity,omitempty"`
 	SelectedActions []string         `json:"selected_actions,omitempty"`
