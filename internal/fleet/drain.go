@@ -2,35 +2,27 @@ package fleet
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/protocol"
-	"github.com/drover-fleet/drover/internal/text/plain"
-	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // A Drain is one stretch of time in which an instance takes no new work, because
 // it is retired or its host is held.
 type Drain struct {
 	// ID tells this drain from the instance's earlier ones, in what others report.
-	ID    int64     `json:"id"`
-	Since time.Time `json:"since"`
+	ID    int64      `json:"id"`
+	Stage DrainStage `json:"stage"`
+	Since time.Time  `json:"since"`
 	// CordonedAt is when its app's own cordon began to name the instance.
 	CordonedAt time.Time `json:"cordoned_at,omitzero"`
+	// WasFailing is true if the instance was failing before the drain could be the cause.
+	WasFailing bool `json:"was_failing,omitempty"`
 
 	// Gateways holds what each gateway has in flight, until that is nothing.
 	Gateways map[string]int `json:"gateways,omitempty"`
-	// Quiet is true once the host has been asked to quiet the instance.
-	Quiet bool `json:"quiet,omitempty"`
-	// Leases is Redis's last word, if there has been one.
+	// Leases is Redis's last answer, if there has been one.
 	Leases *protocol.Leases `json:"leases,omitempty"`
-	// Bar is true once Redis has been asked to bar it. There is no way back.
-	Bar bool `json:"bar,omitempty"`
-	// Barred is true if it was told to stop on the strength of a bar, whatever Redis
-	// has said since.
-	Barred bool `json:"barred,omitempty"`
 
 	// Overdue is true once the passing of the deadline has been announced.
 	Overdue bool `json:"overdue,omitempty"`
@@ -38,129 +30,104 @@ type Drain struct {
 	Forced bool `json:"forced,omitempty"`
 	// EndedAt is when the instance was told to stop.
 	EndedAt time.Time `json:"ended_at,omitzero"`
-	// Patient is true if its exit is then waited for, however long that takes.
+	StopTerms
+}
+
+// StopTerms say how a host is to stop an instance.
+type StopTerms struct {
+	// Patient is true if its exit is waited for, however long that takes.
 	Patient bool `json:"patient,omitempty"`
+	// Barred is true if the stop relies on a bar in Redis, which the host checks first.
+	Barred bool `json:"barred,omitempty"`
 }
 
 // Unconfirmed stands in [Drain.Gateways] for one that may still be routing there.
 const Unconfirmed = -1
 
-// Work returns the host's answer to the instance's latest round, if it has come.
-func (i *Instance) Work() protocol.Work {
-	if i.Observed.Work.Round != i.Round {
-		return protocol.Work{}
+// A DrainStage is how far a drain has come. It only moves forward, by the
+// transitions in this file and by [State.Stop].
+type DrainStage string
+
+const (
+	// stageClosing: gateways have yet to confirm that they send it nothing more.
+	stageClosing DrainStage = "closing"
+	// stageQuiet: its host has been asked to quiet it, and its work is waited for.
+	stageQuiet DrainStage = "quiet"
+	// stageBarring: it is idle, and Redis has been asked to bar it from taking leases.
+	stageBarring DrainStage = "barring"
+	// stageEnded: it has been told to stop.
+	stageEnded DrainStage = "ended"
+)
+
+// Quieted reports whether the host has been asked to quiet the instance.
+func (d *Drain) Quieted() bool { return d.Stage != stageClosing }
+
+// BarAsked reports whether Redis is to bar the instance. There is no way back from that.
+func (d *Drain) BarAsked() bool { return d.Stage == stageBarring || d.Stage == stageEnded }
+
+// Close begins a drain, unless one is under way.
+func (s *State) Close(i *Instance, now time.Time) {
+	if i.Drain != nil {
+		return
 	}
-	return i.Observed.Work
+	i.Drain = &Drain{ID: s.NextSerial(now), Stage: stageClosing, Since: now, WasFailing: i.Failing()}
+	s.AwaitGateways(i)
+	// An instance that is retired with no process is drained once its host says so.
+	s.AskAboutWork(i, now)
 }
 
-// Gone reports whether i has no process and is sure to get none.
-func (i *Instance) Gone() bool { return i.Ended() || i.Work().State == protocol.WorkGone }
-
-// Able reports whether i could take work, going by its host's last word.
-func (s *State) Able(i *Instance) bool {
-	resumed := i.Round == 0 || s.SpecOf(i).Drain.Quiet == nil && !i.Hushed || i.Work().State == protocol.WorkOpen
-	return i.Drain == nil && resumed && i.Observed.Serving()
+// Quiet has the host quiet a closed instance, and count its work.
+func (s *State) Quiet(i *Instance, now time.Time) {
+	s.advanceDrain(i, stageClosing, stageQuiet)
+	s.AskAboutWork(i, now)
 }
 
-// Open reports whether i is to be sent work.
-func (s *State) Open(i *Instance) bool { return i.Ready && s.Able(i) }
+// Bar has Redis bar a quiet instance, if it holds no lease.
+func (s *State) Bar(i *Instance) { s.advanceDrain(i, stageQuiet, stageBarring) }
 
-// DrainsByExit reports whether only i's own exit can show that its work is done.
-func (s *State) DrainsByExit(i *Instance) bool {
-	return i.OfferedAt.IsZero() && len(s.SpecOf(i).Measures()) == 0
+func (s *State) advanceDrain(i *Instance, from, to DrainStage) {
+	if i.Drain.Stage != from {
+		panic(fmt.Sprintf("the drain of %s cannot go from %s to %s", i.ID, i.Drain.Stage, to))
+	}
+	i.Drain.Stage = to
+	s.Put(i)
 }
 
-// Measures names the ways in which an instance's work can be counted.
-func (p *Spec) Measures() []string {
-	var ways []string
-	if p.Routed() {
-		ways = append(ways, "gateway counts")
-	}
-	if p.Drain.Busy != nil {
-		ways = append(ways, "its busy probe")
-	}
-	if p.Remote() {
-		ways = append(ways, "its driver's count of work")
-	}
-	if p.Drain.Leases {
-		ways = append(ways, "leases")
-	}
-	return ways
+// Force lets a draining instance be stopped, and killed, whatever work it has.
+func (s *State) Force(i *Instance) {
+	i.Drain.Forced, i.Drain.Patient = true, false
+	s.Put(i)
 }
 
-// Blockers says what keeps an instance from being drained. It is drained when
-// there is nothing.
-func (s *State) Blockers(i *Instance) []string {
-	switch {
-	case i.Drain == nil:
-		return nil
-	case s.Silent(i.Host):
-		return []string{"its host is silent"}
-	case s.Meta.Recovering:
-		return []string{"the fleet has just been restored from a backup"}
-	case i.Observed.Withheld != "":
-		return []string{"its host holds back the stop signal: " + i.Observed.Withheld}
-	case i.Want == protocol.WantStop && i.Drain.Patient:
-		return []string{"it has had its stop signal and has yet to exit"}
-	case i.Observed.Remote.Undeleted != "":
-		return []string{"it cannot be deleted: " + i.Observed.Remote.Undeleted}
-	case i.Want == protocol.WantStop, i.Gone():
-		return nil
+// Reopen ends the drain of an instance that is not retired. Whatever happened to
+// it while it was closed, such as a reboot, fails no release.
+func (s *State) Reopen(i *Instance, now time.Time) {
+	i.Drain, i.Forgiven, i.ReopenedAt = nil, i.Observed.Failures, now
+	if i.Ready() {
+		i.Release = ""
 	}
-	var blockers []string
-	for _, name := range slices.Sorted(maps.Keys(i.Drain.Gateways)) {
-		blockers = append(blockers, s.gatewayBlocker(name, i.Drain.Gateways[name]))
-	}
-	for _, user := range s.Users(i) {
-		blockers = append(blockers, user.ID+" still uses its outputs")
-	}
-	return slices.DeleteFunc(append(blockers, s.workBlocker(i), s.leaseBlocker(i)), func(b string) bool { return b == "" })
+	s.AskAboutWork(i, now)
 }
 
-func (s *State) gatewayBlocker(name string, inFlight int) string {
-	switch {
-	case s.Gateways[name].State == events.Silent:
-		return fmt.Sprintf("gateway %[1]s is silent (`drover gateway forget %[1]s` if it is gone for good)", name)
-	case inFlight == Unconfirmed:
-		return fmt.Sprintf("gateway %s has yet to stop routing to it", name)
+// AwaitGateways has a drain wait for every gateway that may route to the instance.
+func (s *State) AwaitGateways(i *Instance) {
+	i.Drain.Gateways = map[string]int{}
+	for name, g := range s.Gateways {
+		if g.Offered(i) {
+			i.Drain.Gateways[name] = Unconfirmed
+		}
 	}
-	return fmt.Sprintf("gateway %s has %s in flight", name, plain.Count(inFlight, "request"))
+	s.Put(i)
 }
 
-func (s *State) workBlocker(i *Instance) string {
-	settings, work := s.SpecOf(i).Drain, i.Work()
-	switch {
-	case settings.Quiet == nil && settings.Busy == nil && !s.SpecOf(i).Remote():
-	case !i.Drain.Quiet:
-		// Those who send it work come first, and are named already.
-	case work.State == protocol.WorkIdle, work.State == protocol.WorkUnknown && !i.Worked():
-	case work.Reason != "":
-		return work.Reason
-	default:
-		return "its host has yet to say whether it is busy"
-	}
-	return ""
+// AskAboutWork disregards what the host has said of an instance's work, and asks again.
+func (s *State) AskAboutWork(i *Instance, now time.Time) {
+	i.Round = s.NextSerial(now)
+	s.Put(i)
 }
 
-func (s *State) leaseBlocker(i *Instance) string {
-	switch leases := i.Drain.Leases; {
-	case !s.SpecOf(i).Drain.Leases:
-	case leases != nil && leases.Held > 0:
-		return "it holds " + plain.Count(leases.Held, "lease")
-	case s.LeasesUnknown(i) == "":
-	case i.Worked() || leases == nil && s.Meta.Redis.Used:
-		return "its leases cannot be counted: " + s.LeasesUnknown(i)
-	}
-	return ""
-}
-
-// LeasesUnknown says why a draining instance's leases cannot be counted, or "".
-func (s *State) LeasesUnknown(i *Instance) string {
-	switch {
-	case !s.Meta.Redis.Used:
-		return "the planner was started without --redis"
-	case i.Drain.Leases == nil:
-		return "Redis has yet to answer"
-	}
-	return i.Drain.Leases.Unknown
+// NeedsRestart reports whether only a restart can make a draining instance take work again.
+func (s *State) NeedsRestart(i *Instance) bool {
+	settings := s.SpecOf(i).Drain
+	return i.Drain.Quieted() && settings.Quiet != nil && settings.Resume == nil
 }

@@ -20,9 +20,12 @@ type Gateway struct {
 	Serial int64 `json:"serial,omitempty"`
 }
 
+// OfferedToAll is the [Instance.Offer] of one that any gateway, even a silent one, may know of.
+const OfferedToAll = 1
+
 // Offered reports whether g may have been told that it can route to i.
 func (g *Gateway) Offered(i *Instance) bool {
-	return !i.OfferedAt.IsZero() && (g.State == events.Online || g.Serial >= i.Offer)
+	return i.Offered() && (g.State == events.Online || g.Serial >= i.Offer)
 }
 
 // CheckGateway refuses a gateway that claims the name of another, since it
@@ -49,14 +52,14 @@ func (p *Spec) Routed() bool {
 // route's requests wait for it.
 func (s *State) Backend(i *Instance) (protocol.Backend, bool) {
 	spec := s.SpecOf(i)
-	if awaited := i.Begun() && i.Replaces != "" && spec.Routed(); i.OfferedAt.IsZero() && !awaited {
+	if awaited := i.Admitted() && i.Replaces != "" && spec.Routed(); !i.Offered() && !awaited {
 		return protocol.Backend{}, false
 	}
-	backend := protocol.Backend{App: i.App, Resource: i.Resource, Host: i.Host, Open: !i.OfferedAt.IsZero() && s.Open(i)}
+	backend := protocol.Backend{App: i.App, Resource: i.Resource, Host: i.Host, Open: i.Offered() && s.Open(i)}
 	if i.Drain != nil {
 		backend.Drain = i.Drain.ID
 	}
-	if i.Retired() && !i.Yielding {
+	if i.Retired() && !i.Yielding() {
 		return backend, true
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Ports)) {

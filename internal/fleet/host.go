@@ -103,7 +103,7 @@ func (s *State) Cordons(h *Host) protocol.HostCordons {
 	byApp := map[string]*protocol.Cordon{}
 	for i := range Sorted(h.Instances) {
 		if i.Drain == nil {
-			if i.OldBar == BarSuspected {
+			if i.PriorBar == BarUnknown {
 				all.Watches = append(all.Watches, protocol.LeaseWatch{Instance: i.ID})
 			}
 			continue
@@ -113,7 +113,7 @@ func (s *State) Cordons(h *Host) protocol.HostCordons {
 			byApp[i.App] = s.cover(byApp[i.App], i)
 		}
 		if s.SpecOf(i).Drain.Leases && (cordoned || h.Held()) {
-			all.Watches = append(all.Watches, protocol.LeaseWatch{Instance: i.ID, Drain: i.Drain.ID, Bar: i.Drain.Bar || i.Drain.Barred})
+			all.Watches = append(all.Watches, protocol.LeaseWatch{Instance: i.ID, Drain: i.Drain.ID, Bar: i.Drain.BarAsked()})
 		}
 	}
 	for c := range Sorted(byApp) {
@@ -148,7 +148,7 @@ func (s *State) DrainReason(i *Instance) string {
 		return "its host is leaving the fleet"
 	case i.RetiredBy == "":
 		return "it is being replaced"
-	case i.Yielding:
+	case i.Yielding():
 		return "release " + i.RetiredBy + " needs its place"
 	}
 	return "release " + i.RetiredBy + " took it out of service"

@@ -137,7 +137,7 @@ func (i *Instance) detach(s *State) {
 
 // place returns i's resource, and where i belongs among its instances.
 func (i *Instance) place(s *State) (*Resource, int) {
-	r := s.Apps[i.App].Resources[i.Resource]
+	r := s.ResourceOf(i)
 	at, _ := slices.BinarySearchFunc(r.Instances, i, func(a, b *Instance) int { return cmp.Compare(a.Serial, b.Serial) })
 	return r, at
 }

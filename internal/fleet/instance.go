@@ -11,10 +11,6 @@ import (
 )
 
 // An Instance is one copy of a resource at one config hash on one host.
-//
-// It is made staged, so that its host can fetch what it needs. It is begun when
-// its turn comes, ready once it has passed startup, and retired when it is no
-// longer wanted. It then drains and is stopped. Its record goes when its host reports it stopped.
 type Instance struct {
 	ID       string `json:"id"`
 	App      string `json:"app"`
@@ -26,93 +22,114 @@ type Instance struct {
 	// Release is the release that answers for it, if any.
 	Release string `json:"release,omitempty"`
 	// Replaces is the instance whose place it takes, which may be gone.
-	Replaces string        `json:"replaces,omitempty"`
-	Want     protocol.Want `json:"want"`
-	// Restores is true if it gives a place back a config that has served, so
-	// that it is not held up by what a newer config depends on.
-	Restores bool `json:"restores,omitempty"`
-	// Rescue is true if it replaces an instance whose host is leaving or has stayed silent.
-	Rescue bool `json:"rescue,omitempty"`
+	Replaces string  `json:"replaces,omitempty"`
+	Purpose  Purpose `json:"purpose,omitempty"`
 	// GPUs, Peers, Inputs and the mark of Claim are fixed when it is told to run.
 	GPUs   []int             `json:"gpus,omitempty"`
 	Peers  map[string]string `json:"peers,omitempty"`
 	Inputs map[string]string `json:"inputs,omitempty"`
 	Claim  protocol.Claim    `json:"claim,omitzero"`
 
-	StagedAt time.Time `json:"staged_at"`
-	// BegunAt is when it took a place in a batch, or began a trial.
-	BegunAt time.Time `json:"begun_at,omitzero"`
-	// StartedAt is when it was told to run.
+	Phase     Phase     `json:"phase"`
+	StagedAt  time.Time `json:"staged_at"`
 	StartedAt time.Time `json:"started_at,omitzero"`
-	Ready     bool      `json:"ready,omitempty"`
-	// Served stays true when a rollback makes a ready instance pending again.
-	Served bool `json:"served,omitempty"`
-	// OfferedAt is when gateways were first told that they can route to it, and
-	// Offer is the serial of that moment.
-	OfferedAt time.Time `json:"offered_at,omitzero"`
-	Offer     int64     `json:"offer,omitempty"`
-	// Canary is true while its config waits to be promoted.
-	Canary bool `json:"canary,omitempty"`
-	// Verify is the action that it has been handed.
+	// RetiredFrom is the phase that a retired instance had, and would be recalled to.
+	RetiredFrom Phase     `json:"retired_from,omitempty"`
+	RetiredAt   time.Time `json:"retired_at,omitzero"`
+	RetiredBy   string    `json:"retired_by,omitempty"`
+	Marks
+	// Verify is the verify action that it has been handed.
 	Verify *protocol.Verification `json:"verify,omitempty"`
-	// Trial is the release that waits to hear how it does under new checks.
-	Trial string `json:"trial,omitempty"`
 	// Forgiven is the number of its failures that are not held against it.
 	Forgiven int `json:"forgiven,omitempty"`
-	// Surplus marks an instance that the running release retires at its end.
-	Surplus   bool      `json:"surplus,omitempty"`
-	RetiredAt time.Time `json:"retired_at,omitzero"`
-	RetiredBy string    `json:"retired_by,omitempty"`
-	// Yielding is true while it is retired only to make way for an instance that
-	// has yet to start. If that one is given up, it returns to service.
-	Yielding bool `json:"yielding,omitempty"`
+	// Offer is the serial of the moment when gateways were first told that they can
+	// route to it, or zero.
+	Offer int64 `json:"offer,omitempty"`
+
 	// Drain is set while it takes no new work.
 	Drain *Drain `json:"drain,omitempty"`
-	// Hushed is true once its quiet hook may have been sent, whatever hooks it has now.
-	Hushed bool `json:"hushed,omitempty"`
-	// OldBar is what is known of a bar from before a restore, which its host may never have heard of.
-	OldBar OldBar `json:"old_bar,omitempty"`
+	// QuietSent is true once its quiet hook may have been sent, whatever hooks it has now.
+	QuietSent bool     `json:"quiet_sent,omitempty"`
+	PriorBar  PriorBar `json:"prior_bar,omitempty"`
 	// ReopenedAt is when it was wanted back from a drain, until it takes work again.
 	ReopenedAt time.Time `json:"reopened_at,omitzero"`
 	// Round is that of its [protocol.Assignment].
 	Round int64 `json:"round,omitempty"`
 
-	// Observed is its host's last word.
+	// Observed is its host's last report of it.
 	Observed protocol.Observation `json:"observed"`
 
-	// These are as of its last Put. They spare every round a lookup for each question
-	// that it asks of each instance.
+	// These are as of its last Put, and save a lookup each time that they are asked for.
 	host *Host
 	spec *Spec
 }
 
-// OldBar says whether a planner that was lost had barred an instance.
-type OldBar string
+// Marks are what the running release has noted on an instance. Retirement clears them.
+type Marks struct {
+	// Canary is true while its config waits to be promoted.
+	Canary bool `json:"canary,omitempty"`
+	// Surplus is true if the release retires it at its end.
+	Surplus bool `json:"surplus,omitempty"`
+	// Trial is the release that waits to hear how it does under new checks.
+	Trial      string    `json:"trial,omitempty"`
+	TrialSince time.Time `json:"trial_since,omitzero"`
+}
 
-// These are all but the usual answer, which is no.
+// A Purpose is why an instance was made. It is empty if a release planned it.
+type Purpose string
+
+// The other purposes.
 const (
-	BarSuspected OldBar = "suspected" // Redis has yet to say
-	BarFound     OldBar = "found"     // it can never take a lease again
+	// Refill gives a place back a config that has served, so nothing that a newer
+	// config depends on holds it up.
+	Refill Purpose = "refill"
+	// Rescue replaces an instance whose host is leaving or has stayed silent.
+	Rescue Purpose = "rescue"
+)
+
+// PriorBar says whether Redis had barred an instance before the fleet was recovered.
+// It is empty if not.
+type PriorBar string
+
+// The other answers.
+const (
+	BarUnknown PriorBar = "unknown" // Redis has yet to say
+	BarSet     PriorBar = "set"     // it had, or may have, so the instance never serves again
 )
 
 // String names i in a message.
 func (i *Instance) String() string { return i.ID + " on " + i.Host }
 
-// Staged reports whether i has never been told to run.
-func (i *Instance) Staged() bool { return i.Want == protocol.WantPrepare }
+// Offered reports whether gateways have ever been told that they can route to i.
+func (i *Instance) Offered() bool { return i.Offer != 0 }
 
-// Begun reports whether i's turn has come.
-func (i *Instance) Begun() bool { return !i.BegunAt.IsZero() }
+// Trouble returns what has gone wrong with i since its failures were last forgiven, or "".
+func (i *Instance) Trouble() string {
+	switch seen := &i.Observed; {
+	case seen.Failures > i.Forgiven, seen.State == events.InstanceFailed:
+		return seen.Error
+	case seen.Verdict.Health == events.Unhealthy && seen.Verdict.Run == seen.Run:
+		return seen.Verdict.Reason
+	}
+	return ""
+}
 
-// Retired reports whether i is on its way out.
-func (i *Instance) Retired() bool { return !i.RetiredAt.IsZero() }
+// Failing reports whether i is down now because of a fault, and not merely starting.
+func (i *Instance) Failing() bool {
+	return i.Observed.State == events.InstanceFailed || !i.Observed.Serving() && !i.Ended() && i.Trouble() != ""
+}
 
-// Pending reports whether i is wanted and has yet to pass startup.
-func (i *Instance) Pending() bool { return !i.Ready && !i.Retired() }
+// Broken reports whether i has failed without ever having been ready, or for good.
+// The next release replaces it even if its config is the same.
+func (i *Instance) Broken() bool {
+	return !i.Ready() && i.Trouble() != "" || i.Observed.State == events.InstanceFailed || i.Observed.Remote.Missing
+}
 
 // Worked reports whether i has passed startup, even if it was closed before
 // the planner could put it into service, or has taken over something that may have.
-func (i *Instance) Worked() bool { return i.Served || i.Observed.Verdict.Started || i.Claim.Inherited }
+func (i *Instance) Worked() bool {
+	return i.Served() || i.Observed.Verdict.Started || i.Claim.Inherited
+}
 
 // Ended reports whether i has run, has no process, and will get none.
 func (i *Instance) Ended() bool {
@@ -127,6 +144,9 @@ func (s *State) SpecOf(i *Instance) *Spec {
 	return s.Apps[i.App].Specs[i.Spec]
 }
 
+// ResourceOf returns an instance's resource.
+func (s *State) ResourceOf(i *Instance) *Resource { return s.Apps[i.App].Resources[i.Resource] }
+
 // HostOf returns an instance's host.
 func (s *State) HostOf(i *Instance) *Host {
 	if i.host != nil {
@@ -135,8 +155,8 @@ func (s *State) HostOf(i *Instance) *Host {
 	return s.Hosts[i.Host]
 }
 
-// Blocked reports whether i is a job that may have run, or a remote thing that may
-// have been made, with nobody to say.
+// Blocked reports whether i is a job that may have run, or a remote object that may
+// have been made, when nobody can tell.
 func (s *State) Blocked(i *Instance) bool {
 	if s.SpecOf(i).Remote() {
 		return i.Observed.State == events.InstanceBlocked
@@ -151,13 +171,13 @@ func (s *State) Blocked(i *Instance) bool {
 func (s *State) Assignment(i *Instance) protocol.Assignment {
 	spec := s.SpecOf(i)
 	assignment := protocol.Assignment{
-		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want,
+		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want(),
 		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify, GPUs: i.GPUs, Peers: i.Peers,
 		Inputs: i.Inputs, Claim: i.Claim,
 	}
 	assignment.Temporary = s.Apps[i.App].Copy != nil
 	if i.Drain != nil {
-		assignment.Quiet, assignment.Patient, assignment.Barred = i.Drain.Quiet, i.Drain.Patient, i.Drain.Barred
+		assignment.Quiet, assignment.Patient, assignment.Barred = i.Drain.Quieted(), i.Drain.Patient, i.Drain.Barred
 		assignment.Forced = i.Drain.Forced && (spec.Remote() || spec.Drain.Leases)
 	}
 	if i.RetiredBy != "" {

@@ -208,7 +208,7 @@ type Release struct {
 	Rehearses string     `json:"rehearses,omitempty"`
 
 	Status     events.ReleaseStatus `json:"status"`
-	Phase      Phase                `json:"phase,omitempty"`
+	Phase      ReleasePhase         `json:"phase,omitempty"`
 	WaitingFor []string             `json:"waiting_for,omitempty"`
 	// Reason holds what has failed so far, and in the end the verdict's reason.
 	Reason     string            `json:"reason,omitempty"`
@@ -235,13 +235,13 @@ type Scope struct {
 	Hosts []string `json:"hosts,omitempty"`
 }
 
-// Phase is how far a running release has come.
-type Phase string
+// ReleasePhase is how far a running release has come.
+type ReleasePhase string
 
 // The phases of a release, in order.
 const (
-	Fetching    Phase = "fetching"
-	Rolling     Phase = "rolling"
-	RollingBack Phase = "rolling-back"
-	Settling    Phase = "settling"
+	Fetching    ReleasePhase = "fetching"
+	Rolling     ReleasePhase = "rolling"
+	RollingBack ReleasePhase = "rolling-back"
+	Settling    ReleasePhase = "settling"
 )

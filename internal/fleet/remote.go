@@ -12,7 +12,7 @@ func (i *Instance) Seen() bool { return len(i.Observed.Remote.Outputs) > 0 }
 func (a *App) Provider(resource string) *Instance {
 	if r := a.Resources[resource]; r != nil {
 		for _, i := range slices.Backward(r.Instances) {
-			if i.Ready && !i.Retired() {
+			if i.Ready() && !i.Retired() {
 				return i
 			}
 		}

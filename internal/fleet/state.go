@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 )
 
 // State is everything that a fleet has stored. Whoever changes a record says
@@ -120,4 +121,12 @@ func Sorted[V any](m map[string]V) iter.Seq[V] {
 			}
 		}
 	}
+}
+
+// NextSerial returns a number that the fleet has never used. It keeps up with the
+// clock so that this stays true of a fleet whose state was restored or lost.
+func (s *State) NextSerial(now time.Time) int64 {
+	s.Meta.Serial = max(s.Meta.Serial+1, now.UnixMilli())
+	s.Put(s.Meta)
+	return s.Meta.Serial
 }

@@ -96,12 +96,12 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 		return "behind", inputAlert(s, i)
 	case i.Work().State == protocol.WorkQuiet:
 		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", i, i.Work().Reason)
-	case !seen.Serving() && !i.Ended() && trouble(i) != "", seen.State == events.InstanceFailed:
-		return "unhealthy", fmt.Sprintf("%s is failing: %s", i, trouble(i))
-	case app.Running == "" && i.Staged() && !i.Restores && missedJob(app, spec) != "":
+	case !seen.Serving() && !i.Ended() && i.Trouble() != "", seen.State == events.InstanceFailed:
+		return "unhealthy", fmt.Sprintf("%s is failing: %s", i, i.Trouble())
+	case app.Running == "" && i.Staged() && i.Purpose != fleet.Refill && missedJob(app, spec) != "":
 		return "behind", fmt.Sprintf("%s cannot start, because job %s has not succeeded; the next apply runs it again", i, missedJob(app, spec))
 	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash &&
-		!tolerates(wanted, spec) && successor(s, i) == nil:
+		!tolerates(wanted, spec) && s.Successor(i) == nil:
 		return "behind", i.String() + " does not have the config that is wanted; the next apply or rollback replaces it"
 	}
 	return "", ""

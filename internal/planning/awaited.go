@@ -16,13 +16,13 @@ func Awaited(s *fleet.State, i *fleet.Instance) string {
 		return blockedAdvice(i)
 	case s.SpecOf(i).Kind == manifest.Job:
 		return "job " + i.String() + " to finish"
-	case i.Drain == nil && s.SpecOf(i).Remote() && !i.Ready:
+	case i.Drain == nil && s.SpecOf(i).Remote() && !i.Ready():
 		return i.String() + " to appear"
 	case i.Drain == nil:
 		return i.String() + " to be taken out of service"
 	case len(blockers) > 0:
 		return fmt.Sprintf("%s to drain: %s", i, strings.Join(blockers, "; "))
-	case i.Want == protocol.WantDrain && s.Away(i.Host):
+	case i.Want() == protocol.WantDrain && s.Away(i.Host):
 		return i.String() + " to be stopped, which it is not while " + s.HostOf(i).Away()
 	}
 	return i.String() + " to stop"

@@ -26,16 +26,16 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 		} else if r.returning(i) {
 			b.taken++
 		}
-		alone := incumbent(r.State, i) == nil
+		alone := r.Incumbent(i) == nil
 		// An empty place counts before its turn, unless it waits for a promotion.
 		empty := alone && !r.gated(res, i, first)
-		if !i.Pending() || i.Surplus || !i.Begun() && !empty {
+		if !i.Pending() || i.Surplus || !i.Admitted() && !empty {
 			continue
 		}
 		// A place on a held host is out of service on its holder's account, unless a
 		// release had begun to empty it. One that cannot be had is as good as out of reach.
 		switch unreachable := r.unreachable(i) != "" || r.displaced(i) != ""; {
-		case broken(i), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && (i.Begun() && !i.Restores || !r.HostOf(i).Held()):
+		case i.Broken(), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && (i.Admitted() && i.Purpose != fleet.Refill || !r.HostOf(i).Held()):
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		case !unreachable:
 			b.take(i)
@@ -48,11 +48,11 @@ func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batc
 // with no successor under way to hold its place in the batch.
 func (d *decider) returning(i *fleet.Instance) bool {
 	downSinceOpen := !i.Observed.Serving() && i.ReopenedAt.IsZero()
-	if !i.Ready || i.Retired() || i.Surplus || downSinceOpen || d.Able(i) || d.Away(i.Host) {
+	if !i.Ready() || i.Retired() || i.Surplus || downSinceOpen || d.Able(i) || d.Away(i.Host) {
 		return false
 	}
-	next := successor(d.State, i)
-	return next == nil || !next.Begun()
+	next := d.Successor(i)
+	return next == nil || !next.Admitted()
 }
 
 // unresumed reports whether a returning instance has stayed quiet or down for as long
@@ -65,7 +65,7 @@ func (r *round) unresumed(i *fleet.Instance) bool {
 // places counts the instances that a resource is going to have.
 func (d *decider) places(res *fleet.Resource) (count int) {
 	for _, i := range res.Instances {
-		if incumbent(d.State, i) == nil && !i.Retired() && !i.Surplus {
+		if d.Incumbent(i) == nil && !i.Retired() && !i.Surplus {
 			count++
 		}
 	}
@@ -76,7 +76,7 @@ func (d *decider) places(res *fleet.Resource) (count int) {
 // no release waits for.
 func (r *round) overdueRestart(i *fleet.Instance) bool {
 	old := r.Instances[i.Replaces]
-	return i.Restores && !r.watches(i) && old != nil && old.Drain != nil && old.Drain.Overdue
+	return i.Purpose == fleet.Refill && !r.watches(i) && old != nil && old.Drain != nil && old.Drain.Overdue
 }
 
 func (b *batch) take(i *fleet.Instance) {
@@ -87,8 +87,8 @@ func (b *batch) take(i *fleet.Instance) {
 
 // free reports whether starting i takes nothing out of service.
 func (b *batch) free(i *fleet.Instance) bool {
-	old := incumbent(b.State, i)
-	return old == nil || !old.Observed.Serving() || b.returning(old) || i.Rescue && b.Silent(old.Host)
+	old := b.Incumbent(i)
+	return old == nil || !old.Observed.Serving() || b.returning(old) || i.Purpose == fleet.Rescue && b.Silent(old.Host)
 }
 
 // admits gives i a place in the batch if there is one, or if it needs none.

@@ -18,7 +18,7 @@ func gateFor(s *fleet.State, r roll, kind events.ReleaseKind) *fleet.Gate {
 		return nil
 	}
 	supplants := slices.ContainsFunc(r.stage, func(place slot) bool {
-		return place.replaces != nil && place.replaces.Served && s.SpecOf(place.replaces).Hash != r.spec.Hash
+		return place.replaces != nil && place.replaces.Served() && s.SpecOf(place.replaces).Hash != r.spec.Hash
 	}) || slices.ContainsFunc(r.keep, func(i *fleet.Instance) bool { return i.Canary })
 	rollout := r.spec.Rollout
 	gate := fleet.Gate{Canaries: rollout.Canary, Manual: rollout.Promote == manifest.PromoteManual}
@@ -42,8 +42,8 @@ func canaries(s *fleet.State, res *fleet.Resource) []*fleet.Instance {
 // gated reports whether a staged instance has to wait for promotion. One that
 // replaces an earlier release's canary never does.
 func (d *decider) gated(res *fleet.Resource, i *fleet.Instance, canaries int) bool {
-	old := incumbent(d.State, i)
-	return res.Gate != nil && res.Gate.Canaries > 0 && canaries >= res.Gate.Canaries && !i.Begun() && (old == nil || !old.Canary)
+	old := d.Incumbent(i)
+	return res.Gate != nil && res.Gate.Canaries > 0 && canaries >= res.Gate.Canaries && !i.Admitted() && (old == nil || !old.Canary)
 }
 
 // bake holds a resource at its gate, and reports whether it is still there.
@@ -52,7 +52,7 @@ func (r *round) bake(res *fleet.Resource, spec *fleet.Spec, underWay bool) bool 
 	if gate == nil {
 		return false
 	}
-	baking := !underWay && slices.ContainsFunc(canaries(r.State, res), func(i *fleet.Instance) bool { return i.Ready })
+	baking := !underWay && slices.ContainsFunc(canaries(r.State, res), func(i *fleet.Instance) bool { return i.Ready() })
 	if baking == gate.BakingSince.IsZero() {
 		if gate.BakingSince = never; baking {
 			gate.BakingSince = r.now
@@ -119,12 +119,12 @@ func (d *decider) revertCanaries(res *fleet.Resource, release *fleet.Release) {
 	for _, i := range slices.Clone(res.Instances) {
 		switch old := d.Instances[i.Replaces]; {
 		case !i.Canary || good == nil || d.SpecOf(i).Hash == good.Hash:
-		case successor(d.State, i) != nil, irreversible(d.State, i):
-		case i.Ready && i.Replaces == "" && release.Phase == fleet.RollingBack && (good.Replicas.Each || d.places(res) <= good.Replicas.Count):
+		case d.Successor(i) != nil, irreversible(d.State, i):
+		case i.Ready() && i.Replaces == "" && release.Phase == fleet.RollingBack && (good.Replicas.Each || d.places(res) <= good.Replicas.Count):
 			// The last good config may need its place too, which the rollback's plan decides.
-		case !i.Ready || i.Replaces == "":
+		case !i.Ready() || i.Replaces == "":
 			d.withdraw(res, i, release)
-		case old != nil && d.SpecOf(old).Hash == good.Hash && reusable(d.State, old):
+		case old != nil && d.SpecOf(old).Hash == good.Hash && d.Reusable(old):
 			d.reuse(old, good, i.ID, release.ID)
 		case d.volumeKept(good, i):
 			d.retire(i, release.ID)

@@ -28,12 +28,12 @@ func (d *decider) evicts(i, other *fleet.Instance) bool {
 func (d *decider) indispensable(i *fleet.Instance) *fleet.Instance {
 	inTheWay := d.inTheWay(i)
 	// Its turn may have come for free, while the instance that it replaces was unavailable.
-	if old := incumbent(d.State, i); i.Begun() && slices.Contains(inTheWay, old) && d.Open(old) && d.batchEmptied(i) {
+	if old := d.Incumbent(i); i.Admitted() && slices.Contains(inTheWay, old) && d.Open(old) && d.batchEmptied(i) {
 		return old
 	}
 	leaving := slices.DeleteFunc(inTheWay, func(other *fleet.Instance) bool {
-		next := successor(d.State, other)
-		return !d.evicts(i, other) || !other.Observed.Serving() || next == nil || next.Begun()
+		next := d.Successor(other)
+		return !d.evicts(i, other) || !other.Observed.Serving() || next == nil || next.Admitted()
 	})
 	for _, other := range leaving {
 		if other.ID == i.Replaces {
@@ -46,7 +46,7 @@ func (d *decider) indispensable(i *fleet.Instance) *fleet.Instance {
 				spare--
 			}
 		}
-		if spare < 0 || d.gated(res, successor(d.State, other), len(canaries(d.State, res))) {
+		if spare < 0 || d.gated(res, d.Successor(other), len(canaries(d.State, res))) {
 			return other
 		}
 	}
@@ -61,7 +61,7 @@ func (d *decider) sparePlaces(res *fleet.Resource) int {
 	}
 	spare := spec.Rollout.Batch.Of(d.places(res))
 	for _, i := range res.Instances {
-		if d.returning(i) || i.Pending() && i.Replaces != "" && (i.Begun() || incumbent(d.State, i) == nil) {
+		if d.returning(i) || i.Pending() && i.Replaces != "" && (i.Admitted() || d.Incumbent(i) == nil) {
 			spare--
 		}
 	}
@@ -70,9 +70,9 @@ func (d *decider) sparePlaces(res *fleet.Resource) int {
 
 // batchEmptied reports whether a whole batch of the places of i's resource stand empty.
 func (d *decider) batchEmptied(i *fleet.Instance) bool {
-	res, empty := d.Apps[i.App].Resources[i.Resource], 0
+	res, empty := d.ResourceOf(i), 0
 	for _, other := range res.Instances {
-		if other.Pending() && other.Begun() && !other.Surplus && other.Replaces != "" && incumbent(d.State, other) == nil && !d.Away(other.Host) {
+		if other.Pending() && other.Admitted() && !other.Surplus && other.Replaces != "" && d.Incumbent(other) == nil && !d.Away(other.Host) {
 			empty++
 		}
 	}

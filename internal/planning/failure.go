@@ -53,13 +53,14 @@ func (d *decider) withdraw(res *fleet.Resource, i *fleet.Instance, release *flee
 	if irreversible(d.State, i) {
 		return
 	}
-	if good := lastGoodService(d.State, res); good != nil && i.Replaces != "" && vacant(d.State, i) && !d.volumeKept(good, i) {
+	if good := lastGoodService(d.State, res); good != nil && i.Replaces != "" && d.Vacant(i) && !d.volumeKept(good, i) {
 		after := i.ID
 		if i.Staged() {
 			after = i.Replaces
 		}
 		back := d.stage(res, good, i.Host, after, release.ID)
-		back.BegunAt, back.Restores = d.now, true
+		back.Purpose = fleet.Refill
+		d.Admit(back)
 	}
 	d.retire(i, release.ID)
 }
@@ -117,7 +118,7 @@ func (r *round) rollBack() {
 func (r *round) shielded(res *fleet.Resource, back goal) bool {
 	asked, good := goal{scope: r.release.Scope}, back.specs[res.Name]
 	guarded := func(i *fleet.Instance) bool {
-		return i.Ready && asked.barred(res.Name, r.app.Specs[res.Spec], r.SpecOf(i))
+		return i.Ready() && asked.barred(res.Name, r.app.Specs[res.Spec], r.SpecOf(i))
 	}
 	if !slices.ContainsFunc(res.Instances, guarded) {
 		return false
@@ -162,7 +163,7 @@ func (r *round) retreat(res *fleet.Resource) {
 
 // restores reports whether i was staged to fill a place with the last good spec.
 func (r *round) restores(i *fleet.Instance) bool {
-	return i.Spec == r.app.LastGood().Specs[i.Resource] && i.Begun() && incumbent(r.State, i) == nil
+	return i.Spec == r.app.LastGood().Specs[i.Resource] && i.Admitted() && r.Incumbent(i) == nil
 }
 
 // halt ends a release's work on a resource and leaves it where it is. A swap
@@ -172,7 +173,7 @@ func (d *decider) halt(res *fleet.Resource, release *fleet.Release) {
 		if i.Release != release.ID || !i.Pending() {
 			continue
 		}
-		if !vacant(d.State, i) || i.Staged() && i.Replaces == "" {
+		if !d.Vacant(i) || i.Staged() && i.Replaces == "" {
 			d.retire(i, release.ID)
 		}
 	}
@@ -187,7 +188,7 @@ func (d *decider) revert(res *fleet.Resource) {
 	app := d.Apps[res.App]
 	good := app.Specs[app.LastGood().Specs[res.Name]]
 	for _, i := range res.Instances {
-		if i.Retired() && !i.Yielding {
+		if i.Retired() && !i.Yielding() {
 			continue
 		}
 		if good != nil && d.SpecOf(i).Hash == good.Hash {

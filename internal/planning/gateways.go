@@ -64,7 +64,7 @@ func (d *decider) count(i *fleet.Instance, gateway string, inFlight int) {
 
 func (d *decider) setGatewayState(g *fleet.Gateway, state events.HostState) {
 	if g.State != state {
-		g.State, g.Since, g.Serial = state, d.now, d.serial()
+		g.State, g.Since, g.Serial = state, d.now, d.NextSerial(d.now)
 		d.Put(g)
 		d.stirAll()
 	}

@@ -107,7 +107,7 @@ func (d *decider) proven(res *fleet.Resource) bool {
 		return slices.Contains(res.Done, spec.Hash)
 	}
 	return spec.Replicas == manifest.Replicas{} || slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool {
-		return i.Ready && d.SpecOf(i).Hash == spec.Hash
+		return i.Ready() && d.SpecOf(i).Hash == spec.Hash
 	})
 }
 

@@ -172,7 +172,7 @@ func Turn(s *fleet.State, host *fleet.Host) []string {
 	here := map[*fleet.Resource]int{}
 	for _, i := range host.Instances {
 		if inService(i) && !s.SpecOf(i).Remote() {
-			here[s.Apps[i.App].Resources[i.Resource]]++
+			here[s.ResourceOf(i)]++
 		}
 	}
 	var waits []string
@@ -181,7 +181,7 @@ func Turn(s *fleet.State, host *fleet.Host) []string {
 		var out []string
 		places := 0
 		for _, i := range res.Instances {
-			if i.Retired() || incumbent(s, i) != nil || i.Staged() && !i.Begun() {
+			if i.Retired() || s.Incumbent(i) != nil || i.Staged() && !i.Admitted() {
 				continue
 			}
 			if places++; !inService(i) && i.Host != host.Name {

@@ -87,7 +87,7 @@ func (d *decider) volumeHolders(i *fleet.Instance) (holders []*fleet.Instance) {
 		return nil
 	}
 	for other := range fleet.Sorted(d.HostOf(i).Instances) {
-		res := d.Apps[other.App].Resources[other.Resource]
+		res := d.ResourceOf(other)
 		removed := res.Spec == "" || res.Course == fleet.Removing
 		outgoing := other.Resource == i.Resource && (other.Retired() || d.doomed(other))
 		if other.App == i.App && (removed || outgoing) && !other.Staged() && takesOver(d.SpecOf(i), d.SpecOf(other)) {
@@ -100,8 +100,8 @@ func (d *decider) volumeHolders(i *fleet.Instance) (holders []*fleet.Instance) {
 // volumeKept reports whether spec cannot take i's place, because another instance
 // of the resource stays on that host and writes the same volume.
 func (d *decider) volumeKept(spec *fleet.Spec, i *fleet.Instance) bool {
-	return slices.ContainsFunc(d.Apps[i.App].Resources[i.Resource].Instances, func(other *fleet.Instance) bool {
-		stays := other != i && other.Host == i.Host && !other.Retired() && successor(d.State, other) == nil
+	return slices.ContainsFunc(d.ResourceOf(i).Instances, func(other *fleet.Instance) bool {
+		stays := other != i && other.Host == i.Host && !other.Retired() && d.Successor(other) == nil
 		return stays && (!other.Staged() || other.Spec == spec.ID) && takesOver(spec, d.SpecOf(other))
 	})
 }

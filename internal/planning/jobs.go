@@ -60,8 +60,8 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 		if i.Staged() && r.Away(i.Host) {
 			r.moveJob(res, i)
 		}
-	case i.Staged() && trouble(i) != "":
-		r.fail(res, i, events.StepFetch, trouble(i))
+	case i.Staged() && i.Trouble() != "":
+		r.fail(res, i, events.StepFetch, i.Trouble())
 	case i.Staged() && missingOutput(r.app, r.SpecOf(i)) != "":
 		r.fail(res, i, events.StepRoll, missingOutput(r.app, r.SpecOf(i)))
 	case r.Blocked(awaited) && r.past(r.app, awaited.StartedAt.Add(r.SpecOf(awaited).Timeout.Std())):

@@ -26,31 +26,30 @@ func (r *round) judge(res *fleet.Resource) {
 }
 
 func (r *round) judgeService(res *fleet.Resource, i *fleet.Instance) {
-	cause, step := trouble(i), events.StepStart
+	cause, step := i.Trouble(), events.StepStart
 	switch {
 	case i.Staged() && cause == "":
 		cause = missingOutput(r.app, r.SpecOf(i))
 		step = events.StepRoll
 	case i.Staged():
 		step = events.StepFetch
-	case i.Ready:
+	case i.Ready():
 		step = events.StepWatch
 	case cause == "" && r.Blocked(i) && r.past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):
 		cause = "it ran out of time waiting for " + blockedAdvice(i)
 	case cause == "" && r.unjudged(i, i.StartedAt):
 		cause = "it was never checked by " + checkerAdvice(i.Host)
-	case cause == "" && i.Served && !r.Able(i) && r.past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):
+	case cause == "" && i.Served() && !r.Able(i) && r.past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):
 		cause = "it did not return to service within its startup_timeout: " + cmp.Or(i.Work().Reason, "its host gave no reason")
 	}
 	switch {
 	case cause != "" && r.watches(i):
 		r.fail(res, i, step, cause)
 	case step == events.StepStart && r.Able(i):
-		if i.Served {
+		if i.Served() {
 			step = events.StepReuse
 		}
-		i.Ready, i.Served, i.Forgiven = true, true, i.Observed.Failures
-		r.Put(i)
+		r.MarkReady(i)
 		r.record(i.Release, i, step, "")
 		r.retire(r.Instances[i.Replaces], i.Release)
 	}
@@ -68,7 +67,7 @@ func (r *round) judgeTrial(res *fleet.Resource, i *fleet.Instance) {
 		cause = "it does not pass its new checks: " + verdict.Refused
 	case judged:
 		r.record(i.Trial, i, events.StepUpdate, "")
-	case r.unjudged(i, i.BegunAt):
+	case r.unjudged(i, i.TrialSince):
 		cause = "its new checks were never tried by " + checkerAdvice(i.Host)
 	default:
 		r.wait("%s to pass its new checks", i)

@@ -19,7 +19,7 @@ func (d *decider) open(app *fleet.App, release *fleet.Release, revision *fleet.R
 
 // register stores a release as pending.
 func (d *decider) register(app *fleet.App, release *fleet.Release) {
-	release.App, release.Serial, release.Cursor = app.Name, d.serial(), d.Meta.Cursor
+	release.App, release.Serial, release.Cursor = app.Name, d.NextSerial(d.now), d.Meta.Cursor
 	release.Status, release.StartedAt = events.Pending, d.now
 	d.Put(release)
 }
@@ -59,7 +59,7 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 		d.enact(app, release, roll, fleet.Forward)
 		// What the older release was still watching, this one now answers for.
 		for _, i := range roll.keep {
-			if overtaken != nil && i.Release == overtaken.ID && trouble(i) == "" {
+			if overtaken != nil && i.Release == overtaken.ID && i.Trouble() == "" {
 				i.Release = release.ID
 				d.Put(i)
 			}
@@ -101,7 +101,7 @@ func (d *decider) queue(app *fleet.App, release *fleet.Release) {
 func lapses(s *fleet.State, i *fleet.Instance) bool {
 	app := s.Apps[i.App]
 	running := app.Releases[app.Running]
-	return i.Staged() && !i.Begun() && running != nil && running.ID == i.Release && running.Phase != fleet.Settling
+	return i.Staged() && !i.Admitted() && running != nil && running.ID == i.Release && running.Phase != fleet.Settling
 }
 
 // concerns reports whether a roll has anything to do, or to undo on a failure.
@@ -111,7 +111,7 @@ func (d *decider) concerns(app *fleet.App, r roll) bool {
 		return true
 	}
 	return res.Spec != r.spec.ID || app.LastGood().Specs[res.Name] != r.spec.ID ||
-		slices.ContainsFunc(r.keep, func(i *fleet.Instance) bool { return i.Spec != r.spec.ID || !i.Ready || i.Canary })
+		slices.ContainsFunc(r.keep, func(i *fleet.Instance) bool { return i.Spec != r.spec.ID || !i.Ready() || i.Canary })
 }
 
 // overtake makes release the running one, and returns the one that it ended.
@@ -186,7 +186,7 @@ func (d *decider) enact(app *fleet.App, release *fleet.Release, r roll, course f
 		d.fill(res, r.spec, place, release)
 	}
 	for _, i := range r.surplus {
-		if i.Yielding {
+		if i.Yielding() {
 			d.retire(i, release.ID)
 		} else {
 			i.Surplus = true
@@ -214,20 +214,20 @@ func (d *decider) fill(res *fleet.Resource, spec *fleet.Spec, place slot, releas
 		return
 	}
 	i := d.stage(res, spec, place.host, replaces, release.ID)
-	if old, was := place.replaces, place.resumes; old != nil && old.Yielding || was != nil && was.Begun() && (!was.Restores || !d.Hosts[was.Host].Held()) {
+	if old, was := place.replaces, place.resumes; old != nil && old.Yielding() || was != nil && was.Admitted() && (was.Purpose != fleet.Refill || !d.Hosts[was.Host].Held()) {
 		// It takes over a swap that is under way, with its place in the batch.
-		i.BegunAt = d.now
+		d.Admit(i)
 	}
 }
 
 // carry keeps an instance through a release, under the settings of spec.
 func (d *decider) carry(i *fleet.Instance, spec *fleet.Spec, release *fleet.Release) {
-	if !i.Ready {
+	if !i.Ready() {
 		i.Release = release.ID
 	} else if i.Trial != "" || d.SpecOf(i).ChecksDigest != spec.ChecksDigest {
-		i.Trial, i.BegunAt = release.ID, d.now
+		i.Trial, i.TrialSince = release.ID, d.now
 	}
-	if i.Yielding {
+	if i.Yielding() {
 		d.recall(i)
 	}
 	d.reprieve(i)

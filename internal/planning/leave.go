@@ -41,7 +41,7 @@ func (d *decider) checkMovable(host *fleet.Host) error {
 		if res.Course != "" {
 			return protocol.Conflict.Errorf("release %[1]s has instances on %[2]s; `drover wait %[1]s` first", app.Running, host.Name)
 		}
-		if i.Retired() || res.Spec == "" || incumbent(d.State, i) != nil || d.SpecOf(i).Kind == manifest.Job {
+		if i.Retired() || res.Spec == "" || d.Incumbent(i) != nil || d.SpecOf(i).Kind == manifest.Job {
 			continue
 		}
 		why := anchor(d.State, i)
@@ -110,7 +110,7 @@ func (in RemoveHost) apply(d *decider) error {
 func (d *decider) noteLoss(i *fleet.Instance) {
 	app := d.Apps[i.App]
 	release, res := app.Releases[app.Running], app.Resources[i.Resource]
-	if release != nil && res.Spec != "" && (res.Course == fleet.Forward || res.Course == "") && !i.Retired() && successor(d.State, i) == nil {
+	if release != nil && res.Spec != "" && (res.Course == fleet.Forward || res.Course == "") && !i.Retired() && d.Successor(i) == nil {
 		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: i.String() + " was lost when its host was removed"})
 		d.Put(release)
 	}

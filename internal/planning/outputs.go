@@ -27,7 +27,7 @@ func inputsOf(app *fleet.App, spec *fleet.Spec) (values map[string]string) {
 // none or another is about to take its place.
 func steadyProvider(app *fleet.App, input string) *fleet.Instance {
 	resource, _, _ := strings.Cut(input, ".")
-	coming := func(i *fleet.Instance) bool { return i.Pending() && !broken(i) }
+	coming := func(i *fleet.Instance) bool { return i.Pending() && !i.Broken() }
 	if provider := app.Provider(resource); provider != nil && !slices.ContainsFunc(app.Resources[resource].Instances, coming) {
 		return provider
 	}
@@ -80,12 +80,12 @@ func (r *round) refresh(res *fleet.Resource) {
 		return
 	}
 	for _, i := range slices.Clone(res.Instances) {
-		if len(i.Inputs) == 0 || !i.Ready || i.Retired() || i.Surplus {
+		if len(i.Inputs) == 0 || !i.Ready() || i.Retired() || i.Surplus {
 			continue
 		}
 		provider := outdatedBy(r.State, i)
 		named := r.release != nil && slices.Contains(r.release.Scope.Only, res.Name)
-		if provider == nil || successor(r.State, i) != nil || r.SpecOf(i).Protected && !named {
+		if provider == nil || r.Successor(i) != nil || r.SpecOf(i).Protected && !named {
 			continue
 		}
 		release := ""
@@ -108,7 +108,7 @@ func inputAlert(s *fleet.State, i *fleet.Instance) string {
 	case app.Running != "" || i.Retired():
 	case i.Staged() && missing != "":
 		return i.String() + " cannot start, because " + missing
-	case i.Ready && outdatedBy(s, i) != nil && successor(s, i) == nil:
+	case i.Ready() && outdatedBy(s, i) != nil && s.Successor(i) == nil:
 		return fmt.Sprintf("%s has outputs that %s no longer gives; `drover restart %s/%s` replaces it", i, outdatedBy(s, i).Resource, i.App, i.Resource)
 	}
 	return ""

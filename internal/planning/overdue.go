@@ -55,14 +55,14 @@ func (d *decider) escalate(i *fleet.Instance, blockers []string) {
 	case !i.Retired(), d.Away(i.Host):
 	case settings.OnDeadline == manifest.Force:
 		d.force(i, "its deadline passed and on_deadline is force")
-	case settings.OnDeadline == manifest.Skip && i.Yielding && recallable(i):
+	case settings.OnDeadline == manifest.Skip && i.Yielding() && i.Recallable():
 		d.skip(i, blockers)
 	}
 }
 
 // skip gives up the swap that an instance was making way for, which reopens it.
 func (d *decider) skip(i *fleet.Instance, blockers []string) {
-	app, next := d.Apps[i.App], successor(d.State, i)
+	app, next := d.Apps[i.App], d.Successor(i)
 	if release := app.Releases[next.Release]; release != nil && release.ID == app.Running {
 		reason := fmt.Sprintf("%s was still busy at its deadline, and on_deadline is skip: %s", i, strings.Join(blockers, "; "))
 		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: reason})
@@ -85,8 +85,7 @@ func (d *decider) force(i *fleet.Instance, why string) {
 	action.Description += ": " + why
 	d.recordLate(i, action)
 	d.note(i, escalations, "forced: "+why)
-	i.Drain.Forced, i.Drain.Patient = true, false
-	d.Put(i)
+	d.Force(i)
 }
 
 // Force is an operator's order to stop a draining instance and cut its work.

@@ -28,7 +28,7 @@ func peerHost(s *fleet.State, app, resource string, planned map[string]string) *
 	host := planned[resource]
 	if known := s.Apps[app]; host == "" && known != nil && known.Resources[resource] != nil {
 		for _, i := range known.Resources[resource].Instances {
-			if !i.Staged() && (!i.Retired() || i.Yielding) {
+			if !i.Staged() && (!i.Retired() || i.Yielding()) {
 				host = i.Host
 			}
 		}

@@ -102,7 +102,7 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 // resume hands the places that abandoned swaps have emptied on to new slots, so that
 // they still count against the batch.
 func (p *placer) resume(added []slot, abandon []*fleet.Instance) {
-	emptied := slices.DeleteFunc(slices.Clone(abandon), func(i *fleet.Instance) bool { return i.Replaces == "" || !vacant(p.State, i) })
+	emptied := slices.DeleteFunc(slices.Clone(abandon), func(i *fleet.Instance) bool { return i.Replaces == "" || !p.Vacant(i) })
 	for n, place := range added {
 		if at := slices.IndexFunc(emptied, func(i *fleet.Instance) bool { return place.replaces == nil || place.replaces.ID == i.Replaces }); at >= 0 {
 			added[n].resumes = emptied[at]
@@ -127,11 +127,11 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 	var members []*fleet.Instance
 	succeeded := map[*fleet.Instance]bool{}
 	for _, i := range r.Instances {
-		old := incumbent(p.State, i)
+		old := p.Incumbent(i)
 		switch {
 		case i.Staged() && !p.standsIn(i):
 			result.abandon = append(result.abandon, i)
-		case i.Retired() && !yields(i), p.SpecOf(i).Kind == manifest.Job:
+		case i.Retired() && !i.WouldReturn(), p.SpecOf(i).Kind == manifest.Job:
 		case old != nil && (!p.current(i, result.spec) || p.goal.barred(r.Name, p.SpecOf(old), result.spec)):
 			result.abandon = append(result.abandon, i)
 		default:
@@ -145,12 +145,12 @@ func (p *placer) members(r *fleet.Resource, result *roll) []*fleet.Instance {
 // plan says, since its host is not one of those named.
 func (p *placer) standsIn(i *fleet.Instance) bool {
 	hosts := p.goal.scope.Hosts
-	return len(hosts) > 0 && !slices.Contains(hosts, i.Host) && !lapses(p.State, i) && vacant(p.State, i) && p.SpecOf(i).Kind == manifest.Service
+	return len(hosts) > 0 && !slices.Contains(hosts, i.Host) && !lapses(p.State, i) && p.Vacant(i) && p.SpecOf(i).Kind == manifest.Service
 }
 
 // current reports whether an instance can stay as it is under spec.
 func (p *placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
-	sound := !broken(i) && (!i.Retired() || reusable(p.State, i))
+	sound := !i.Broken() && (!i.Retired() || p.Reusable(i))
 	if spec == nil || p.SpecOf(i).Hash != spec.Hash || !sound || p.goal.kind == events.Restart {
 		return false
 	}
@@ -161,7 +161,7 @@ func (p *placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
 // draining on the same hosts.
 func (p *placer) reclaim(r *fleet.Resource, result *roll) {
 	for _, i := range r.Instances {
-		if !i.Retired() || i.Yielding || p.Away(i.Host) || !p.current(i, result.spec) {
+		if !i.Retired() || i.Yielding() || p.Away(i.Host) || !p.current(i, result.spec) {
 			continue
 		}
 		if at := slices.IndexFunc(result.stage, func(s slot) bool { return s.host == i.Host && s.reuse == nil }); at >= 0 {
@@ -181,7 +181,7 @@ func unawait(stage []slot, reused *slot) {
 			continue
 		}
 		place.replaces, place.resumes = nil, nil
-		if old := reused.replaces; old != nil && old != reused.reuse && old.Retired() && !old.Yielding {
+		if old := reused.replaces; old != nil && old != reused.reuse && old.Retired() && !old.Yielding() {
 			place.replaces, reused.replaces = old, nil
 		}
 	}
@@ -192,7 +192,7 @@ func (p *placer) outgoing(r *fleet.Resource, result roll) []*fleet.Instance {
 	var outgoing []*fleet.Instance
 	for _, i := range r.Instances {
 		awaited := slices.ContainsFunc(result.keep, func(k *fleet.Instance) bool { return k.Replaces == i.ID })
-		if i.Retired() && !yields(i) && !awaited {
+		if i.Retired() && !i.WouldReturn() && !awaited {
 			outgoing = append(outgoing, i)
 		}
 	}

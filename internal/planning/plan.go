@@ -75,7 +75,7 @@ func (r roll) moves() bool { return len(r.stage)+len(r.surplus) > 0 }
 func (r roll) disturbed() []*fleet.Instance {
 	all := slices.Clone(r.surplus)
 	for _, place := range r.stage {
-		if old := place.replaces; old != nil && (old.Ready || !broken(old)) && (!old.Retired() || old.Yielding) {
+		if old := place.replaces; old != nil && (old.Ready() || !old.Broken()) && (!old.Retired() || old.Yielding()) {
 			all = append(all, old)
 		}
 	}
@@ -99,7 +99,7 @@ func (r roll) within(s *fleet.State, hosts []string) (part roll, whole bool) {
 	}
 	part.abandon = slices.DeleteFunc(slices.Clone(r.abandon), func(i *fleet.Instance) bool {
 		// A place on these hosts must not be filled from elsewhere as well.
-		return outside(i) && !lapses(s, i) && (vacant(s, i) || outside(s.Instances[i.Replaces]))
+		return outside(i) && !lapses(s, i) && (s.Vacant(i) || outside(s.Instances[i.Replaces]))
 	})
 	return part, len(part.stage) == len(r.stage) && len(part.surplus) == len(r.surplus) && len(part.abandon) == len(r.abandon)
 }

@@ -81,5 +81,5 @@ func (d *decider) squatter(i *fleet.Instance) *fleet.Instance {
 // doomed reports whether an instance is going to be removed or replaced, so that
 // it can be retired early to free a port.
 func (d *decider) doomed(i *fleet.Instance) bool {
-	return i.Surplus || d.Apps[i.App].Resources[i.Resource].Spec == "" || successor(d.State, i) != nil
+	return i.Surplus || d.ResourceOf(i).Spec == "" || d.Successor(i) != nil
 }

@@ -24,7 +24,7 @@ func (p *Plan) addDrains(s *fleet.State, r roll) {
 	}
 	for _, place := range r.stage {
 		switch old := place.replaces; {
-		case old == nil || old.Retired() && !old.Yielding, holder(s, r.resource, r.spec, place.host, old) == old:
+		case old == nil || old.Retired() && !old.Yielding(), holder(s, r.resource, r.spec, place.host, old) == old:
 		case orderOf(s, r, place) == manifest.StopFirst:
 			cordon(old, "to make way for its replacement")
 			replaced++

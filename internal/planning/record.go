@@ -63,7 +63,7 @@ func (d *decider) recordLate(i *fleet.Instance, action events.Action) {
 	if app.Running == "" || app.Running == i.RetiredBy {
 		return
 	}
-	if next := successor(d.State, i); next != nil && next.Release == app.Running {
+	if next := d.Successor(i); next != nil && next.Release == app.Running {
 		d.emitAction(app.Releases[app.Running], action)
 	}
 }
@@ -88,7 +88,7 @@ func (d *decider) recordSkip(release *fleet.Release, res *fleet.Resource, reason
 
 func (d *decider) action(i *fleet.Instance, step events.Step, cause string) events.Action {
 	began := map[events.Step]time.Time{
-		events.StepFetch: i.StagedAt, events.StepUpdate: i.BegunAt, events.StepDrain: i.RetiredAt,
+		events.StepFetch: i.StagedAt, events.StepUpdate: i.TrialSince, events.StepDrain: i.RetiredAt,
 		events.StepForce: d.now, events.StepReopen: d.now,
 	}[step]
 	action := events.Action{

@@ -137,25 +137,21 @@ func (d *decider) believe(host *fleet.Host, h protocol.Holding) {
 // the backup had of it. No count of its work is taken over: a drain begins again.
 func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h protocol.Holding, old *fleet.Instance) {
 	a, serial := h.Assignment, serialOf(h.Assignment.Instance)
-	made := earlier(time.UnixMilli(serial).UTC(), d.now)
 	i := &fleet.Instance{
 		ID: a.Instance, App: a.App, Resource: a.Resource, Host: host.Name, Serial: serial, Spec: spec.ID,
-		Want: a.Want, GPUs: a.GPUs, Peers: a.Peers, Inputs: a.Inputs, Claim: a.Claim, Round: a.Round, Surplus: old.Surplus && a.Want == protocol.WantRun,
-		StagedAt: made, BegunAt: made, StartedAt: cmp.Or(old.StartedAt, d.now), OfferedAt: old.OfferedAt,
-		Ready: spec.Kind == manifest.Service && (old.Ready || h.Observed.Verdict.Started), Observed: h.Observed,
+		GPUs: a.GPUs, Peers: a.Peers, Inputs: a.Inputs, Claim: a.Claim, Round: a.Round, Observed: h.Observed,
+		// Only a drain begins a round, and nothing says which hooks it had then.
+		QuietSent: a.Round != 0,
 	}
-	// Only a drain begins a round, and nothing says which hooks it had then.
-	i.Hushed = a.Round != 0
-	if spec.Drain.Leases && a.Want == protocol.WantRun {
-		i.OldBar = fleet.BarSuspected
+	i.Surplus = old.Surplus
+	d.Stage(i, earlier(time.UnixMilli(serial).UTC(), d.now))
+	d.Start(i, cmp.Or(old.StartedAt, d.now))
+	if spec.Kind == manifest.Service && (old.Ready() || h.Observed.Verdict.Started) {
+		d.MarkReady(i)
 	}
-	if i.Served = i.Ready; i.Ready {
-		i.Forgiven = h.Observed.Failures
+	if old.Offered() || i.Ready() && spec.Routed() {
+		i.Offer = fleet.OfferedToAll
 	}
-	if i.Ready && spec.Routed() {
-		i.OfferedAt = made
-	}
-	d.Put(i)
 	if spec.Stateful() {
 		app := d.Apps[i.App]
 		if app.Homes == nil {
@@ -165,14 +161,17 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h protocol.Holding, 
 	}
 	if a.Want != protocol.WantRun {
 		// Redis may have barred it for good, so no rollback may bring it back.
-		i.RetiredAt, i.Served = d.now, false
+		i.PriorBar = fleet.BarSet
+		d.Retire(i, "", d.now)
+	} else if spec.Drain.Leases {
+		i.PriorBar = fleet.BarUnknown
 	}
-	if a.Quiet || i.Retired() {
-		d.shut(i)
-		i.Drain.Quiet, i.Drain.Patient, i.Drain.Barred = a.Quiet, a.Patient, a.Barred
+	if a.Quiet {
+		d.Close(i, d.now)
+		d.Quiet(i, d.now)
 	}
 	if a.Want == protocol.WantStop {
-		i.Drain.EndedAt = d.now
+		d.Stop(i, fleet.StopTerms{Patient: a.Patient, Barred: a.Barred}, d.now)
 	}
 	if old.Retired() && old.Drain.ID > d.Meta.Horizon {
 		d.retire(i, old.RetiredBy)
@@ -180,13 +179,13 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h protocol.Holding, 
 	d.settleClaim(i)
 }
 
-// settleOldBar notes whether an adopted instance is barred, if Redis can tell.
-func (d *decider) settleOldBar(i *fleet.Instance, leases protocol.Leases) {
+// settlePriorBar notes whether an adopted instance is barred, if Redis can tell.
+func (d *decider) settlePriorBar(i *fleet.Instance, leases protocol.Leases) {
 	switch {
 	case leases.Barred:
-		i.OldBar = fleet.BarFound
+		i.PriorBar = fleet.BarSet
 	case leases.Unknown == "":
-		i.OldBar = ""
+		i.PriorBar = ""
 	default:
 		return
 	}
@@ -198,7 +197,7 @@ func (d *decider) settleOldBar(i *fleet.Instance, leases protocol.Leases) {
 // settleClaim leaves a remote thing with the newest instance that claims it. An
 // older one's host never heard of the handover, and would delete it.
 func (d *decider) settleClaim(i *fleet.Instance) {
-	holders := slices.DeleteFunc(slices.Clone(d.Apps[i.App].Resources[i.Resource].Instances), func(other *fleet.Instance) bool {
+	holders := slices.DeleteFunc(slices.Clone(d.ResourceOf(i).Instances), func(other *fleet.Instance) bool {
 		return other.Claim.Mark == "" || other.Claim.Mark != i.Claim.Mark || other.Claim.Passed
 	})
 	for _, old := range holders[:max(0, len(holders)-1)] {
@@ -212,8 +211,8 @@ func (d *decider) settleClaim(i *fleet.Instance) {
 func (d *decider) writeOff(i *fleet.Instance, blank bool) {
 	app := d.Apps[i.App]
 	res := app.Resources[i.Resource]
-	lost := blank && !i.Retired() && incumbent(d.State, i) == nil && res.Spec != "" && d.SpecOf(i).Kind == manifest.Service
-	if next := successor(d.State, i); lost && (next == nil || next.Serial <= d.Meta.Horizon) {
+	lost := blank && !i.Retired() && d.Incumbent(i) == nil && res.Spec != "" && d.SpecOf(i).Kind == manifest.Service
+	if next := d.Successor(i); lost && (next == nil || next.Serial <= d.Meta.Horizon) {
 		d.stageAgain(res, app.Specs[res.Spec], i.Host)
 	}
 	d.uncordon(i, "it has stopped")
@@ -230,8 +229,8 @@ func (d *decider) retarget(i *fleet.Instance, blank bool) {
 	if i.Replaces == "" || d.Instances[i.Replaces] != nil || blank {
 		return
 	}
-	for _, other := range d.Apps[i.App].Resources[i.Resource].Instances {
-		if other.Host == i.Host && !other.Staged() && !other.Retired() && successor(d.State, other) == nil {
+	for _, other := range d.ResourceOf(i).Instances {
+		if other.Host == i.Host && !other.Staged() && !other.Retired() && d.Successor(other) == nil {
 			i.Replaces = other.ID
 			d.Put(i)
 			return

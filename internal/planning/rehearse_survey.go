@@ -19,7 +19,7 @@ const (
 
 // survey asks a copy's hosts anew. An answer to an earlier question is ignored.
 func (d *decider) survey(app *fleet.App) {
-	app.Copy.Survey = d.serial()
+	app.Copy.Survey = d.NextSerial(d.now)
 	d.Put(app)
 }
 

@@ -22,15 +22,15 @@ func holder(s *fleet.State, resource string, spec *fleet.Spec, host string, repl
 		return nil
 	}
 	fits := func(old *fleet.Instance) bool {
-		if old == nil || old.Staged() || old.Want == protocol.WantStop {
+		if old == nil || old.Staged() || old.Stopping() {
 			return false
 		}
 		// Only its own host can tell what has come of a call that may be under way.
-		if old.Host != host && (!old.Ready || broken(old)) {
+		if old.Host != host && (!old.Ready() || old.Broken()) {
 			return false
 		}
 		was := s.SpecOf(old)
-		return was.UpdatesTo(spec.Resource) || was.Hash == spec.Hash && !broken(old) && maps.Equal(old.Inputs, inputsOf(app, spec))
+		return was.UpdatesTo(spec.Resource) || was.Hash == spec.Hash && !old.Broken() && maps.Equal(old.Inputs, inputsOf(app, spec))
 	}
 	if fits(replaces) {
 		return replaces
@@ -60,7 +60,7 @@ func (d *decider) claim(i *fleet.Instance) {
 	}
 	i.Claim = old.Claim
 	i.Claim.Inherited, i.Claim.Seen = true, old.Claim.Seen || old.Seen()
-	if vacant(d.State, i) {
+	if d.Vacant(i) {
 		i.Replaces = old.ID
 	}
 	d.handOver(old, i.Release)
@@ -69,7 +69,10 @@ func (d *decider) claim(i *fleet.Instance) {
 // handOver stops an instance whose thing another has taken, which deletes nothing.
 func (d *decider) handOver(old *fleet.Instance, release string) {
 	d.retire(old, release)
-	old.Want, old.Claim.Passed, old.Drain.EndedAt = protocol.WantStop, true, d.now
+	if !old.Stopping() {
+		d.Stop(old, fleet.StopTerms{}, d.now)
+	}
+	old.Claim.Passed = true
 	d.Put(old)
 }
 
@@ -78,7 +81,7 @@ func (d *decider) heir(i *fleet.Instance) *fleet.Instance {
 	if !d.SpecOf(i).Remote() {
 		return nil
 	}
-	for _, next := range d.Apps[i.App].Resources[i.Resource].Instances {
+	for _, next := range d.ResourceOf(i).Instances {
 		if next.Staged() && d.holderFor(next) == i {
 			return next
 		}
@@ -92,8 +95,8 @@ func (d *decider) unsettled(i *fleet.Instance) *fleet.Instance {
 	if !d.SpecOf(i).Remote() || d.holderFor(i) != nil {
 		return nil
 	}
-	for _, other := range d.Apps[i.App].Resources[i.Resource].Instances {
-		unseen := !other.Seen() && (other.Retired() || trouble(other) == "")
+	for _, other := range d.ResourceOf(i).Instances {
+		unseen := !other.Seen() && (other.Retired() || other.Trouble() == "")
 		if other.Claim.Mark != "" && !other.Claim.Passed && (unseen || d.Blocked(other)) {
 			return other
 		}
@@ -121,7 +124,7 @@ func irreversible(s *fleet.State, i *fleet.Instance) bool {
 	if !i.Claim.Inherited || i.Retired() {
 		return false
 	}
-	good := lastGoodService(s, s.Apps[i.App].Resources[i.Resource])
+	good := lastGoodService(s, s.ResourceOf(i))
 	return good != nil && good.Hash != s.SpecOf(i).Hash && !good.UpdatesTo(good.Resource)
 }
 
@@ -153,7 +156,7 @@ func (d *decider) resolveRemote(i *fleet.Instance, in Resolve) error {
 	case len(in.ID) > maxRemoteID || strings.ContainsAny(in.ID, "\x00\n"):
 		return protocol.Invalid.Errorf("an id is one line of up to %d bytes", maxRemoteID)
 	}
-	i.Claim.Resolution = protocol.Resolution{Serial: d.serial(), ID: in.ID}
+	i.Claim.Resolution = protocol.Resolution{Serial: d.NextSerial(d.now), ID: in.ID}
 	d.Put(i)
 	return nil
 }

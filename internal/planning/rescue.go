@@ -16,15 +16,15 @@ func (r *round) rescue(res *fleet.Resource) {
 	}
 	var refuges *spread
 	for _, i := range slices.Clone(res.Instances) {
-		host, old := r.HostOf(i), incumbent(r.State, i)
+		host, old := r.HostOf(i), r.Incumbent(i)
 		switch {
 		case r.Instances[i.ID] == nil, i.Retired():
-		case i.Rescue && i.Staged() && old != nil && !r.stranded(r.HostOf(old)):
+		case i.Purpose == fleet.Rescue && i.Staged() && old != nil && !r.stranded(r.HostOf(old)):
 			r.forget(i) // The host came back in time.
 		case !r.stranded(host), old != nil, anchor(r.State, i) != "":
 		case r.app.Specs[res.Spec].Replicas.Each:
 			if host.Leaving {
-				r.retire(successor(r.State, i), "")
+				r.retire(r.Successor(i), "")
 				r.retire(i, "")
 			}
 		default:
@@ -94,7 +94,7 @@ func refugesOf(s *fleet.State, res *fleet.Resource) *spread {
 	g := goal{kind: events.Apply, specs: map[string]*fleet.Spec{res.Name: spec}, scope: fleet.Scope{Only: []string{res.Name}}}
 	refuges := newPlacer(s, app, g).newSpread(res, spec)
 	for _, i := range res.Instances {
-		if _, candidate := refuges.count[i.Host]; candidate && !i.Retired() && successor(s, i) == nil {
+		if _, candidate := refuges.count[i.Host]; candidate && !i.Retired() && s.Successor(i) == nil {
 			refuges.occupy(i.Host)
 		}
 	}
@@ -104,7 +104,7 @@ func refugesOf(s *fleet.State, res *fleet.Resource) *spread {
 
 // relocate stages an instance elsewhere in the place of i, if there is room.
 func (r *round) relocate(res *fleet.Resource, i *fleet.Instance, refuges *spread) {
-	next := successor(r.State, i)
+	next := r.Successor(i)
 	if next != nil && !r.stranded(r.HostOf(next)) {
 		return
 	}
@@ -114,7 +114,7 @@ func (r *round) relocate(res *fleet.Resource, i *fleet.Instance, refuges *spread
 	}
 	r.retire(next, "")
 	moved := r.stage(res, refuges.spec, host, i.ID, "")
-	if moved.Rescue = true; i.Staged() {
+	if moved.Purpose = fleet.Rescue; i.Staged() {
 		moved.Replaces = i.Replaces
 		r.forget(i)
 	}

@@ -46,10 +46,12 @@ func (in Restore) apply(d *decider) error {
 	}
 	for app := range fleet.Sorted(d.Apps) {
 		for _, i := range app.Instances() {
-			if i.Staged() && !i.Restores {
+			if i.Staged() && i.Purpose != fleet.Refill {
 				d.forget(i)
 			} else {
-				i.Canary, i.Yielding, i.Trial = false, false, ""
+				if i.Canary, i.Trial = false, ""; i.Yielding() {
+					d.retire(i, i.RetiredBy)
+				}
 				d.Put(i)
 			}
 		}
@@ -71,7 +73,7 @@ func (in Restore) apply(d *decider) error {
 func (d *decider) standStill(app *fleet.App) {
 	for _, i := range app.Instances() {
 		if d.HostOf(i).Held() && !i.Staged() && d.SpecOf(i).Kind == manifest.Service {
-			d.shut(i)
+			d.Close(i, d.now)
 		}
 	}
 }
@@ -102,8 +104,7 @@ func (d *decider) endRecovery() time.Time {
 	}
 	for i := range fleet.Sorted(d.Instances) {
 		if i.Drain != nil {
-			d.awaitGateways(i)
-			d.Put(i)
+			d.AwaitGateways(i)
 		}
 	}
 	d.stirAll()
@@ -122,7 +123,7 @@ func (d *decider) takeStock(app *fleet.App) {
 	for res := range fleet.Sorted(app.Resources) {
 		for _, i := range slices.Clone(res.Instances) {
 			// What had yet to start may have been waiting for that job.
-			if i.Staged() && !i.Restores && midJob {
+			if i.Staged() && i.Purpose != fleet.Refill && midJob {
 				d.forget(i)
 			}
 		}
@@ -167,7 +168,7 @@ func (d *decider) discard(app *fleet.App) {
 // that a canary does not win.
 func (d *decider) prevailing(res *fleet.Resource) (spec string) {
 	voters := slices.DeleteFunc(slices.Clone(res.Instances), func(i *fleet.Instance) bool { return i.Retired() || d.HostOf(i).Stale })
-	if slices.ContainsFunc(voters, func(i *fleet.Instance) bool { return i.Ready }) {
+	if slices.ContainsFunc(voters, func(i *fleet.Instance) bool { return i.Ready() }) {
 		voters = slices.DeleteFunc(voters, (*fleet.Instance).Pending)
 	}
 	// A release that reached only some hosts was made the last good one all the same.
@@ -214,9 +215,10 @@ func (d *decider) refill(res *fleet.Resource) {
 // stageAgain gives a place back its instance, under a new id.
 func (d *decider) stageAgain(res *fleet.Resource, spec *fleet.Spec, host string) {
 	i := d.stage(res, spec, host, "", "")
-	i.BegunAt, i.Restores = d.now, true
+	i.Purpose = fleet.Refill
+	d.Admit(i)
 	for _, old := range res.Instances {
-		if old.Host == host && old.Retired() && successor(d.State, old) == nil {
+		if old.Host == host && old.Retired() && d.Successor(old) == nil {
 			i.Replaces = old.ID
 			return
 		}

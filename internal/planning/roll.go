@@ -23,7 +23,7 @@ func (r *round) roll(res *fleet.Resource) standing {
 		// They are an earlier release's, and this one must not end short of its gate.
 		r.wait("the instances of %s that are on their way", res.Name)
 	}
-	inService := func(i *fleet.Instance) bool { return i.Ready && !i.Retired() && r.SpecOf(i).Hash == spec.Hash }
+	inService := func(i *fleet.Instance) bool { return i.Ready() && !i.Retired() && r.SpecOf(i).Hash == spec.Hash }
 	switch {
 	case r.bake(res, spec, underWay), underWay:
 		return moving
@@ -63,7 +63,7 @@ func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.In
 			r.runJob(res, i)
 		case r.gated(res, i, first):
 			continue
-		case i.Begun() || b.admits(i):
+		case i.Admitted() || b.admits(i):
 			if res.Gate != nil && !i.Canary && i.Spec == res.Spec {
 				i.Canary, first = true, first+1
 				r.Put(i)
@@ -94,7 +94,7 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 		return reason
 	}
 	switch displaced := r.displaced(i); {
-	case broken(i):
+	case i.Broken():
 		return i.String() + " has failed"
 	case !i.Staged():
 	case displaced != "":
@@ -103,7 +103,7 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 		return "it depends on " + dependency + ", which is not in service"
 	case needs != moving && lacking(r.app, r.SpecOf(i)) != "":
 		return lacking(r.app, r.SpecOf(i))
-	case !i.Begun() && b.stuck >= b.size && !b.free(i):
+	case !i.Admitted() && b.stuck >= b.size && !b.free(i):
 		return "its batch is taken by " + b.holder.String() + ", which is out of service"
 	}
 	return ""
@@ -112,8 +112,8 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 // mustFill reports whether an instance starts even without what it depends on: it
 // brings an old config back, or its swap has gone too far to leave the place empty.
 func (r *round) mustFill(i *fleet.Instance) bool {
-	abandoned := i.Begun() && !r.watches(i) && r.Instances[i.Replaces] == nil
-	return i.Restores || r.app.Resources[i.Resource].Course == fleet.Back || abandoned
+	abandoned := i.Admitted() && !r.watches(i) && r.Instances[i.Replaces] == nil
+	return i.Purpose == fleet.Refill || r.app.Resources[i.Resource].Course == fleet.Back || abandoned
 }
 
 // unreachable says which host an instance cannot come up without, if releases
@@ -139,7 +139,7 @@ func (d *decider) predecessor(i *fleet.Instance) *fleet.Instance {
 		return nil
 	}
 	old := d.Instances[i.Replaces]
-	if old == nil || i.Rescue && d.Silent(old.Host) || d.holderFor(i) == old {
+	if old == nil || i.Purpose == fleet.Rescue && d.Silent(old.Host) || d.holderFor(i) == old {
 		return nil
 	}
 	return old
@@ -147,19 +147,18 @@ func (d *decider) predecessor(i *fleet.Instance) *fleet.Instance {
 
 // swap starts an instance whose turn has come, once what is in its way has gone.
 func (r *round) swap(i *fleet.Instance) {
-	if !i.Begun() {
-		i.BegunAt = r.now
-		r.Put(i)
-	}
+	r.Admit(i)
 	inTheWay := r.inTheWay(i)
 	for _, other := range inTheWay {
 		if r.evicts(i, other) {
-			if next := successor(r.State, other); next != nil && !next.Begun() {
-				next.BegunAt = r.now
-				r.Put(next)
+			if next := r.Successor(other); next != nil {
+				r.Admit(next)
 			}
-			r.retire(other, i.Release)
-			other.Yielding = other.ID == i.Replaces
+			if other.ID == i.Replaces && !other.Staged() {
+				r.Yield(other, i.Release, r.now)
+			} else {
+				r.retire(other, i.Release)
+			}
 		}
 		if other.Retired() || r.SpecOf(other).Kind == manifest.Job {
 			r.waitOn(i, "%s", Awaited(r.State, other))
@@ -187,7 +186,7 @@ func (r *round) awaitStartup(i *fleet.Instance) {
 		r.waitOn(i, "%s", blockedAdvice(i))
 	case r.SpecOf(i).Kind == manifest.Job:
 		r.waitOn(i, "job %s to finish", i)
-	case i.Served:
+	case i.Served():
 		r.waitOn(i, "%s to return to service", i)
 	case i.Observed.Remote.Reason != "" && !r.HostOf(i).Info.NoChecker:
 		r.waitOn(i, "%s to pass startup: %s", i, i.Observed.Remote.Reason)

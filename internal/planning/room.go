@@ -28,10 +28,10 @@ func newLedger(s *fleet.State, app *fleet.App, g goal) ledger {
 		left := host.Capacity()
 		for i := range fleet.Sorted(host.Instances) {
 			switch next := g.specs[i.Resource]; {
-			case i.Retired() && !i.Yielding, replaced[i.ID], s.SpecOf(i).Kind == manifest.Job:
+			case i.Retired() && !i.Yielding(), replaced[i.ID], s.SpecOf(i).Kind == manifest.Job:
 			case !g.frees(s, app, i):
 				left = left.Minus(s.SpecOf(i).Needs())
-			case next == nil || next.Kind == manifest.Job || i.Staged() || incumbent(s, i) != nil || !eligible(host, next):
+			case next == nil || next.Kind == manifest.Job || i.Staged() || s.Incumbent(i) != nil || !eligible(host, next):
 			case next.Replicas.Each || len(l.reserved[i.Resource]) < next.Replicas.Count:
 				l.reserved[i.Resource] = append(l.reserved[i.Resource], host.Name)
 				left = left.Minus(next.Needs())
@@ -69,7 +69,7 @@ func (d *decider) crowd(i *fleet.Instance) (inTheWay []*fleet.Instance, lack str
 			prefer(stopsFirst && a.ID == i.Replaces, stopsFirst && b.ID == i.Replaces),
 			prefer(going(a), going(b)),
 			prefer(a.ID == i.Replaces, b.ID == i.Replaces),
-			prefer(successor(d.State, a) == nil, successor(d.State, b) == nil))
+			prefer(d.Successor(a) == nil, d.Successor(b) == nil))
 	})
 	for _, other := range candidates {
 		if freer := free.Plus(d.SpecOf(other).Needs()); freer.Short(need) != free.Short(need) {

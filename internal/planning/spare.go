@@ -50,7 +50,7 @@ func (g goal) spare(s *fleet.State, r roll) (roll, []events.Omission) {
 
 // working reports whether an instance holds its place and may have work.
 func working(i *fleet.Instance) bool {
-	return i.Ready && i.Observed.State == events.InstanceRunning && (!i.Retired() || yields(i))
+	return i.Ready() && i.Observed.State == events.InstanceRunning && (!i.Retired() || i.WouldReturn())
 }
 
 // tolerates reports whether cordon_after lets an instance stay at an older spec.

@@ -102,7 +102,7 @@ func (r *round) conclude() {
 func (r *round) absentee() string {
 	for res := range fleet.Sorted(r.app.Resources) {
 		pending := slices.ContainsFunc(res.Instances, (*fleet.Instance).Pending)
-		ready := slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return i.Ready && !i.Retired() })
+		ready := slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return i.Ready() && !i.Retired() })
 		if res.Course == fleet.Forward && r.app.Specs[res.Spec].Kind == manifest.Service && pending && !ready {
 			return res.Name
 		}
@@ -142,7 +142,7 @@ func (r *round) remove(res *fleet.Resource) {
 			i.RetiredBy = r.release.ID
 			r.Put(i)
 		} else {
-			r.retire(incumbent(r.State, i), r.release.ID)
+			r.retire(r.Incumbent(i), r.release.ID)
 			r.retire(i, r.release.ID)
 		}
 	}

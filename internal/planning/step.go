@@ -140,14 +140,6 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// serial returns a number that the fleet has never used. It keeps up with the
-// clock so that this stays true of a fleet whose state was restored or lost.
-func (d *decider) serial() int64 {
-	d.Meta.Serial = max(d.Meta.Serial+1, d.now.UnixMilli())
-	d.Put(d.Meta)
-	return d.Meta.Serial
-}
-
 // emit adds an event, which belongs to release unless that is nil.
 func (d *decider) emit(release *fleet.Release, data events.Payload) {
 	if release != nil && release.Rehearses != "" {
@@ -155,7 +147,7 @@ func (d *decider) emit(release *fleet.Release, data events.Payload) {
 			return
 		}
 	}
-	e := events.New(Source, strconv.FormatInt(d.serial(), 36), d.now, data)
+	e := events.New(Source, strconv.FormatInt(d.NextSerial(d.now), 36), d.now, data)
 	if release != nil {
 		e.Release, e.TraceParent = release.ID, release.TraceParent
 	}
@@ -173,7 +165,7 @@ type Takeover struct {
 }
 
 func (in Takeover) apply(d *decider) error {
-	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.serial(), nil, fleet.Redis{Used: in.Redis}
+	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.NextSerial(d.now), nil, fleet.Redis{Used: in.Redis}
 	if d.Meta.Fleet == "" {
 		d.Meta.Fleet = "f-" + strconv.FormatInt(d.Meta.Term, 36)
 	}

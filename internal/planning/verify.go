@@ -38,7 +38,7 @@ func (r *round) askVerify(action manifest.Verify) {
 		r.finishVerify(result)
 		return
 	}
-	i.Verify = &protocol.Verification{ID: r.serial(), Action: action}
+	i.Verify = &protocol.Verification{ID: r.NextSerial(r.now), Action: action}
 	r.Put(i)
 	r.release.Verify.On, r.release.Verify.Since = i.ID, r.now
 	r.Put(r.release)

@@ -113,10 +113,10 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 				continue // Its host is told nothing.
 			}
 			was := r.orders[record.ID]
-			now := order{resource: resource{record.App, record.Resource}, host: record.Host, replaces: record.Replaces, want: record.Want, open: s.Open(record)}
+			now := order{resource: resource{record.App, record.Resource}, host: record.Host, replaces: record.Replaces, want: record.Want(), open: s.Open(record)}
 			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
 			now.standing = now.open || was.standing && now.want == protocol.WantRun
-			now.returns, now.canary = now.served || record.Restores, record.Canary || was.canary && hasSuccessor(s, record)
+			now.returns, now.canary = now.served || record.Purpose == fleet.Refill, record.Canary || was.canary && hasSuccessor(s, record)
 			now.stumbled = was.stumbled || !was.served && (record.Observed.Failures > 0 || record.Observed.Verdict.Health == events.Unhealthy)
 			r.orders[record.ID] = now
 			r.checkOrder(record, was, now)
@@ -128,7 +128,7 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 }
 
 func hasSuccessor(s *fleet.State, i *fleet.Instance) bool {
-	return slices.ContainsFunc(s.Apps[i.App].Resources[i.Resource].Instances, func(next *fleet.Instance) bool {
+	return slices.ContainsFunc(s.ResourceOf(i).Instances, func(next *fleet.Instance) bool {
 		return next.Replaces == i.ID && next.Pending()
 	})
 }

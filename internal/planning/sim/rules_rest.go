@@ -28,7 +28,7 @@ func (w *World) checkRest() {
 			violate("%s is left draining: %v", i.ID, s.Blockers(i))
 		case i.Canary || i.Trial != "" || i.Surplus:
 			violate("%s is left with the marks of a release", i.ID)
-		case i.Staged() && i.Begun():
+		case i.Staged() && i.Admitted():
 			violate("%s is left waiting to start", i.ID)
 		case w.process(i.ID) == nil:
 			violate("%s is left with a record that its host knows nothing of", i.ID)
