@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/protocol"
@@ -35,37 +33,4 @@ func (s *State) CheckGateway(name string, info protocol.GatewayInfo) error {
 		return fmt.Errorf("the name %[1]s belongs to the gateway at %[2]s; choose another with --name, or `drover gateway forget %[1]s` if that one is gone for good", name, g.Info.Address)
 	}
 	return nil
-}
-
-// Routed reports whether any of the spec's ports has a route.
-func (p *Spec) Routed() bool {
-	for _, port := range p.Ports {
-		if port.Route != "" {
-			return true
-		}
-	}
-	return false
-}
-
-// Backend returns an instance as gateways see it, and whether they see it at all.
-// One that has taken another's place is shown before it is open, so that its
-// route's requests wait for it.
-func (s *State) Backend(i *Instance) (protocol.Backend, bool) {
-	spec := s.SpecOf(i)
-	if awaited := i.Admitted() && i.Replaces != "" && spec.Routed(); !i.Offered() && !awaited {
-		return protocol.Backend{}, false
-	}
-	backend := protocol.Backend{App: i.App, Resource: i.Resource, Host: i.Host, Open: i.Offered() && s.Open(i)}
-	if i.Drain != nil {
-		backend.Drain = i.Drain.ID
-	}
-	if i.Retired() && !i.Yielding() {
-		return backend, true
-	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Ports)) {
-		if port := spec.Ports[name]; port.Route != "" {
-			backend.Ports = append(backend.Ports, protocol.BackendPort{Route: port.Route, Hold: port.RouteHold.Std(), Address: i.Observed.Addresses[name]})
-		}
-	}
-	return backend, true
 }

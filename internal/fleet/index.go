@@ -2,65 +2,10 @@ package fleet
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
-
-// kinds lists the kinds of record, each after those that it is indexed under.
-var kinds = []struct {
-	name  string
-	blank func() Record
-}{
-	{"meta", func() Record { return new(Meta) }},
-	{"host", func() Record { return new(Host) }},
-	{"gateway", func() Record { return new(Gateway) }},
-	{"app", func() Record { return new(App) }},
-	{"spec", func() Record { return new(Spec) }},
-	{"revision", func() Record { return new(Revision) }},
-	{"release", func() Record { return new(Release) }},
-	{"resource", func() Record { return new(Resource) }},
-	{"instance", func() Record { return new(Instance) }},
-}
-
-// Decode builds a state from its records as JSON, by key.
-func Decode(stored map[string][]byte) (*State, error) {
-	s := New()
-	for _, kind := range kinds {
-		for key, value := range stored {
-			if name, _, _ := strings.Cut(key, "."); name != kind.name {
-				continue
-			}
-			record := kind.blank()
-			if err := json.Unmarshal(value, record); err != nil {
-				return nil, fmt.Errorf("record %s: %w", key, err)
-			}
-			if !s.hasParents(record) {
-				return nil, fmt.Errorf("record %s belongs to a record that is missing", key)
-			}
-			record.attach(s)
-		}
-	}
-	return s, nil
-}
-
-func (s *State) hasParents(record Record) bool {
-	switch r := record.(type) {
-	case *Spec:
-		return s.Apps[r.App] != nil
-	case *Revision:
-		return s.Apps[r.App] != nil
-	case *Release:
-		return s.Apps[r.App] != nil
-	case *Resource:
-		return s.Apps[r.App] != nil
-	case *Instance:
-		app := s.Apps[r.App]
-		return s.Hosts[r.Host] != nil && app != nil && app.Resources[r.Resource] != nil
-	}
-	return true
-}
 
 // Key implements [Record].
 func (*Meta) Key() string { return "meta" }
@@ -96,6 +41,7 @@ func (r *Revision) attach(s *State) { s.Apps[r.App].Revisions[r.ID] = r }
 func (r *Release) attach(s *State)  { s.Apps[r.App].Releases[r.ID] = r }
 func (r *Resource) attach(s *State) { s.Apps[r.App].Resources[r.Name] = r }
 
+func (a *App) detach(s *State)      { delete(s.Apps, a.Name) }
 func (h *Host) detach(s *State)     { delete(s.Hosts, h.Name) }
 func (g *Gateway) detach(s *State)  { delete(s.Gateways, g.Name) }
 func (p *Spec) detach(s *State)     { delete(s.Apps[p.App].Specs, p.ID) }
@@ -114,6 +60,7 @@ func (a *App) attach(s *State) {
 		s.Apps[a.Name] = a
 		a.Specs, a.Revisions = map[string]*Spec{}, map[string]*Revision{}
 		a.Resources, a.Releases = map[string]*Resource{}, map[string]*Release{}
+		a.Routes, a.routesTo = map[manifest.Route]*Route{}, map[string][]*Route{}
 	}
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -41,6 +42,15 @@ type Meta struct {
 	RecoveryCause string `json:"recovery_cause,omitempty"`
 	// Horizon is the last serial that the backup knew.
 	Horizon int64 `json:"horizon,omitempty"`
+	// Gaps holds the serials that each of the last takeovers skipped, oldest first.
+	// Whoever has seen one of them has seen a later state than this.
+	Gaps []Gap `json:"gaps,omitempty"`
+}
+
+// A Gap is the serials between After and Before, both excluded.
+type Gap struct {
+	After  int64 `json:"after"`
+	Before int64 `json:"before"`
 }
 
 // Redis is what the active planner knows of Redis.
@@ -62,8 +72,8 @@ type Refusal struct {
 // An App is what a fleet knows of one manifest.
 type App struct {
 	Name string `json:"name"`
-	// Sequences holds the last source sequence accepted from each event source.
-	Sequences map[string]int64 `json:"sequences,omitempty"`
+	// Sources are the last few event sources to have sent a sequence, the latest last.
+	Sources []Source `json:"sources,omitempty"`
 	// MadeBy holds, for each good revision, the release that made it so.
 	MadeBy map[string]string `json:"made_by,omitempty"`
 	// Good is a stack of revision ids, with the last good one on top.
@@ -83,12 +93,27 @@ type App struct {
 	// Copy is set for the temporary app of a rehearsal.
 	Copy *Copy `json:"copy,omitempty"`
 
-	Specs     map[string]*Spec     `json:"-"`
-	Revisions map[string]*Revision `json:"-"`
-	Resources map[string]*Resource `json:"-"`
-	Releases  map[string]*Release  `json:"-"`
+	Specs     map[string]*Spec          `json:"-"`
+	Revisions map[string]*Revision      `json:"-"`
+	Resources map[string]*Resource      `json:"-"`
+	Releases  map[string]*Release       `json:"-"`
+	Routes    map[manifest.Route]*Route `json:"-"`
+	// routesTo holds each resource's routes.
+	routesTo map[string][]*Route
 	// Due is the app's next deadline. It is derived from the stored times.
 	Due time.Time `json:"-"`
+}
+
+// A Source is a sender of manifests, and the last sequence that was accepted from it.
+type Source struct {
+	Name     string `json:"name"`
+	Sequence int64  `json:"sequence"`
+}
+
+// Fallback returns the spec that a failure takes a resource back to, or nil: its
+// last good one, or without that, what was serving when the release began.
+func (a *App) Fallback(r *Resource) *Spec {
+	return a.Specs[cmp.Or(a.LastGood().Specs[r.Name], r.Fallback)]
 }
 
 // LastGood returns the last good revision, which is empty if there is none.
@@ -135,8 +160,8 @@ func (r Revision) Sealed() *Revision {
 	return &r
 }
 
-func digest[T manifest.Resource | Revision](content T) string {
-	encoded, _ := json.Marshal(content) //nolint:errchkjson // Both were read from JSON or YAML.
+func digest[T manifest.Resource | manifest.Route | Revision](content T) string {
+	encoded, _ := json.Marshal(content) //nolint:errchkjson // All were read from JSON or YAML.
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:16])
 }
@@ -148,15 +173,19 @@ type Resource struct {
 	// Spec is the id of the spec that is wanted. It is empty once the resource
 	// has been removed, and the record goes with its last instance.
 	Spec string `json:"spec,omitempty"`
-	// Done holds the config hashes at which a job has succeeded, oldest first.
-	Done []string `json:"done,omitempty"`
+	// Fallback is the id of the spec that was serving when a release began, while the
+	// resource has no last good one.
+	Fallback string `json:"fallback,omitempty"`
 	// Course is the resource's part in the running release, if it has one.
 	Course Course `json:"course,omitempty"`
 	// Gate is set until the running release has promoted the resource.
 	Gate *Gate `json:"gate,omitempty"`
 
-	// Instances are in the order in which they were made.
+	// Instances and Runs are in the order in which they were made.
 	Instances []*Instance `json:"-"`
+	Runs      []*Run      `json:"-"`
+	// Scale is nil unless it has been a service.
+	Scale *Scale `json:"-"`
 }
 
 // A Gate holds a resource's roll until its first new instances have proved themselves.

@@ -89,5 +89,3 @@ func (s *State) RehearsalOf(c *Copy) *Release {
 	}
 	return nil
 }
-
-func (a *App) detach(s *State) { delete(s.Apps, a.Name) }

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // State is everything that a fleet has stored. Whoever changes a record says
@@ -18,6 +20,7 @@ type State struct {
 	Gateways  map[string]*Gateway
 	Apps      map[string]*App
 	Instances map[string]*Instance
+	Routes    map[manifest.Route]*Route
 
 	changes map[string]Change
 	edits   int
@@ -31,6 +34,7 @@ func New() *State {
 		Gateways:  map[string]*Gateway{},
 		Apps:      map[string]*App{},
 		Instances: map[string]*Instance{},
+		Routes:    map[manifest.Route]*Route{},
 		changes:   map[string]Change{},
 	}
 }
@@ -67,6 +71,37 @@ func (s *State) Delete(r Removable) {
 	s.note(Change{Record: r, Deleted: true})
 }
 
+// DeleteResource removes a resource that has no instance, with its scale and its runs.
+func (s *State) DeleteResource(r *Resource) {
+	for _, run := range slices.Clone(r.Runs) {
+		s.Delete(run)
+	}
+	if r.Scale != nil {
+		s.Delete(r.Scale)
+	}
+	s.Delete(r)
+}
+
+// DeleteHistory removes the releases, revisions and specs of an app that has no resource.
+func (s *State) DeleteHistory(a *App) {
+	deleteAll(s, a.Releases)
+	deleteAll(s, a.Revisions)
+	deleteAll(s, a.Specs)
+}
+
+// DeleteApp removes an app that has no resource, with all of its records.
+func (s *State) DeleteApp(a *App) {
+	s.DeleteHistory(a)
+	deleteAll(s, a.Routes)
+	s.Delete(a)
+}
+
+func deleteAll[K comparable, R Removable](s *State, records map[K]R) {
+	for _, record := range records {
+		s.Delete(record)
+	}
+}
+
 func (s *State) note(c Change) {
 	s.changes[c.Record.Key()] = c
 	s.edits++
@@ -81,6 +116,33 @@ func (s *State) TakeChanges() []Change {
 	changes := slices.Collect(Sorted(s.changes))
 	s.changes = map[string]Change{}
 	return changes
+}
+
+// Records returns every record, in no order.
+func (s *State) Records() []Record {
+	all := appendRecords([]Record{s.Meta}, s.Hosts)
+	all = appendRecords(appendRecords(all, s.Gateways), s.Routes)
+	all = appendRecords(appendRecords(all, s.Apps), s.Instances)
+	for _, app := range s.Apps {
+		all = appendRecords(appendRecords(all, app.Resources), app.Releases)
+		all = appendRecords(appendRecords(all, app.Specs), app.Revisions)
+		for _, r := range app.Resources {
+			if r.Scale != nil {
+				all = append(all, r.Scale)
+			}
+			for _, run := range r.Runs {
+				all = append(all, run)
+			}
+		}
+	}
+	return all
+}
+
+func appendRecords[K comparable, R Record](all []Record, more map[K]R) []Record {
+	for _, record := range more {
+		all = append(all, record)
+	}
+	return all
 }
 
 // Release returns the release with this id, or nil.
@@ -108,9 +170,9 @@ func (a *App) Instances() []*Instance {
 }
 
 // Sorted yields the values that m holds when the loop begins, in key order.
-func Sorted[V any](m map[string]V) iter.Seq[V] {
+func Sorted[K ~string, V any](m map[K]V) iter.Seq[V] {
 	return func(yield func(V) bool) {
-		keys := make([]string, 0, 16) // Most maps fit, and then this stays on the stack.
+		keys := make([]K, 0, 16) // Most maps fit, and then this stays on the stack.
 		for key := range m {
 			keys = append(keys, key)
 		}

@@ -27,12 +27,22 @@ func (s *State) TunnelPlan(h *Host) protocol.TunnelPlan {
 		plan.Gateways[name] = protocol.TunnelGateway{End: g.Info.Tunnel, Silent: g.State == events.Silent}
 	}
 	for _, i := range h.Instances {
+		if i.Ended() {
+			continue
+		}
+		// Its own routes are there before any gateway is sent to them.
 		for name, address := range i.Observed.Addresses {
-			if s.SpecOf(i).Ports[name].Route != "" && !i.Ended() {
+			if s.SpecOf(i).Ports[name].Route != "" {
 				plan.Addresses = append(plan.Addresses, address)
+			}
+		}
+		for _, port := range s.RoutedPorts(i) {
+			if port.Address != "" {
+				plan.Addresses = append(plan.Addresses, port.Address)
 			}
 		}
 	}
 	slices.Sort(plan.Addresses)
+	plan.Addresses = slices.Compact(plan.Addresses)
 	return plan
 }

@@ -18,6 +18,8 @@ type round struct {
 	app *fleet.App
 	// release is the running release, or nil.
 	release *fleet.Release
+	// dependencies holds what each resource rolls after.
+	dependencies map[string][]string
 	// standing holds how each resource looked, for those that depend on it.
 	standing map[string]standing
 
@@ -58,7 +60,8 @@ func (d *decider) advance(app *fleet.App) {
 		d.launch(app, queued)
 	}
 	r := &round{decider: d, app: app, release: app.Releases[app.Running], standing: map[string]standing{}, stalls: map[stall]bool{}}
-	edits, resources := d.Edits(), inOrder(app)
+	r.dependencies = dependencies(app)
+	edits, resources := d.Edits(), inOrder(app, r.dependencies)
 	// A failure anywhere is answered before anything else begins.
 	for _, res := range resources {
 		r.judge(res)
@@ -76,24 +79,46 @@ func (d *decider) advance(app *fleet.App) {
 	}
 	d.clear(app)
 	d.tend(app)
+	d.route(app)
 	// Only a round that moved nothing shows where the release really stands.
 	if r.release != nil && d.Edits() == edits {
 		r.steer()
 	}
 }
 
-// inOrder returns an app's resources, each after those that it depends on.
-func inOrder(app *fleet.App) []*fleet.Resource {
+// dependencies returns what each of an app's resources rolls after: those that it
+// depends on, and those that take over its routes, unless they depend on it.
+func dependencies(app *fleet.App) map[string][]string {
+	graph := make(map[string][]string, len(app.Resources))
+	for name, res := range app.Resources {
+		if spec := app.Specs[res.Spec]; spec != nil {
+			graph[name] = slices.Clip(spec.DependsOn)
+		}
+	}
+	heirs := routeHeirs(app)
+	for _, name := range slices.Sorted(maps.Keys(heirs)) {
+		for _, heir := range heirs[name] {
+			if !reaches(graph, heir, name, map[string]bool{}) {
+				graph[name] = append(graph[name], heir)
+			}
+		}
+	}
+	return graph
+}
+
+func reaches(graph map[string][]string, from, to string, seen map[string]bool) bool {
+	seen[from] = true
+	return from == to || slices.ContainsFunc(graph[from], func(next string) bool { return !seen[next] && reaches(graph, next, to, seen) })
+}
+
+// inOrder returns an app's resources, each after its dependencies.
+func inOrder(app *fleet.App, dependencies map[string][]string) []*fleet.Resource {
 	if len(app.Resources) < 2 {
 		return slices.Collect(maps.Values(app.Resources))
 	}
 	graph := make(map[string]manifest.Resource, len(app.Resources))
-	for name, res := range app.Resources {
-		var node manifest.Resource
-		if spec := app.Specs[res.Spec]; spec != nil {
-			node.DependsOn = spec.DependsOn
-		}
-		graph[name] = node
+	for name := range app.Resources {
+		graph[name] = manifest.Resource{DependsOn: dependencies[name]}
 	}
 	ordered := make([]*fleet.Resource, 0, len(graph))
 	for _, name := range manifest.DependencyOrder(graph) {
@@ -110,7 +135,7 @@ func (r *round) watches(i *fleet.Instance) bool {
 	res, spec := r.app.Resources[i.Resource], r.SpecOf(i)
 	if res.Course == fleet.Back {
 		// What the release is retreating from has no further say.
-		return spec.Kind == manifest.Service && i.Spec == r.app.LastGood().Specs[res.Name]
+		return spec.Kind == manifest.Service && spec == r.app.Fallback(res)
 	}
 	return res.Course == fleet.Forward
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// refusalShown is how long a message that was set aside stays among the alerts.
-const refusalShown = 24 * time.Hour
+// noticeShown is how long a recovery, or a message that was set aside, stays among the alerts.
+const noticeShown = 24 * time.Hour
 
 // An Alert is something that needs a person. It is derived from the state, so
 // it ends when its cause does.
@@ -27,8 +27,12 @@ type Alert struct {
 func Alerts(s *fleet.State, now time.Time) []Alert {
 	alerts := []Alert{}
 	if s.Meta.Recovering {
-		alerts = append(alerts, Alert{Kind: "restored", Message: "the fleet has been restored from a backup, and stands still until at least half of " +
+		alerts = append(alerts, Alert{Kind: "restored", Message: recoveryCause(s) + ", and stands still until at least half of " +
 			"its hosts have said what they run and the rest are silent; `drover host remove --force` those that are gone for good"})
+	} else if s.Meta.RecoveryCause != "" && now.Sub(s.Meta.RestoredAt) < noticeShown {
+		alerts = append(alerts, Alert{Kind: "recovered", Message: fmt.Sprintf(
+			"%s at %s, and the fleet has gone on from what its hosts run; apply each app again, and make again any pause or cordon that is missing",
+			s.Meta.RecoveryCause, s.Meta.RestoredAt.Format(time.RFC3339))})
 	}
 	for host := range fleet.Sorted(s.Hosts) {
 		alerts = append(alerts, hostAlerts(host)...)
@@ -45,6 +49,9 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 	}
 	for app := range fleet.Sorted(s.Apps) {
 		for _, i := range app.Instances() {
+			if failing(s, i) {
+				alerts = append(alerts, Alert{Kind: "unhealthy", App: i.App, Host: i.Host, Instance: i.ID, Message: fmt.Sprintf("%s is failing: %s", i, i.Trouble())})
+			}
 			if kind, message := instanceAlert(s, i, now); kind != "" {
 				alerts = append(alerts, Alert{Kind: kind, App: i.App, Host: i.Host, Instance: i.ID, Message: message})
 			}
@@ -52,7 +59,7 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 	}
 	alerts = append(alerts, leftoverAlerts(s)...)
 	for _, refused := range s.Meta.Refused {
-		if now.Sub(refused.At) < refusalShown {
+		if now.Sub(refused.At) < noticeShown {
 			alerts = append(alerts, Alert{Kind: "set-aside", Message: fmt.Sprintf(
 				"message %d on %s was set aside: %s", refused.Sequence, refused.Subject, refused.Reason)})
 		}
@@ -77,6 +84,14 @@ func hostAlerts(host *fleet.Host) []Alert {
 	return alerts
 }
 
+// failing reports whether an instance is failing, other than because it has been
+// quieted or told to stop.
+func failing(s *fleet.State, i *fleet.Instance) bool {
+	drain := i.Drain
+	expected := drain != nil && !drain.WasFailing && (i.Stopping() || i.QuietSent)
+	return i.Failing() && !expected && !s.Silent(i.Host) && !s.Meta.Recovering && !s.Blocked(i)
+}
+
 func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, message string) {
 	app, spec, seen := s.Apps[i.App], s.SpecOf(i), i.Observed
 	wanted := app.Specs[app.Resources[i.Resource].Spec]
@@ -96,8 +111,7 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 		return "behind", inputAlert(s, i)
 	case i.Work().State == protocol.WorkQuiet:
 		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", i, i.Work().Reason)
-	case !seen.Serving() && !i.Ended() && i.Trouble() != "", seen.State == events.InstanceFailed:
-		return "unhealthy", fmt.Sprintf("%s is failing: %s", i, i.Trouble())
+	case i.Failing():
 	case app.Running == "" && i.Staged() && i.Purpose != fleet.Refill && missedJob(app, spec) != "":
 		return "behind", fmt.Sprintf("%s cannot start, because job %s has not succeeded; the next apply runs it again", i, missedJob(app, spec))
 	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash &&

@@ -1,6 +1,9 @@
 package planning
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
@@ -15,16 +18,22 @@ type batch struct {
 	// themselves, and ours are those that the running release waits for.
 	taken, stuck, ours int
 	holder             *fleet.Instance
+	// down holds the failing instances whose places are not taken yet. Each is true
+	// once its successor is known to be on its way.
+	down map[*fleet.Instance]bool
 }
 
 // newBatch counts the places of a resource whose first canaries have begun.
 func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batch {
-	b := &batch{round: r, size: spec.Rollout.Batch.Of(r.places(res))}
+	b := &batch{round: r, size: spec.Rollout.Batch.Of(r.places(res)), down: map[*fleet.Instance]bool{}}
 	for _, i := range res.Instances {
 		if r.unresumed(i) {
 			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
 		} else if r.returning(i) {
 			b.taken++
+		}
+		if r.down(i) {
+			b.down[i] = false
 		}
 		alone := r.Incumbent(i) == nil
 		// An empty place counts before its turn, unless it waits for a promotion.
@@ -93,9 +102,65 @@ func (b *batch) free(i *fleet.Instance) bool {
 
 // admits gives i a place in the batch if there is one, or if it needs none.
 func (b *batch) admits(i *fleet.Instance) bool {
-	if b.taken >= b.size && !b.free(i) {
+	if !b.free(i) && (b.taken >= b.size || b.taken+len(b.down) >= b.size && b.evictsOwn(i)) {
 		return false
 	}
+	delete(b.down, b.Incumbent(i))
 	b.take(i)
 	return true
+}
+
+// downFirst puts the successors of failing instances before the others.
+func (b *batch) downFirst(pending []*fleet.Instance) []*fleet.Instance {
+	if len(b.down) > 0 {
+		slices.SortStableFunc(pending, func(x, y *fleet.Instance) int { return prefer(b.mends(x), b.mends(y)) })
+	}
+	return pending
+}
+
+// mends reports whether i is to replace a failing instance.
+func (b *batch) mends(i *fleet.Instance) bool {
+	_, down := b.down[b.Incumbent(i)]
+	return down
+}
+
+func (b *batch) noteUnderWay(i *fleet.Instance) {
+	if len(b.down) > 0 && b.mends(i) {
+		b.down[b.Incumbent(i)] = true
+	}
+}
+
+// blockedBy returns a failing instance that nothing is about to replace, if such
+// instances leave no room in the batch for i to take a healthy one out. Or else nil.
+func (b *batch) blockedBy(i *fleet.Instance) (first *fleet.Instance) {
+	stuck := b.stuck
+	for old, underWay := range b.down {
+		if !underWay {
+			if stuck++; first == nil || old.Serial < first.Serial {
+				first = old
+			}
+		}
+	}
+	if first == nil || stuck < b.size || i.Admitted() || b.free(i) || !b.evictsOwn(i) {
+		return nil
+	}
+	return first
+}
+
+// evictsOwn reports whether one of its resource's instances has to stop serving before i starts.
+func (b *batch) evictsOwn(i *fleet.Instance) bool {
+	return slices.ContainsFunc(b.inTheWay(i), func(other *fleet.Instance) bool { return other.Resource == i.Resource && b.evicts(i, other) })
+}
+
+// down reports whether an instance that holds a place is failing, and no batch counts it yet.
+func (d *decider) down(i *fleet.Instance) bool {
+	if !i.Ready() || i.Retired() || i.Surplus || !i.Failing() || d.Away(i.Host) || d.returning(i) {
+		return false
+	}
+	next := d.Successor(i)
+	return next == nil || !next.Admitted()
+}
+
+func restartAdvice(i *fleet.Instance) string {
+	return fmt.Sprintf("`drover restart %s/%s` replaces it", i.App, i.Resource)
 }

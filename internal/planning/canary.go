@@ -120,7 +120,7 @@ func (d *decider) revertCanaries(res *fleet.Resource, release *fleet.Release) {
 		switch old := d.Instances[i.Replaces]; {
 		case !i.Canary || good == nil || d.SpecOf(i).Hash == good.Hash:
 		case d.Successor(i) != nil, irreversible(d.State, i):
-		case i.Ready() && i.Replaces == "" && release.Phase == fleet.RollingBack && (good.Replicas.Each || d.places(res) <= good.Replicas.Count):
+		case i.Ready() && i.Replaces == "" && release.Phase == fleet.RollingBack && d.hasRoomFor(res, good):
 			// The last good config may need its place too, which the rollback's plan decides.
 		case !i.Ready() || i.Replaces == "":
 			d.withdraw(res, i, release)
@@ -133,6 +133,12 @@ func (d *decider) revertCanaries(res *fleet.Resource, release *fleet.Release) {
 		}
 	}
 	d.ungate(res)
+}
+
+// hasRoomFor reports whether spec wants all of the places that a resource has now.
+func (d *decider) hasRoomFor(res *fleet.Resource, spec *fleet.Spec) bool {
+	replicas := d.Apps[res.App].Replicas(res.Name, spec)
+	return replicas.Each || d.places(res) <= replicas.Count
 }
 
 // Promote lets a release go on past the canaries that are in service.

@@ -26,7 +26,7 @@ func (in Begin) apply(d *decider) error {
 		return nil
 	}
 	if d.Meta.Recovering {
-		return errRecovering
+		return errRecovering(d.State)
 	}
 	app, err := found(d.Apps[in.App], "app", in.App, "drover releases")
 	if err != nil {
@@ -92,6 +92,9 @@ func PreviewRollback(s *fleet.State, in Begin) (Plan, error) {
 	app, err := found(s.Apps[in.App], "app", in.App, "drover releases")
 	if err != nil {
 		return Plan{}, err
+	}
+	if s.Meta.Recovering {
+		return Plan{}, errRecovering(s)
 	}
 	release := &fleet.Release{}
 	in.Kind = events.Rollback

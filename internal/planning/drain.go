@@ -33,7 +33,7 @@ func (d *decider) tend(app *fleet.App) {
 		case !i.ReopenedAt.IsZero() && d.Able(i):
 			i.ReopenedAt = never
 			d.Put(i)
-		case i.Ready() && !i.Offered() && d.SpecOf(i).Routed():
+		case i.Ready() && !i.Offered() && (d.SpecOf(i).Routed() || len(d.RoutedPorts(i)) > 0):
 			i.Offer = d.NextSerial(d.now)
 			d.Put(i)
 		}

@@ -61,18 +61,18 @@ func (d *decider) sparePlaces(res *fleet.Resource) int {
 	}
 	spare := spec.Rollout.Batch.Of(d.places(res))
 	for _, i := range res.Instances {
-		if d.returning(i) || i.Pending() && i.Replaces != "" && (i.Admitted() || d.Incumbent(i) == nil) {
+		if d.returning(i) || d.down(i) || i.Pending() && i.Replaces != "" && (i.Admitted() || d.Incumbent(i) == nil) {
 			spare--
 		}
 	}
 	return spare
 }
 
-// batchEmptied reports whether a whole batch of the places of i's resource stand empty.
+// batchEmptied reports whether a whole batch of the places of i's resource stand empty or are failing.
 func (d *decider) batchEmptied(i *fleet.Instance) bool {
 	res, empty := d.ResourceOf(i), 0
 	for _, other := range res.Instances {
-		if other.Pending() && other.Admitted() && !other.Surplus && other.Replaces != "" && d.Incumbent(other) == nil && !d.Away(other.Host) {
+		if d.down(other) || other.Pending() && other.Admitted() && !other.Surplus && other.Replaces != "" && d.Incumbent(other) == nil && !d.Away(other.Host) {
 			empty++
 		}
 	}

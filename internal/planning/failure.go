@@ -68,7 +68,7 @@ func (d *decider) withdraw(res *fleet.Resource, i *fleet.Instance, release *flee
 // lastGoodService returns a resource's last good spec, if that is a service's.
 func lastGoodService(s *fleet.State, res *fleet.Resource) *fleet.Spec {
 	app := s.Apps[res.App]
-	if good := app.Specs[app.LastGood().Specs[res.Name]]; good != nil && good.Kind == manifest.Service {
+	if good := app.Fallback(res); good != nil && good.Kind == manifest.Service {
 		return good
 	}
 	return nil
@@ -79,6 +79,11 @@ func (r *round) rollBack() {
 	r.release.Phase, r.release.LeftOut = fleet.RollingBack, nil
 	r.Put(r.release)
 	back := goal{kind: events.Rollback, specs: specsOf(r.app, r.app.LastGood()), scope: fleet.Scope{Hosts: r.release.Scope.Hosts}}
+	for name, res := range r.app.Resources {
+		if spec := r.app.Fallback(res); spec != nil {
+			back.specs[name] = spec
+		}
+	}
 	for res := range fleet.Sorted(r.app.Resources) {
 		switch {
 		case res.Course == "":
@@ -133,7 +138,7 @@ func (r *round) shielded(res *fleet.Resource, back goal) bool {
 // on it. The rest of the release goes on.
 func (r *round) keep(failed *fleet.Resource) {
 	lost := map[string]bool{failed.Name: true}
-	for _, res := range inOrder(r.app) {
+	for _, res := range inOrder(r.app, r.dependencies) {
 		spec := r.app.Specs[res.Spec]
 		if spec == nil {
 			continue
@@ -163,7 +168,7 @@ func (r *round) retreat(res *fleet.Resource) {
 
 // restores reports whether i was staged to fill a place with the last good spec.
 func (r *round) restores(i *fleet.Instance) bool {
-	return i.Spec == r.app.LastGood().Specs[i.Resource] && i.Admitted() && r.Incumbent(i) == nil
+	return r.SpecOf(i) == r.app.Fallback(r.ResourceOf(i)) && i.Admitted() && r.Incumbent(i) == nil
 }
 
 // halt ends a release's work on a resource and leaves it where it is. A swap
@@ -186,7 +191,7 @@ func (d *decider) halt(res *fleet.Resource, release *fleet.Release) {
 // settings back to the instances that share its config.
 func (d *decider) revert(res *fleet.Resource) {
 	app := d.Apps[res.App]
-	good := app.Specs[app.LastGood().Specs[res.Name]]
+	good := app.Fallback(res)
 	for _, i := range res.Instances {
 		if i.Retired() && !i.Yielding() {
 			continue
@@ -199,9 +204,9 @@ func (d *decider) revert(res *fleet.Resource) {
 	}
 	switch wanted := func(i *fleet.Instance) bool { return !i.Retired() }; {
 	case good != nil:
-		res.Spec = good.ID
-	case len(res.Done) == 0 && !slices.ContainsFunc(res.Instances, wanted):
-		res.Spec = ""
+		d.SetSpec(res, good)
+	case !res.EverSucceeded() && !slices.ContainsFunc(res.Instances, wanted):
+		d.SetSpec(res, nil)
 	}
 	d.Put(res)
 }

@@ -104,9 +104,9 @@ func services(app *fleet.App, revision *fleet.Revision) map[string]string {
 func (d *decider) proven(res *fleet.Resource) bool {
 	spec := d.Apps[res.App].Specs[res.Spec]
 	if spec.Kind == manifest.Job {
-		return slices.Contains(res.Done, spec.Hash)
+		return res.Succeeded(spec.Hash)
 	}
-	return spec.Replicas == manifest.Replicas{} || slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool {
+	return d.Apps[res.App].Replicas(res.Name, spec) == manifest.Replicas{} || slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool {
 		return i.Ready() && d.SpecOf(i).Hash == spec.Hash
 	})
 }
@@ -143,7 +143,11 @@ func (d *decider) prune(app *fleet.App) {
 		}
 	}
 	for _, res := range app.Resources {
-		specs[res.Spec] = true
+		if res.Fallback != "" && app.LastGood().Specs[res.Name] != "" {
+			res.Fallback = ""
+			d.Put(res)
+		}
+		specs[res.Spec], specs[res.Fallback] = true, true
 		for _, i := range res.Instances {
 			specs[i.Spec] = true
 		}

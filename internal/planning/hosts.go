@@ -111,7 +111,7 @@ func (d *decider) furnish(host *fleet.Host) {
 		for r := range fleet.Sorted(app.Resources) {
 			spec := app.Specs[r.Spec]
 			present := func(i *fleet.Instance) bool { return i.Host == host.Name && !i.Retired() }
-			if spec == nil || !spec.Replicas.Each || !eligible(host, spec) || slices.ContainsFunc(r.Instances, present) {
+			if spec == nil || !app.Replicas(r.Name, spec).Each || !eligible(host, spec) || slices.ContainsFunc(r.Instances, present) {
 				continue
 			}
 			switch r.Course {

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // stage makes an instance, which its host prepares and does not start.
@@ -30,6 +31,9 @@ func (d *decider) start(i *fleet.Instance) {
 	}
 	i.GPUs, i.Peers = d.HostOf(i).FreeGPUs(spec.GPUs), peersOf(d.State, spec, nil)
 	d.Start(i, d.now)
+	if spec.Kind == manifest.Job {
+		d.BeginRun(i)
+	}
 	if spec.Stateful() {
 		if app.Homes == nil {
 			app.Homes = map[string][]string{}
@@ -85,6 +89,9 @@ func (d *decider) retire(i *fleet.Instance, release string) {
 
 // forget deletes the record of an instance that has no process.
 func (d *decider) forget(i *fleet.Instance) {
+	if d.SpecOf(i).Kind == manifest.Job && !i.Staged() {
+		d.EndRun(i, d.now)
+	}
 	d.Delete(i)
 	if spec := d.SpecOf(i); len(spec.FixedPorts()) == 0 && spec.Needs() == (fleet.Capacity{}) {
 		return

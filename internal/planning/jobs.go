@@ -10,9 +10,6 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// maxDone is how many of a job's config hashes are remembered as having run.
-const maxDone = 200
-
 // runJob starts a job once no earlier run of it is left.
 func (r *round) runJob(res *fleet.Resource, i *fleet.Instance) {
 	switch earlier := r.earlierRun(res, i); {
@@ -41,11 +38,9 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 		awaited = earlier
 	}
 	switch {
-	case i.Staged() && slices.Contains(res.Done, r.SpecOf(i).Hash):
+	case i.Staged() && res.Succeeded(r.SpecOf(i).Hash):
 		r.forget(i) // It ran elsewhere while this one waited.
 	case i.Observed.State == events.InstanceExited:
-		res.Done = push(res.Done, r.SpecOf(i).Hash, maxDone)
-		r.Put(res)
 		r.record(i.Release, i, events.StepRun, "")
 		r.forget(i)
 	case i.Observed.State == events.InstanceFailed:
@@ -73,6 +68,9 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 
 // moveJob stages a job again on a host that can run it now, if there is one.
 func (d *decider) moveJob(res *fleet.Resource, i *fleet.Instance) {
+	if d.SpecOf(i).Stateful() {
+		return
+	}
 	var scope fleet.Scope
 	if release := d.Apps[i.App].Releases[i.Release]; release != nil {
 		scope = release.Scope
@@ -95,7 +93,7 @@ func missedJob(app *fleet.App, spec *fleet.Spec) string {
 		if res == nil || len(res.Instances) > 0 {
 			continue
 		}
-		if job := app.Specs[res.Spec]; job != nil && job.Kind == manifest.Job && !slices.Contains(res.Done, job.Hash) {
+		if job := app.Specs[res.Spec]; job != nil && job.Kind == manifest.Job && !res.Succeeded(job.Hash) {
 			return name
 		}
 	}

@@ -46,6 +46,7 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 	}
 	d.queue(app, release)
 	app.Queued = ""
+	d.noteServing(app)
 	overtaken := d.overtake(app, release, p)
 	release.Status, release.Phase, release.LeftOut = events.Running, fleet.Fetching, boundOmissions(p.leftOut)
 	d.announce(release)
@@ -69,10 +70,22 @@ func (d *decider) launch(app *fleet.App, release *fleet.Release) {
 	d.Put(app)
 }
 
+// noteServing gives each resource that has no last good spec that of its oldest
+// instance in service, for a failure to go back to.
+func (d *decider) noteServing(app *fleet.App) {
+	for res := range fleet.Sorted(app.Resources) {
+		at := slices.IndexFunc(res.Instances, func(i *fleet.Instance) bool { return i.Ready() && (!i.Retired() || i.WouldReturn()) })
+		if at >= 0 && res.Spec != "" && app.LastGood().Specs[res.Name] == "" {
+			res.Fallback = res.Instances[at].Spec
+			d.Put(res)
+		}
+	}
+}
+
 // prerequisites says what a release has to wait for before it can be planned.
 func (d *decider) prerequisites(app *fleet.App, release *fleet.Release) (waits []string) {
 	if d.Meta.Recovering {
-		return []string{"the hosts to say what they run, since the fleet has been restored from a backup"}
+		return []string{"the hosts to say what they run, since " + cmp.Or(d.Meta.RecoveryCause, "the fleet has been restored from a backup")}
 	}
 	if len(d.Hosts) == 0 {
 		return []string{"a host; start one with `drover serve provisioner healthcheck --host NAME`"}
@@ -166,11 +179,11 @@ func (d *decider) enact(app *fleet.App, release *fleet.Release, r roll, course f
 		res = &fleet.Resource{App: app.Name, Name: r.resource}
 	}
 	if res.Course = course; r.spec != nil {
-		res.Spec = r.spec.ID
+		d.SetSpec(res, r.spec)
 	} else {
 		res.Course = fleet.Removing
+		d.Put(res)
 	}
-	d.Put(res)
 	if course == fleet.Forward {
 		res.Gate = gateFor(d.State, r, release.Kind)
 	}

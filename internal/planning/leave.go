@@ -45,7 +45,7 @@ func (d *decider) checkMovable(host *fleet.Host) error {
 			continue
 		}
 		why := anchor(d.State, i)
-		if why == "" && !app.Specs[res.Spec].Replicas.Each {
+		if why == "" && !app.Replicas(res.Name, app.Specs[res.Spec]).Each {
 			if refuges[res] == nil {
 				refuges[res] = refugesOf(d.State, res)
 			}

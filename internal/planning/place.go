@@ -12,6 +12,7 @@ import (
 // A placer gives the resources of one plan their hosts.
 type placer struct {
 	*fleet.State
+	app   *fleet.App
 	goal  goal
 	hosts []*fleet.Host
 	// load counts each host's instances, those that the plan adds included.
@@ -25,7 +26,7 @@ type placer struct {
 }
 
 func newPlacer(s *fleet.State, app *fleet.App, g goal) *placer {
-	p := &placer{State: s, goal: g, hosts: slices.Collect(fleet.Sorted(s.Hosts)), load: map[string]int{}}
+	p := &placer{State: s, app: app, goal: g, hosts: slices.Collect(fleet.Sorted(s.Hosts)), load: map[string]int{}}
 	for _, host := range p.hosts {
 		p.load[host.Name] = len(host.Instances)
 	}
@@ -49,8 +50,8 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 	}
 
 	spread := p.newSpread(r, spec)
-	count := spec.Replicas.Count
-	if spec.Replicas.Each {
+	count := spread.replicas.Count
+	if spread.replicas.Each {
 		count = len(spread.hosts) + len(spread.taken)
 	}
 	stay, leave := spread.choose(members, count)
@@ -93,7 +94,7 @@ func (p *placer) place(r *fleet.Resource, spec *fleet.Spec) (roll, error) {
 		p.reclaim(r, &result)
 	}
 	result.surplus = leave[min(len(leave), count-len(stay)):]
-	if len(spread.hosts) == 0 && spec.Replicas.Each {
+	if len(spread.hosts) == 0 && spread.replicas.Each {
 		return result, spread.shortage(count)
 	}
 	return result, nil
@@ -202,7 +203,7 @@ func (p *placer) outgoing(r *fleet.Resource, result roll) []*fleet.Instance {
 // placeJob stages a run of a job, unless this config has run or is running.
 func (p *placer) placeJob(r *fleet.Resource, result *roll) error {
 	spec := result.spec
-	if spec == nil || p.goal.kind != events.Apply || slices.Contains(r.Done, spec.Hash) {
+	if spec == nil || p.goal.kind != events.Apply || r.Succeeded(spec.Hash) {
 		return nil
 	}
 	for _, i := range r.Instances {

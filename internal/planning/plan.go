@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -239,4 +240,18 @@ func (g goal) checkScope(s *fleet.State, app *fleet.App) error {
 		}
 	}
 	return nil
+}
+
+// failingOf names those of the instances within a scope that are wanted and failing.
+// A release that leaves one so does not pass.
+func failingOf(s *fleet.State, instances []*fleet.Instance, scope fleet.Scope) (omissions []events.Omission) {
+	for _, i := range instances {
+		inScope := goal{scope: scope}.covers(i.Resource) && (len(scope.Hosts) == 0 || slices.Contains(scope.Hosts, i.Host))
+		if i.Ready() && !i.Retired() && i.Failing() && inScope && !s.Away(i.Host) && s.ResourceOf(i).Spec != "" {
+			omissions = append(omissions, events.Omission{
+				Resource: i.Resource, Reason: fmt.Sprintf("%s is failing: %s; %s", i, plain.Clip(i.Trouble(), maxFieldBytes), restartAdvice(i)),
+			})
+		}
+	}
+	return omissions
 }

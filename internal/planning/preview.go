@@ -59,6 +59,7 @@ func preview(s *fleet.State, app *fleet.App, g goal, verify []manifest.Verify) (
 	}
 	for _, r := range p.rolls {
 		view.addDrains(s, r)
+		view.LeftOut = append(view.LeftOut, failingOf(s, r.keep, g.scope)...)
 		for _, i := range r.keep {
 			if len(manifest.Compare(s.SpecOf(i).Resource, r.spec.Resource)) > 0 {
 				view.add(s, PlanStep{r.resource, "update", i.Host, i.ID, "update the settings of " + i.String() + ", with no restart"})
@@ -75,6 +76,7 @@ func preview(s *fleet.State, app *fleet.App, g goal, verify []manifest.Verify) (
 			view.add(s, PlanStep{r.resource, "remove", i.Host, i.ID, "remove " + i.String()})
 		}
 	}
+	view.LeftOut = boundOmissions(view.LeftOut)
 	return view, nil
 }
 

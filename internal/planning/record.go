@@ -19,7 +19,7 @@ func (d *decider) announce(release *fleet.Release, waits ...string) {
 	release.WaitingFor = waits
 	d.Put(release)
 	d.emit(release, events.ReleaseChanged{
-		Release: release.ID, App: release.App, Kind: release.Kind, Version: release.Version, Source: release.Source,
+		Release: release.ID, App: release.App, Kind: release.Kind, Version: release.Version, Source: release.Source, Target: release.Target,
 		Status: release.Status, WaitingFor: append([]string{}, waits...), StartedAt: release.StartedAt,
 		Rehearsal: release.Rehearsal.Public(),
 	})

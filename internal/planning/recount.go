@@ -44,6 +44,10 @@ func (in Recount) apply(d *decider) error {
 	host.Stale, host.Info, host.Strays = false, in.Info, nil
 	d.putHost(host)
 	d.setHostState(host, events.Online)
+	if newcomer && d.Meta.Recovering && !d.Meta.QuorumSince.IsZero() {
+		d.Meta.QuorumSince = d.now // Others that the state lacks may follow.
+		d.Put(d.Meta)
+	}
 
 	before := slices.Collect(fleet.Sorted(host.Instances))
 	recorded := map[string]bool{}
@@ -104,13 +108,15 @@ func (d *decider) believe(host *fleet.Host, h protocol.Holding) {
 	}
 	app, spec := d.app(a.App), fleet.NewSpec(a.App, a.Spec)
 	app.CordonTTL = cmp.Or(app.CordonTTL, time.Hour)
-	res := cmp.Or(app.Resources[a.Resource], &fleet.Resource{App: a.App, Name: a.Resource, Spec: spec.ID})
+	res := cmp.Or(app.Resources[a.Resource], &fleet.Resource{App: a.App, Name: a.Resource})
 	if old != nil {
 		d.Delete(old)
 	}
 	d.Put(app)
 	d.Put(spec)
-	d.Put(res)
+	if app.Resources[a.Resource] == nil {
+		d.SetSpec(res, spec)
+	}
 	d.stir(app)
 	if a.Temporary {
 		// A rehearsal that is newer than the backup has left only its copy.
@@ -120,12 +126,13 @@ func (d *decider) believe(host *fleet.Host, h protocol.Holding) {
 	}
 	switch {
 	case stopped:
-		if !slices.Contains(res.Done, spec.Hash) {
-			res.Done = push(res.Done, spec.Hash, maxDone)
-			if d.Meta.Recovering && serialOf(a.Instance) > d.Meta.Horizon {
-				res.Spec = spec.ID
-			}
+		if !res.Succeeded(spec.Hash) && d.Meta.Recovering && serialOf(a.Instance) > d.Meta.Horizon {
+			d.SetSpec(res, spec)
 		}
+		d.AddRun(&fleet.Run{
+			ID: a.Instance, Serial: serialOf(a.Instance), App: a.App, Resource: a.Resource, Hash: spec.Hash,
+			Release: a.Release, Host: host.Name, Status: fleet.RunSucceeded, ExitCode: h.Observed.ExitCode,
+		})
 	case staged:
 		d.stage(res, spec, host.Name, "", "")
 	default:
@@ -146,7 +153,9 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h protocol.Holding, 
 	i.Surplus = old.Surplus
 	d.Stage(i, earlier(time.UnixMilli(serial).UTC(), d.now))
 	d.Start(i, cmp.Or(old.StartedAt, d.now))
-	if spec.Kind == manifest.Service && (old.Ready() || h.Observed.Verdict.Started) {
+	if spec.Kind == manifest.Job {
+		d.BeginRun(i)
+	} else if old.Ready() || h.Observed.Verdict.Started {
 		d.MarkReady(i)
 	}
 	if old.Offered() || i.Ready() && spec.Routed() {
@@ -177,6 +186,7 @@ func (d *decider) adopt(host *fleet.Host, spec *fleet.Spec, h protocol.Holding, 
 		d.retire(i, old.RetiredBy)
 	}
 	d.settleClaim(i)
+	d.settleRoutes(i)
 }
 
 // settlePriorBar notes whether an adopted instance is barred, if Redis can tell.
@@ -205,6 +215,22 @@ func (d *decider) settleClaim(i *fleet.Instance) {
 	}
 }
 
+// settleRoutes gives an adopted instance's routes to its app, unless a host has
+// confirmed that the app which has them on record serves them too.
+func (d *decider) settleRoutes(i *fleet.Instance) {
+	for port := range fleet.Sorted(d.SpecOf(i).Ports) {
+		if port.Route == "" || !i.Ready() || i.Retired() {
+			continue
+		}
+		confirmed := func(other *fleet.Instance) bool {
+			return !other.Retired() && !d.HostOf(other).Stale && d.SpecOf(other).RoutePort(port.Route) != ""
+		}
+		if record := d.Routes[port.Route]; record == nil || record.App != i.App && !slices.ContainsFunc(d.Apps[record.App].Instances(), confirmed) {
+			d.SetRoute(port.Route, &fleet.Route{Route: port.Route, App: i.App, Resource: i.Resource, Hold: port.RouteHold.Std()})
+		}
+	}
+}
+
 // writeOff forgets an instance that its host no longer has. A host that has no
 // record of anything has lost its folder, and gets its instances back. On any
 // other, the instance was stopped on purpose.
@@ -218,8 +244,7 @@ func (d *decider) writeOff(i *fleet.Instance, blank bool) {
 	d.uncordon(i, "it has stopped")
 	d.forget(i)
 	if d.Meta.Recovering && len(res.Instances) == 0 && d.SpecOf(i).Kind == manifest.Service {
-		res.Spec = ""
-		d.Put(res)
+		d.SetSpec(res, nil)
 	}
 }
 

@@ -48,7 +48,7 @@ func (in Rehearse) apply(d *decider) error {
 		return nil
 	}
 	if d.Meta.Recovering {
-		return errRecovering
+		return errRecovering(d.State)
 	}
 	m := in.Manifest
 	public := events.Rehearsal{TemporaryApp: copyName(m.App, in.Release), Identity: in.identity(d.Meta.Fleet), Resumes: in.Resume}

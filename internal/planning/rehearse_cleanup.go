@@ -173,8 +173,7 @@ func (d *decider) doom(app *fleet.App) {
 		d.interrupt(app, trial, "its rehearsal is over", nil)
 	}
 	for res := range fleet.Sorted(app.Resources) {
-		res.Spec = ""
-		d.Put(res)
+		d.SetSpec(res, nil)
 		for _, i := range res.Instances {
 			i.RetiredBy = c.Run
 			d.Put(i)
@@ -202,16 +201,7 @@ func (d *decider) bury() {
 		if app.Copy == nil || app.Copy.Stage != fleet.Gone || d.RehearsalOf(app.Copy) != nil {
 			continue
 		}
-		deleteAll(d.State, app.Releases)
-		deleteAll(d.State, app.Revisions)
-		deleteAll(d.State, app.Specs)
-		d.Delete(app)
-	}
-}
-
-func deleteAll[R fleet.Removable](s *fleet.State, records map[string]R) {
-	for _, record := range records {
-		s.Delete(record)
+		d.DeleteApp(app)
 	}
 }
 

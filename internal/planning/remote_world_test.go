@@ -47,8 +47,7 @@ resources:
 `
 
 func newCloud(t interface{ Fatalf(string, ...any) }) *cloud {
-	state, _ := fleet.Decode(nil)
-	c := &cloud{t: t, state: state, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), things: map[string]*thing{}}
+	c := &cloud{t: t, state: fleet.New(), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), things: map[string]*thing{}}
 	c.step(planning.Takeover{ReplaceAfter: time.Minute}, c.report("h1"), c.report("h2"))
 	return c
 }

@@ -17,7 +17,7 @@ func (d *decider) clear(app *fleet.App) {
 		case len(res.Instances) > 0:
 			leaving = append(leaving, res.Instances...)
 		case res.Course == "":
-			d.Delete(res)
+			d.DeleteResource(res)
 		}
 	}
 	for _, i := range d.nextToGo(leaving) {

@@ -22,7 +22,7 @@ func (r *round) rescue(res *fleet.Resource) {
 		case i.Purpose == fleet.Rescue && i.Staged() && old != nil && !r.stranded(r.HostOf(old)):
 			r.forget(i) // The host came back in time.
 		case !r.stranded(host), old != nil, anchor(r.State, i) != "":
-		case r.app.Specs[res.Spec].Replicas.Each:
+		case r.app.Replicas(res.Name, r.app.Specs[res.Spec]).Each:
 			if host.Leaving {
 				r.retire(r.Successor(i), "")
 				r.retire(i, "")
@@ -62,7 +62,7 @@ func (d *decider) countQuorum() {
 			online++
 		}
 	}
-	if quorum := 2*online >= len(d.Hosts); quorum == d.Meta.QuorumSince.IsZero() {
+	if quorum := 2*online >= len(d.Hosts) && (online > 0 || !d.Meta.Recovering); quorum == d.Meta.QuorumSince.IsZero() {
 		if d.Meta.QuorumSince = never; quorum {
 			d.Meta.QuorumSince = d.now
 		}

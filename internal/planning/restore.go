@@ -20,8 +20,6 @@ const listenTime = 5 * time.Second
 // with no id or term used twice.
 const clockMargin = 24 * time.Hour
 
-var errRecovering = protocol.Conflict.Errorf("the fleet has been restored from a backup, and its hosts have yet to say what they run; `drover status` names them")
-
 // Restore says that the state has come from a backup, so that nothing in it can
 // be acted on. The fleet stands still while each host is asked for a [Recount],
 // and then goes on from what really runs.
@@ -32,12 +30,18 @@ type Restore struct {
 	// Cause says what happened to the state, as in "the stored state was damaged".
 	// It is empty for a backup that an operator restored.
 	Cause string
+	// Gap, if not zero, holds serials of the history that was lost. A takeover has
+	// moved the state's own serial past them.
+	Gap fleet.Gap
 }
 
 func (in Restore) apply(d *decider) error {
 	d.Meta.Recovering, d.Meta.RestoredAt, d.Meta.QuorumSince = true, d.now, never
-	d.Meta.RecoveryCause = in.Cause
+	d.Meta.RecoveryCause, d.Meta.Gaps = in.Cause, nil
 	d.Meta.Horizon, d.Meta.Cursor, d.Meta.Closing = d.Meta.Serial, in.LastEvent, nil
+	if in.Gap != (fleet.Gap{}) {
+		d.Meta.Horizon = in.Gap.After
+	}
 	d.Meta.Serial = max(d.Meta.Serial, d.now.Add(clockMargin).UnixMilli())
 	d.Put(d.Meta)
 	for host := range fleet.Sorted(d.Hosts) {
@@ -61,7 +65,7 @@ func (in Restore) apply(d *decider) error {
 			case release.Rehearsal != nil:
 				_ = d.cancelRehearsal(release) // It refuses only if it is cleaning up already.
 			default:
-				release.Reason, release.RolledBack = "the fleet was restored from a backup that was made before it ended", false
+				release.Reason, release.RolledBack = cmp.Or(in.Cause, "the fleet was restored from a backup that was made")+" before it ended", false
 				d.end(app, release, events.Interrupted)
 			}
 		}
@@ -127,8 +131,7 @@ func (d *decider) takeStock(app *fleet.App) {
 				d.forget(i)
 			}
 		}
-		res.Spec = cmp.Or(d.prevailing(res), res.Spec)
-		d.Put(res)
+		d.SetSpec(res, app.Specs[cmp.Or(d.prevailing(res), res.Spec)])
 		d.refill(res)
 		switch spec := app.Specs[res.Spec]; {
 		case spec == nil:
@@ -158,8 +161,7 @@ func (d *decider) discard(app *fleet.App) {
 	app.Copy.Stage, app.Copy.Survey = fleet.Stopping, 0
 	d.Put(app)
 	for res := range fleet.Sorted(app.Resources) {
-		res.Spec = ""
-		d.Put(res)
+		d.SetSpec(res, nil)
 	}
 }
 
@@ -203,7 +205,8 @@ func (d *decider) refill(res *fleet.Resource) {
 	}
 	spec := d.Apps[res.App].Specs[res.Spec]
 	for _, host := range hosts {
-		vacant := total < spec.Replicas.Count || spec.Replicas.Each && !held[host]
+		replicas := d.Apps[res.App].Replicas(res.Name, spec)
+		vacant := total < replicas.Count || replicas.Each && !held[host]
 		taken := held[host] && len(written(spec))+len(spec.FixedPorts()) > 0
 		if vacant && !taken && eligible(d.Hosts[host], spec) {
 			d.stageAgain(res, spec, host)
@@ -223,4 +226,15 @@ func (d *decider) stageAgain(res *fleet.Resource, spec *fleet.Spec, host string)
 			return
 		}
 	}
+}
+
+func recoveryCause(s *fleet.State) string {
+	if cause := s.Meta.RecoveryCause; cause != "" {
+		return "the fleet is recovering since " + cause
+	}
+	return "the fleet has been restored from a backup"
+}
+
+func errRecovering(s *fleet.State) error {
+	return protocol.Conflict.Errorf("%s, and its hosts have yet to say what they run; `drover status` names them", recoveryCause(s))
 }

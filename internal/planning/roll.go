@@ -27,7 +27,7 @@ func (r *round) roll(res *fleet.Resource) standing {
 	switch {
 	case r.bake(res, spec, underWay), underWay:
 		return moving
-	case spec.Kind == manifest.Job && !slices.Contains(res.Done, spec.Hash):
+	case spec.Kind == manifest.Job && !res.Succeeded(spec.Hash):
 		return absent
 	case len(pending) > 0 && !slices.ContainsFunc(res.Instances, inService):
 		return absent
@@ -38,10 +38,10 @@ func (r *round) roll(res *fleet.Resource) standing {
 // bring takes each pending instance a step further, and reports whether any of
 // them is on its way.
 func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.Instance) (underWay bool) {
-	dependency, needs := r.needs(spec)
+	dependency, needs := r.needs(res)
 	first := len(canaries(r.State, res))
 	b := r.newBatch(res, spec, first)
-	for _, i := range pending {
+	for _, i := range b.downFirst(pending) {
 		if !i.Pending() || r.Instances[i.ID] == nil {
 			continue
 		}
@@ -72,14 +72,15 @@ func (r *round) bring(res *fleet.Resource, spec *fleet.Spec, pending []*fleet.In
 		case b.ours == 0:
 			r.waitOn(i, "a place in %s's batch for %s", res.Name, i)
 		}
+		b.noteUnderWay(i)
 		underWay = true
 	}
 	return underWay
 }
 
 // needs returns the dependency that holds a resource back most, and how it stands.
-func (r *round) needs(spec *fleet.Spec) (name string, worst standing) {
-	for _, dependency := range spec.DependsOn {
+func (r *round) needs(res *fleet.Resource) (name string, worst standing) {
+	for _, dependency := range r.dependencies[res.Name] {
 		if r.standing[dependency] > worst {
 			name, worst = dependency, r.standing[dependency]
 		}
@@ -105,6 +106,8 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 		return lacking(r.app, r.SpecOf(i))
 	case !i.Admitted() && b.stuck >= b.size && !b.free(i):
 		return "its batch is taken by " + b.holder.String() + ", which is out of service"
+	case b.blockedBy(i) != nil:
+		return "its batch is taken by " + b.blockedBy(i).String() + ", which is failing; " + restartAdvice(i)
 	}
 	return ""
 }

@@ -32,7 +32,7 @@ func newLedger(s *fleet.State, app *fleet.App, g goal) ledger {
 			case !g.frees(s, app, i):
 				left = left.Minus(s.SpecOf(i).Needs())
 			case next == nil || next.Kind == manifest.Job || i.Staged() || s.Incumbent(i) != nil || !eligible(host, next):
-			case next.Replicas.Each || len(l.reserved[i.Resource]) < next.Replicas.Count:
+			case app.Replicas(i.Resource, next).Each || len(l.reserved[i.Resource]) < app.Replicas(i.Resource, next).Count:
 				l.reserved[i.Resource] = append(l.reserved[i.Resource], host.Name)
 				left = left.Minus(next.Needs())
 			}

@@ -35,8 +35,8 @@ var sabotages = []struct {
 		caught: "(was cleared by another|was stopped while its host was held)",
 	},
 	{
-		rule: "nothing is made twice", file: "jobs.go",
-		sound: "maxDone = 200", broken: "maxDone = 1",
+		rule: "nothing is made twice", file: "../fleet/run.go",
+		sound: "maxSucceededRuns = 200", broken: "maxSucceededRuns = 1",
 		caught: "job .* has run already",
 	},
 	{
@@ -76,7 +76,7 @@ func TestSabotageIsCaught(t *testing.T) {
 func overlay(t *testing.T, file, source string) string {
 	t.Helper()
 	dir := t.TempDir()
-	replacement, path := filepath.Join(dir, file), filepath.Join(dir, "overlay.json")
+	replacement, path := filepath.Join(dir, filepath.Base(file)), filepath.Join(dir, "overlay.json")
 	config, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{file: replacement}})
 	if err != nil {
 		t.Fatal(err)

@@ -15,9 +15,10 @@ import (
 // A spread shares one resource's instances out among the hosts that can run it.
 type spread struct {
 	*placer
-	owner string
-	spec  *fleet.Spec
-	hosts []*fleet.Host
+	owner    string
+	spec     *fleet.Spec
+	replicas manifest.Replicas
+	hosts    []*fleet.Host
 	// taken says, for each host that would do but for a port, who has that port.
 	taken []string
 	count map[string]int
@@ -32,10 +33,10 @@ type spread struct {
 }
 
 func (p *placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
-	fixed := spec.FixedPorts()
+	fixed, replicas := spec.FixedPorts(), p.app.Replicas(r.Name, spec)
 	s := &spread{
 		placer: p, owner: r.App + "/" + r.Name, spec: spec, count: map[string]int{},
-		single: spec.Replicas.Each || spec.Solitary(), homes: p.homesOf(r.Name, spec), beside: p.confinedPeers(spec),
+		replicas: replicas, single: replicas.Each || spec.Solitary(), homes: p.homesOf(r.Name, spec), beside: p.confinedPeers(spec),
 	}
 	p.room.unreserve(r.Name, spec)
 	for _, host := range p.hosts {

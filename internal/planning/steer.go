@@ -63,8 +63,11 @@ func (r *round) fetching(i *fleet.Instance) bool {
 func (r *round) conclude() {
 	release := r.release
 	failed, goingBack := release.Reason != "", release.Phase == fleet.RollingBack
-	release.RolledBack = goingBack && len(r.app.Good) > 0
-	absent := r.absentee()
+	unproven := slices.ContainsFunc(slices.Collect(maps.Values(r.app.Resources)), func(res *fleet.Resource) bool {
+		return res.Course == fleet.Back && res.Fallback != ""
+	})
+	release.RolledBack = goingBack && (len(r.app.Good) > 0 || unproven)
+	absent, heirs := r.absentee(), routeHeirs(r.app)
 	for res := range fleet.Sorted(r.app.Resources) {
 		if res.Course == fleet.Halted {
 			release.RolledBack = false
@@ -78,6 +81,7 @@ func (r *round) conclude() {
 		r.abandonGate(res)
 		if !failed || goingBack {
 			r.keepCover(res)
+			r.keepForRoutes(res, heirs[res.Name])
 			r.remove(res)
 		}
 	}
@@ -90,7 +94,7 @@ func (r *round) conclude() {
 	remembered := !goingBack && r.remember(r.app, release)
 	if !failed || release.RolledBack || remembered {
 		// What is left to catch up moves the app later, with no revision to show for it.
-		r.app.Astray = !goingBack && !remembered && !release.Undoes && r.unproven(r.app)
+		r.app.Astray = goingBack && unproven || !goingBack && !remembered && !release.Undoes && r.unproven(r.app)
 		r.Put(r.app)
 	}
 	release.Phase, release.SettleBy = fleet.Settling, r.now.Add(settleTime)
@@ -111,10 +115,10 @@ func (r *round) absentee() string {
 }
 
 // keepCover takes one working instance out of a resource's surplus for each that
-// is wanted back and could not be resumed.
+// is to stay and is failing, or could not be resumed.
 func (r *round) keepCover(res *fleet.Resource) {
 	for _, quiet := range res.Instances {
-		if !r.unresumed(quiet) {
+		if !r.unresumed(quiet) && !r.down(quiet) {
 			continue
 		}
 		at := slices.IndexFunc(res.Instances, func(i *fleet.Instance) bool { return i.Surplus && r.Open(i) })
@@ -125,6 +129,22 @@ func (r *round) keepCover(res *fleet.Resource) {
 		cover.Surplus, r.release.RolledBack = false, false
 		r.Put(cover)
 		r.stalls[stall{res.Name, cover.String() + " is not removed while " + quiet.String() + " takes no work"}] = true
+	}
+}
+
+// keepForRoutes keeps a resource's surplus while it serves the routes of heirs that do not.
+func (r *round) keepForRoutes(res *fleet.Resource, heirs []string) {
+	at := slices.IndexFunc(heirs, func(name string) bool { return len(r.app.Resources[name].Instances) > 0 })
+	stays := func(i *fleet.Instance) bool { return !i.Surplus && r.Open(i) }
+	if at < 0 || res.Course == fleet.Removing || slices.ContainsFunc(res.Instances, stays) {
+		return
+	}
+	for _, i := range res.Instances {
+		if i.Surplus {
+			i.Surplus = false
+			r.Put(i)
+			r.stalls[stall{res.Name, "it is not removed while " + heirs[at] + " does not serve its route"}] = true
+		}
 	}
 }
 
@@ -147,8 +167,7 @@ func (r *round) remove(res *fleet.Resource) {
 		}
 	}
 	if res.Course == fleet.Removing {
-		res.Spec = ""
-		r.Put(res)
+		r.SetSpec(res, nil)
 	}
 }
 
@@ -184,6 +203,9 @@ func (r *round) awaitDepartures() {
 
 // finish gives a concluded release its verdict.
 func (d *decider) finish(app *fleet.App, release *fleet.Release) {
+	if release.Reason == "" && release.Rehearsal == nil {
+		release.LeftOut = boundOmissions(append(release.LeftOut, failingOf(d.State, app.Instances(), release.Scope)...))
+	}
 	switch {
 	case release.Reason != "":
 		d.end(app, release, events.Failed)

@@ -154,10 +154,15 @@ func (d *decider) emit(release *fleet.Release, data events.Payload) {
 	d.events = append(d.events, e)
 }
 
+// maxGaps is how many takeovers are remembered in [fleet.Meta.Gaps].
+const maxGaps = 32
+
 // Takeover begins a planner's term.
 type Takeover struct {
 	// LastEvent is the last sequence of the event stream.
 	LastEvent uint64
+	// LastOwnEvent is that of the last event which a planner put there, or zero.
+	LastOwnEvent uint64
 	// Redis is true if the planner has been given a Redis.
 	Redis bool
 	// ReplaceAfter is the planner's setting for [fleet.Meta.ReplaceAfter].
@@ -165,7 +170,13 @@ type Takeover struct {
 }
 
 func (in Takeover) apply(d *decider) error {
+	last := d.Meta.Serial
+	if last > d.now.UnixMilli() && !d.Meta.RestoredAt.IsZero() {
+		// A recovery has left the serials ahead of the clock, which would leave no gap.
+		d.Meta.Serial = max(last, d.now.Add(clockMargin).UnixMilli())
+	}
 	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.NextSerial(d.now), nil, fleet.Redis{Used: in.Redis}
+	d.Meta.Gaps = push(d.Meta.Gaps, fleet.Gap{After: last, Before: d.Meta.Term}, maxGaps)
 	if d.Meta.Fleet == "" {
 		d.Meta.Fleet = "f-" + strconv.FormatInt(d.Meta.Term, 36)
 	}
@@ -173,7 +184,7 @@ func (in Takeover) apply(d *decider) error {
 	d.Meta.ReplaceAfter, d.Meta.QuorumSince = in.ReplaceAfter, never
 	d.countQuorum()
 	if d.Meta.Cursor > in.LastEvent {
-		d.Meta.Cursor = 0 // The event stream has been made anew.
+		d.Meta.Cursor = in.LastOwnEvent // The event stream has been cut, or made anew.
 	}
 	d.stirAll()
 	return nil

@@ -2,6 +2,7 @@ package planning
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/protocol"
@@ -10,8 +11,12 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// maxRefused is how many set-aside messages are remembered.
-const maxRefused = 10
+const (
+	// maxRefused is how many set-aside messages are remembered.
+	maxRefused = 10
+	// maxSources is how many sources of an app have their last sequence remembered.
+	maxSources = 100
+)
 
 // Submit is a manifest-changed event.
 type Submit struct {
@@ -73,21 +78,22 @@ func (in Submit) check(app *fleet.App) error {
 			return fmt.Errorf("the scripts of %s are local files, which only `drover apply` can upload; in an event, give an artifact that holds them", name)
 		}
 	}
-	sequence := in.Data.Source.Sequence
-	if last, ok := app.Sequences[in.Event.Source]; ok && sequence != nil && *sequence < last && !in.Data.ResetSequence {
-		return fmt.Errorf("its source sequence is %d, and %d has been accepted already; `drover apply --reset-sequence` starts again from a lower one", *sequence, last)
+	sequence, at := in.Data.Source.Sequence, slices.IndexFunc(app.Sources, in.from)
+	if at >= 0 && sequence != nil && *sequence < app.Sources[at].Sequence && !in.Data.ResetSequence {
+		return fmt.Errorf("its source sequence is %d, and %d has been accepted already; `drover apply --reset-sequence` starts again from a lower one", *sequence, app.Sources[at].Sequence)
 	}
 	return nil
 }
 
+func (in Submit) from(source fleet.Source) bool { return source.Name == in.Event.Source }
+
 func (in Submit) noteSequence(d *decider, app *fleet.App) {
-	switch sequence := in.Data.Source.Sequence; {
-	case sequence != nil && app.Sequences == nil:
-		app.Sequences = map[string]int64{in.Event.Source: *sequence}
-	case sequence != nil:
-		app.Sequences[in.Event.Source] = *sequence
-	case in.Data.ResetSequence:
-		delete(app.Sequences, in.Event.Source)
+	sequence := in.Data.Source.Sequence
+	if sequence != nil || in.Data.ResetSequence {
+		app.Sources = slices.DeleteFunc(app.Sources, in.from)
+	}
+	if sequence != nil {
+		app.Sources = push(app.Sources, fleet.Source{Name: in.Event.Source, Sequence: *sequence}, maxSources)
 	}
 	d.Put(app)
 }

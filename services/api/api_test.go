@@ -133,8 +133,7 @@ func TestAnAppsTokenSeesNothingOfOtherApps(t *testing.T) {
 	now := time.Now()
 	r.state.Hosts["h1"].Cordons = []*fleet.Cordon{{Owner: "reboots", CreatedAt: now}}
 	r.state.Put(r.state.Hosts["h1"])
-	r.state.Instances["blog-1"].RetiredAt, r.state.Instances["blog-1"].Drain = now, &fleet.Drain{}
-	r.state.Put(r.state.Instances["blog-1"])
+	r.state.Retire(r.state.Instances["blog-1"], "", now)
 	r.state.Meta.Refused = []fleet.Refusal{{MessageRefused: events.MessageRefused{Subject: "drover.manifest.changed.blog"}, At: now}}
 	r.state.Put(r.state.Meta)
 	r.commit()

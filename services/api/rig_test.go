@@ -109,7 +109,9 @@ func (r *rig) seed() {
 		r.state.Put(spec)
 		r.state.Put(&fleet.Resource{App: app, Name: "web", Spec: spec.ID})
 		r.state.Put(&fleet.Release{ID: "r-" + app, App: app, Serial: int64(n), Kind: events.Apply, Status: events.Running})
-		r.state.Put(&fleet.Instance{ID: app + "-1", App: app, Resource: "web", Host: "h1", Spec: spec.ID, BegunAt: time.Now()})
+		i := &fleet.Instance{ID: app + "-1", App: app, Resource: "web", Host: "h1", Spec: spec.ID}
+		r.state.Stage(i, time.Now())
+		r.state.Start(i, time.Now())
 	}
 	r.commit()
 	_, err = bus.Handle(r.conn.NATS, bus.SubjectLogs("h1"), func(in bus.Incoming[protocol.LogsRequest, protocol.LogsReply]) {

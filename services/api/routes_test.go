@@ -201,7 +201,7 @@ func TestAsyncAPIDescribesEveryEvent(t *testing.T) {
 		t.Errorf("there are %d types, %d channels and %d samples", len(events.Types()), len(channels), len(samples))
 	}
 	for name, data := range samples {
-		msg, err := events.New("/test", "1", r.state.Instances["shop-1"].BegunAt, data).Message()
+		msg, err := events.New("/test", "1", r.state.Instances["shop-1"].StartedAt, data).Message()
 		must(t, err)
 		if address := channels[name].Address; wildcard.ReplaceAllString(address, "$1") != msg.Subject {
 			t.Errorf("%s travels on %s, and the document says %s", name, msg.Subject, address)

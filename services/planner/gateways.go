@@ -19,10 +19,8 @@ type (
 func (t *term) gateway(name string) *gatewayPeer {
 	if t.gateways[name] == nil {
 		t.gateways[name] = newPeer(link.Gateway(name))
-		for id, i := range t.state.Instances {
-			if backend, shown := t.state.Backend(i); shown {
-				t.gateways[name].feed.Put(id, backend)
-			}
+		for key, backend := range t.state.Table() {
+			t.gateways[name].feed.Put(key, backend)
 		}
 		for host := range t.state.Hosts {
 			t.admit(t.gateways[name], host)
@@ -72,27 +70,22 @@ func (t *term) answerGateway(name string, peer *gatewayPeer, in gatewayExchange)
 	in.Reply(peer.reply(t, in.Request))
 }
 
-const errForgotten = bus.RemoteError("this gateway has just been forgotten, and will now join again")
+var errForgotten = protocol.Conflict.Errorf("this gateway has just been forgotten, and will now join again")
 
 // route passes committed changes on to the gateways.
 func (t *term) route(changes []fleet.Change) {
-	stirred := map[*gatewayPeer]bool{}
 	for _, change := range changes {
-		switch record := change.Record.(type) {
-		case *fleet.Gateway:
-			if change.Deleted {
-				delete(t.gateways, record.Name)
-			}
-		case *fleet.Instance:
-			var backend protocol.Backend
-			shown := false
-			if !change.Deleted {
-				backend, shown = t.state.Backend(record)
-			}
-			for _, peer := range t.gateways {
-				stirred[peer] = shown && peer.feed.Put(record.ID, backend) || !shown && peer.feed.Delete(record.ID) || stirred[peer]
+		if g, ok := change.Record.(*fleet.Gateway); ok && change.Deleted {
+			delete(t.gateways, g.Name)
+		}
+	}
+	news := map[*gatewayPeer]bool{}
+	for key, backend := range t.state.TableChanges(changes) {
+		for _, peer := range t.gateways {
+			if backend == nil && peer.feed.Delete(key) || backend != nil && peer.feed.Put(key, *backend) {
+				news[peer] = true
 			}
 		}
 	}
-	wake(t, stirred)
+	wake(t, news)
 }

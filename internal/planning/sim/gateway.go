@@ -56,7 +56,7 @@ func (g *gateway) eager() bool { return g.end.news }
 func (g *gateway) request(back func(message)) message {
 	w, request := g.world, g.end.say(g.end.acked)
 	return func() {
-		far, known := w.term.gateway(w.state(), g.name), w.state().Gateways[g.name]
+		far, known := w.term.gateway(g.name), w.state().Gateways[g.name]
 		var inputs []planning.Input
 		if traffic, _ := far.take(request); len(traffic) > 0 || known == nil || known.State != events.Online {
 			inputs = append(inputs, planning.GatewayReport{Gateway: g.name, Info: g.info(), Traffic: traffic})

@@ -17,6 +17,8 @@ func (w *World) look(c command) bool {
 		w.show()
 	case "keys":
 		w.showKeys()
+	case "routes":
+		w.showRoutes(lookUp(w.gateways, c.arg(0)))
 	case "calm":
 		w.calm()
 	case "converged":
@@ -69,6 +71,9 @@ func (w *World) showKeys() {
 }
 
 func (s *story) tellPlan(p planning.Plan) {
+	if p.Target != "" {
+		s.say("back to %s", p.Target)
+	}
 	s.say("new %v, changed %v, removed %v, unchanged %v", p.New, p.Changed, p.Removed, p.Unchanged)
 	for _, f := range p.Fields {
 		s.say("field %s.%s: %s -> %s, restarts: %t", f.Resource, f.Field, f.From, f.To, f.Restarts)

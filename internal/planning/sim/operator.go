@@ -21,11 +21,9 @@ func (w *World) operate(c command) bool {
 	case "apply":
 		w.apply(c)
 	case "plan":
-		w.plan(c)
+		w.showPlan(planning.Preview(w.state(), w.parseManifest(c), fleet.Scope{Only: c.list("only"), Hosts: c.list("host")}, w.tags))
 	case "rollback", "restart", "destroy":
-		id := fmt.Sprintf("asked-%06d", w.releaseNumber(c))
-		w.story.name(id, "r")
-		w.step(planning.Begin{Release: id, Kind: events.ReleaseKind(c.verb), App: c.app(), Only: c.list("only")})
+		w.begin(c)
 	case "rehearse":
 		w.rehearse(c)
 	case "cancel":
@@ -120,8 +118,21 @@ func (w *World) apply(c command) {
 	w.publish(in)
 }
 
-func (w *World) plan(c command) {
-	plan, err := planning.Preview(w.state(), w.parseManifest(c), fleet.Scope{Only: c.list("only"), Hosts: c.list("host")}, w.tags)
+// begin asks for a rollback, a restart or a destroy.
+func (w *World) begin(c command) {
+	in := planning.Begin{
+		Release: fmt.Sprintf("asked-%06d", w.releaseNumber(c)), Kind: events.ReleaseKind(c.verb),
+		App: c.app(), Only: c.list("only"), To: w.story.id(c.options["to"]),
+	}
+	if c.options["dry"] != "" {
+		w.showPlan(planning.PreviewRollback(w.state(), in))
+		return
+	}
+	w.story.name(in.Release, "r")
+	w.step(in)
+}
+
+func (w *World) showPlan(plan planning.Plan, err error) {
 	if w.store.audit(); err != nil {
 		w.story.say("refused: %v", err)
 		return

@@ -11,7 +11,11 @@ type app struct {
 	name     string
 	services []service
 	// job is the command of migrate, if there is one.
-	job             string
+	job string
+	// jobVolume gives the job the volume of api.
+	jobVolume string
+	// front is the service that has the app's main route, on a second port.
+	front           string
 	rollout, verify string
 }
 
@@ -38,6 +42,10 @@ func (g *generator) rewrite(a *app) string {
 	if g.IntN(3) == 0 {
 		a.services = append(a.services, g.service(a, "worker"))
 	}
+	a.jobVolume, a.front = "", g.pick("", "api", "worker")
+	if a.job != "" && g.IntN(4) == 0 {
+		a.jobVolume, a.services[0].container = `image: "app:1", volumes: ["api:/data:ro"], `, `image: "app:1", volumes: ["api:/data"], `
+	}
 	a.rollout = g.rarely(12, "cordon: false, ") + g.rarely(3, "on_failure: keep, ")
 	a.verify = g.rarely(4, "verify: [{name: smoke, exec: {resource: api, command: smoke}}], ")
 	return a.String()
@@ -47,6 +55,9 @@ func (g *generator) rewrite(a *app) string {
 func (g *generator) tweak(a *app) string {
 	s := &a.services[g.IntN(len(a.services))]
 	other := g.service(a, s.name)
+	if g.IntN(3) == 0 {
+		a.front = s.name
+	}
 	for range 1 + g.IntN(3) {
 		n := g.IntN(len(s.settings()))
 		*s.settings()[n] = *other.settings()[n]
@@ -83,7 +94,7 @@ func (g *generator) service(a *app, name string) service {
 	s := service{
 		name:        name,
 		command:     g.pick("run ${var.v}", "run ${var.v}", "run ${var.v}", "run"),
-		replicas:    g.pick("", "", "replicas: 2, ", "replicas: 2, ", "replicas: 3, ", "replicas: each, "),
+		replicas:    g.pick("", "", "replicas: 2, ", "replicas: 2, ", "replicas: 3, ", "replicas: each, ", g.rarely(2, "replicas: 0, ")),
 		route:       g.rarely(2, "route: /"+a.name+"/"+name+", "),
 		checks:      g.rarely(4, "checks: [{tcp: {}}], "),
 		port:        g.rarely(6, g.pick("port: 80, ", "port: 81, ")),
@@ -112,21 +123,26 @@ func (g *generator) service(a *app, name string) service {
 func (a *app) String() string {
 	var resources string
 	if a.job != "" {
-		resources = `migrate: {command: "` + a.job + `", kind: job}, `
+		resources = `migrate: {command: "` + a.job + `", kind: job, ` + a.jobVolume + `}, `
 	}
 	for _, s := range a.services {
-		resources += s.String()
+		route := ""
+		if s.name == a.front {
+			route = "route: /" + a.name + ", "
+		}
+		resources += s.text(route)
 	}
 	return "manifest" + a.option() + " {" + block("resources", resources) + block("rollout", a.rollout) + a.verify + "}"
 }
 
-func (s *service) String() string {
-	port := s.port
+func (s *service) text(mainRoute string) string {
+	port, main := s.port, ""
 	if s.container != "" {
 		port = "port: 80, " + strings.Replace(s.port, "port", "publish", 1)
+		main = "port: 81, "
 	}
 	return block(s.name, `command: "`+s.command+`", `+s.container+s.needs+s.replicas+s.gpus+s.protected+s.restart+s.grace+
-		block("ports", block("http", s.route+s.checks+port))+
+		block("ports", block("http", s.route+s.checks+port)+"main: {"+main+mainRoute+"}, ")+
 		block("drain", s.hooks+s.leases+s.onDeadline)+
 		block("rollout", s.batch+s.gate+s.cordonAfter+s.order))
 }

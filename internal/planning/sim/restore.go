@@ -35,7 +35,7 @@ func (w *World) keep(c command) bool {
 	switch c.verb {
 	case "backup":
 		w.backup = map[string][]byte{}
-		for _, record := range w.store.all() {
+		for _, record := range w.state().Records() {
 			w.backup[record.Key()] = encode(record)
 		}
 	case "restore":
@@ -84,6 +84,8 @@ func (r *rules) rewind() {
 	clear(r.orders)
 	clear(r.budget)
 	clear(r.latest)
+	clear(r.kept)
+	clear(r.volumes)
 	for name, h := range s.Hosts {
 		r.holds.paused[name], r.holds.silent[name] = h.Paused(), h.State == events.Silent
 		for _, c := range h.Cordons {

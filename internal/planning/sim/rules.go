@@ -32,6 +32,15 @@ type rules struct {
 	// done holds the config hashes at which each job has succeeded.
 	done map[resource][]string
 
+	// kept holds the resources that are wanted.
+	kept map[resource]bool
+	// routes is what the gateways' table last did with each route.
+	routes map[manifest.Route]routing
+	// volumes holds those that a service has written, and hadVolume the jobs that
+	// were placed after one of theirs had been.
+	volumes   map[volume]bool
+	hadVolume map[string]bool
+
 	// apps are in order.
 	apps     []string
 	releases map[string]*release
@@ -52,6 +61,8 @@ type order struct {
 	standing bool
 	// canary stays true for as long as one that was never promoted is being replaced.
 	canary bool
+	// sick is true while it is known to be unhealthy, if it was so before any drain.
+	sick bool
 	// returns is true if it is to give a place back to a config that has served.
 	returns bool
 	// release is the last to have answered for it.
@@ -65,6 +76,8 @@ type release struct {
 	only      []string
 	rehearsal bool
 	status    events.ReleaseStatus
+	// serving holds the resources that served when it began.
+	serving []string
 	// bereft is true if a host was removed after it had ended.
 	bereft bool
 }
@@ -73,6 +86,7 @@ func newRules(w *World) *rules {
 	return &rules{
 		world: w, made: map[string]*process{}, orders: map[string]order{}, holds: newHolds(), budget: budget{},
 		mayForce: map[string]bool{}, overdue: map[string]bool{}, forced: map[string]bool{}, disowned: map[string]bool{}, done: map[resource][]string{},
+		kept: map[resource]bool{}, volumes: map[volume]bool{}, hadVolume: map[string]bool{},
 		releases: map[string]*release{}, latest: map[string]*release{},
 	}
 }
@@ -101,36 +115,56 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 				r.apps = slices.Insert(r.apps, at, record.Name)
 			}
 		case *fleet.Resource:
+			r.kept[resource{record.App, record.Name}] = !change.Deleted && record.Spec != "" && !undone(s, record)
 			if change.Deleted {
 				delete(r.done, resource{record.App, record.Name})
 			}
 		case *fleet.Instance:
 			if change.Deleted {
 				delete(r.orders, record.ID)
-				continue
+			} else if !s.Hosts[record.Host].Stale { // A stale host is told nothing.
+				r.noteOrder(moves, record)
 			}
-			if s.Hosts[record.Host].Stale {
-				continue // Its host is told nothing.
-			}
-			was := r.orders[record.ID]
-			now := order{resource: resource{record.App, record.Resource}, host: record.Host, replaces: record.Replaces, want: record.Want(), open: s.Open(record)}
-			now.served, now.release = was.served || now.open, cmp.Or(record.Release, was.release)
-			now.standing = now.open || was.standing && now.want == protocol.WantRun
-			now.returns, now.canary = now.served || record.Purpose == fleet.Refill, record.Canary || was.canary && hasSuccessor(s, record)
-			now.stumbled = was.stumbled || !was.served && (record.Observed.Failures > 0 || record.Observed.Verdict.Health == events.Unhealthy)
-			r.orders[record.ID] = now
-			r.checkOrder(record, was, now)
-			r.countMove(moves, record, was, now)
 		}
 	}
 	r.checkBudget(moves)
+	if t := r.world.term; t.rerouted {
+		t.rerouted = false
+		r.checkRoutes(t.table)
+	}
+	for _, e := range decision.Events {
+		if e.Type == events.TypeReleaseFinished {
+			r.checkVerdict(r.releases[e.Release], payload[events.ReleaseFinished](e))
+		}
+	}
 	r.holds.check(s, r.world.term.cordons)
 }
 
-func hasSuccessor(s *fleet.State, i *fleet.Instance) bool {
-	return slices.ContainsFunc(s.ResourceOf(i).Instances, func(next *fleet.Instance) bool {
-		return next.Replaces == i.ID && next.Pending()
-	})
+// undone reports whether a rollback is removing a resource, which no failure then keeps.
+func undone(s *fleet.State, res *fleet.Resource) bool {
+	app := s.Apps[res.App]
+	return res.Course == fleet.Removing && app.Releases[app.Running].Undoes
+}
+
+// noteOrder is called when the planner has changed an instance.
+func (r *rules) noteOrder(moves moves, i *fleet.Instance) {
+	s := r.world.state()
+	was, known := r.orders[i.ID]
+	now := order{resource: resource{i.App, i.Resource}, host: i.Host, replaces: i.Replaces, want: i.Want(), open: s.Open(i)}
+	now.served, now.release = was.served || now.open, cmp.Or(i.Release, was.release)
+	now.standing = now.open || was.standing && now.want == protocol.WantRun
+	now.returns, now.canary = now.served || i.Purpose == fleet.Refill, i.Canary || was.canary && s.Successor(i) != nil
+	now.stumbled = was.stumbled || !was.served && (i.Observed.Failures > 0 || i.Observed.Verdict.Health == events.Unhealthy)
+	now.sick = unhealthy(i.Observed) && (was.sick || i.Drain == nil)
+	r.orders[i.ID] = now
+	if spec := s.SpecOf(i); !known && spec.Kind == manifest.Job {
+		r.hadVolume[i.ID] = r.hasData(spec)
+	}
+	if now.sick {
+		r.checkAlert(i)
+	}
+	r.checkOrder(i, was, now)
+	r.countMove(moves, i, was, now)
 }
 
 func (r *rules) noteInput(in planning.Input) {
@@ -173,6 +207,8 @@ func (r *rules) noteEvent(e events.Event) {
 		for _, c := range payload[events.CordonPlanned](e).Escalations {
 			r.forced[c.Instance] = r.forced[c.Instance] || strings.HasPrefix(c.Reason, "forced: ")
 		}
+	case e.Type == events.TypePlanCreated:
+		r.noteServing(e.Scope, r.releases[e.Release])
 	case e.Type == events.TypeReleaseFinished:
 		end, release := payload[events.ReleaseFinished](e), r.releases[e.Release]
 		if release.status != "" {
@@ -184,7 +220,7 @@ func (r *rules) noteEvent(e events.Event) {
 	}
 }
 
-// checkOrder is called when the planner has changed an instance.
+// checkOrder judges what the planner now asks of an instance.
 func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 	s, p := r.world.state(), r.world.process(i.ID)
 	spec := s.SpecOf(i)

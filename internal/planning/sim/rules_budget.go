@@ -6,42 +6,69 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// A budget counts, for each resource, the instances that were really serving when
-// the planner took them away, and that it has yet to make up for.
+// A budget counts, for each resource, the instances that the planner has taken away
+// and has yet to make up for. None that serves may be taken once a batch of them is
+// gone or unhealthy.
 type budget map[resource]int
 
-// moves holds how many serving instances one step took from each resource, less
-// those that it gave.
-type moves map[resource]int
+// moves holds what one step did to each resource.
+type moves map[resource]move
+
+// A move counts the serving instances that were taken, less those that were given,
+// and apart from those the ones that were down when they were taken.
+type move struct{ serving, down int }
 
 func (r *rules) countMove(m moves, i *fleet.Instance, was, now order) {
-	p := r.world.process(i.ID)
+	p, count := r.world.process(i.ID), m[now.resource]
 	switch {
+	case was.standing && !was.open && now.want != protocol.WantRun && r.down(i, now):
+		count.down++
 	case was.open && now.want != protocol.WantRun:
 		// What has failed or is somebody else's to answer for costs nothing, and nor does a
 		// place that goes with its host.
 		spec := r.wanted(now.resource)
 		goes := spec != nil && spec.Replicas.Each && r.world.state().Hosts[i.Host].Leaving
 		if p != nil && p.seen.Serving() && !p.quieted && p.seen.Failures == 0 && i.Observed.Serving() && !r.holds.excuses(i.Host) && !goes {
-			m[now.resource]++
+			count.serving++
 		}
 	case now.standing && !was.standing:
-		m[now.resource]--
+		count.serving--
+	default:
+		return
 	}
+	m[now.resource] = count
+}
+
+// down reports whether the planner knows that an instance is unhealthy, and it is nobody else's to answer for.
+func (r *rules) down(i *fleet.Instance, o order) bool {
+	return unhealthy(i.Observed) && !r.holds.excuses(o.host)
+}
+
+// stillDown counts a resource's instances that are wanted and unhealthy.
+func (r *rules) stillDown(res resource) (count int) {
+	for id, o := range r.orders {
+		if i := r.world.state().Instances[id]; o.resource == res && o.standing && i != nil && r.down(i, o) {
+			count++
+		}
+	}
+	return count
 }
 
 func (r *rules) checkBudget(m moves) {
 	for res := range r.budget {
-		m[res] += 0
+		m[res] = move{m[res].serving, m[res].down}
 	}
 	for res, taken := range m {
 		unfilled, batch := r.unfilled(res)
-		out := min(r.budget[res]+taken, unfilled)
+		out := min(r.budget[res]+taken.serving+taken.down, unfilled)
 		if out <= 0 {
 			delete(r.budget, res)
 			continue
 		}
-		if r.budget[res] = out; taken > 0 && out > batch {
+		if r.budget[res] = out; taken.serving <= 0 {
+			continue
+		}
+		if out += r.stillDown(res); out > batch {
 			violate("%d instances of %s are out of service, and its batch is %d", out, res.name, batch)
 		}
 	}

@@ -24,6 +24,7 @@ func (r *rules) starting(p *process) {
 	if r.disowned[p.Instance] {
 		return
 	}
+	r.checkVolumes(p)
 	if p.isJob() && slices.Contains(r.done[p.resource()], p.Spec.Hash()) {
 		violate("job %s has run already", p.Instance)
 	}

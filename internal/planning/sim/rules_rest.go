@@ -43,8 +43,8 @@ func (w *World) checkRest() {
 		}
 	}
 	for g := range fleet.Sorted(w.gateways) {
-		for id := range g.table {
-			if w.process(id) == nil {
+		for id, backend := range g.table {
+			if backend.Host != "" && w.process(id) == nil {
 				violate("%s is left in the table of %s", id, g.name)
 			}
 		}
@@ -72,6 +72,7 @@ func (w *World) checkReleases() {
 		if last.status != events.Passed || last.manifest == nil {
 			continue
 		}
+		w.checkRouted(last.manifest)
 		if w.checkDeployed(last.manifest); !last.bereft {
 			w.checkComplete(last.manifest)
 		}
@@ -85,12 +86,20 @@ func (w *World) checkComplete(m *manifest.Manifest) {
 		switch r, res := m.Resources[name], w.state().Apps[m.App].Resources[name]; {
 		case res == nil:
 			violate("%s is missing, and its release passed", name)
-		case r.Kind == manifest.Job && !slices.Contains(res.Done, r.Hash()):
+		case r.Kind == manifest.Job && !w.hasRun(m.App, name, r):
 			violate("job %s has not run, and its release passed", name)
 		case r.Kind == manifest.Service && !r.Replicas.Each && len(res.Instances) < r.Replicas.Count:
 			violate("%s has %d of its %d instances, and its release passed", name, len(res.Instances), r.Replicas.Count)
 		}
 	}
+}
+
+// hasRun reports whether a job has succeeded, with whatever digest its image was given.
+func (w *World) hasRun(app, name string, job manifest.Resource) bool {
+	if wanted := w.rules.wanted(resource{app, name}); wanted != nil {
+		job.Digest = wanted.Digest
+	}
+	return w.state().Apps[app].Resources[name].Succeeded(job.Hash())
 }
 
 func (w *World) checkAtRest(p *process) {
@@ -153,7 +162,7 @@ func (w *World) checkConverged(m *manifest.Manifest) {
 		want := r.Replicas.Count
 		switch {
 		case r.Kind == manifest.Job:
-			if want = 0; !slices.Contains(app.Resources[name].Done, r.Hash()) {
+			if want = 0; !w.hasRun(m.App, name, r) {
 				violate("job %s has not run", name)
 			}
 		case r.Replicas.Each:

@@ -19,7 +19,7 @@ var ErrScript = errors.New("bad command")
 //	manifest [app=A] YAML            set the manifest; ${var.v} is its version
 //	apply|plan V [only=R,R|all] [host=H,H] [app=A] [sequence=N] [reset=1] [again=1] [VAR=X]
 //	rehearse V [actions=A,A] [resume=RELEASE] [commit=C] [expect=COMMIT] [yes=1]
-//	rollback|restart|destroy [only=R,R] [app=A] [again=1]
+//	rollback|restart|destroy [only=R,R] [app=A] [again=1] [to=RELEASE] [dry=1]
 //	cancel|promote RELEASE           force INSTANCE       resolve INSTANCE OUTCOME
 //	pause|unpause HOST               forget GATEWAY       close HOST...
 //	cordon|renew HOST OWNER [ttl=D] [wait=1]              uncordon HOST OWNER
@@ -55,6 +55,7 @@ var ErrScript = errors.New("bad command")
 // These look:
 //
 //	show, keys                       instances and alerts, and Redis
+//	routes GATEWAY                   where it sends each route's requests
 //	calm                             end all trouble, and check that nothing is left over
 //	converged V                      check that the fleet runs the manifest
 func (w *World) Do(line string) (told []string, err error) {

@@ -30,7 +30,7 @@ func newStore(audited bool) *store {
 }
 
 func (s *store) decode() *fleet.State {
-	state, err := fleet.Decode(s.records)
+	state, err := fleet.Decode(fleet.Format, s.records)
 	if err != nil {
 		violate("the records cannot be read: %v", err)
 	}
@@ -80,7 +80,7 @@ func (s *store) audit() {
 	if !s.audited {
 		return
 	}
-	live := s.all()
+	live := s.live.Records()
 	if len(live) != len(s.records) {
 		violate("%s: %d records are live and %d are stored", problem, len(live), len(s.records))
 	}
@@ -94,28 +94,10 @@ func (s *store) audit() {
 	}
 }
 
-func (s *store) all() []fleet.Record {
-	live := []fleet.Record{s.live.Meta}
-	live = appendRecords(appendRecords(live, s.live.Hosts), s.live.Gateways)
-	live = appendRecords(appendRecords(live, s.live.Apps), s.live.Instances)
-	for _, app := range s.live.Apps {
-		live = appendRecords(appendRecords(live, app.Resources), app.Releases)
-		live = appendRecords(appendRecords(live, app.Specs), app.Revisions)
-	}
-	return live
-}
-
 func (s *store) compare(record fleet.Record, problem string) {
 	if got, stored := encode(record), s.records[record.Key()]; !bytes.Equal(got, stored) {
 		violate("%s:\n  live: %s\nstored: %s", problem, got, stored)
 	}
-}
-
-func appendRecords[R fleet.Record](all []fleet.Record, more map[string]R) []fleet.Record {
-	for _, record := range more {
-		all = append(all, record)
-	}
-	return all
 }
 
 func encode(record fleet.Record) []byte {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -16,6 +17,9 @@ const replaceAfter = 24 * time.Hour
 type term struct {
 	hosts    map[string]*end[protocol.Assignment, protocol.Observation]
 	gateways map[string]*end[protocol.Backend, protocol.Traffic]
+	// table is what gateways route by. Rerouted is true until the rules have seen its last change.
+	table    map[string]protocol.Backend
+	rerouted bool
 	// cordons is what Redis should say of each host, and edition counts its changes.
 	cordons map[string]protocol.HostCordons
 	edition int
@@ -35,7 +39,7 @@ func (w *World) takeOver() {
 	s := w.state()
 	w.term = &term{
 		hosts: map[string]*end[protocol.Assignment, protocol.Observation]{}, gateways: map[string]*end[protocol.Backend, protocol.Traffic]{},
-		cordons: map[string]protocol.HostCordons{},
+		cordons: map[string]protocol.HostCordons{}, table: s.Table(), rerouted: true,
 	}
 	for name, h := range s.Hosts {
 		w.term.cordons[name] = s.Cordons(h)
@@ -109,8 +113,10 @@ func (t *term) tell(s *fleet.State, changes []fleet.Change) {
 		case *fleet.Instance:
 			touched[record.Host] = touched[record.Host] || record.Round != 0
 			t.assign(s, record, change.Deleted)
-			t.route(s, record, change.Deleted)
 		}
+	}
+	for key, backend := range s.TableChanges(changes) {
+		t.route(key, backend)
 	}
 	for name, is := range touched {
 		if h := s.Hosts[name]; h == nil {
@@ -132,17 +138,22 @@ func (t *term) assign(s *fleet.State, i *fleet.Instance, deleted bool) {
 	}
 }
 
-func (t *term) route(s *fleet.State, i *fleet.Instance, deleted bool) {
-	var backend protocol.Backend
-	shown := false
-	if !deleted {
-		backend, shown = s.Backend(i)
+func (t *term) route(key string, backend *protocol.Backend) {
+	was, listed := t.table[key]
+	switch {
+	case backend == nil && !listed, backend != nil && reflect.DeepEqual(was, *backend):
+		return
+	case backend == nil:
+		delete(t.table, key)
+	default:
+		t.table[key] = *backend
 	}
+	t.rerouted = true
 	for _, e := range t.gateways {
-		if shown {
-			e.put(i.ID, backend)
+		if backend == nil {
+			e.delete(key)
 		} else {
-			e.delete(i.ID)
+			e.put(key, *backend)
 		}
 	}
 }
@@ -164,13 +175,11 @@ func (t *term) host(s *fleet.State, name string) *end[protocol.Assignment, proto
 }
 
 // gateway returns the planner's end of a gateway's link.
-func (t *term) gateway(s *fleet.State, name string) *end[protocol.Backend, protocol.Traffic] {
+func (t *term) gateway(name string) *end[protocol.Backend, protocol.Traffic] {
 	if t.gateways[name] == nil {
 		t.gateways[name] = newEnd[protocol.Backend, protocol.Traffic]()
-		for id, i := range s.Instances {
-			if backend, shown := s.Backend(i); shown {
-				t.gateways[name].put(id, backend)
-			}
+		for key, backend := range t.table {
+			t.gateways[name].put(key, backend)
 		}
 	}
 	return t.gateways[name]

@@ -20,7 +20,7 @@ import (
 // makes it safe to send again while a cluster changes its leader.
 func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
 	id := rand.Text()
-	closing, err := json.Marshal(head{Format: Format, Journal: journal, Carried: w.carried, Reserved: w.reserved, Batch: id})
+	closing, err := json.Marshal(head{Format: w.format, Journal: journal, Carried: w.carried, Reserved: w.reserved, Batch: id})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,7 +28,7 @@ func Export(ctx context.Context, conn *bus.Conn) (Dump, error) {
 	if err != nil {
 		return Dump{}, err
 	}
-	dump := Dump{Format: Format, Records: map[string]json.RawMessage{}}
+	dump := Dump{Format: cmp.Or(snap.head.Format, Format), Records: map[string]json.RawMessage{}}
 	for key, value := range snap.values {
 		if key != headKey && !strings.HasPrefix(key, journalPrefix) {
 			dump.Records[key] = value
@@ -45,7 +46,7 @@ func (d Dump) State() (*fleet.State, error) {
 	for key, value := range d.Records {
 		values[key] = value
 	}
-	return fleet.Decode(values)
+	return fleet.Decode(d.Format, values)
 }
 
 // ErrReserved is the answer to every reader from [Reserve] until [Writer.Import].
@@ -57,7 +58,7 @@ func Reserve(ctx context.Context, conn *bus.Conn) (*Writer, error) {
 	if _, err := conn.JetStream.CreateStream(ctx, bus.StateStreamConfig()); err != nil {
 		return nil, fmt.Errorf("stream %s: %w", bus.StateStream, err)
 	}
-	w := &Writer{conn: conn, outbox: newOutbox(), pieces: pieceCounts{}, reserved: true}
+	w := &Writer{conn: conn, outbox: newOutbox(), pieces: pieceCounts{}, reserved: true, format: Format}
 	return w, w.Confirm(ctx)
 }
 

@@ -30,7 +30,7 @@ import (
 )
 
 // Format is the version of the records that this build writes.
-const Format = 1
+const Format = fleet.Format
 
 // The keys that are the store's own.
 const (
@@ -85,7 +85,7 @@ func Load(ctx context.Context, conn *bus.Conn) (*fleet.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fleet.Decode(snap.values)
+	return fleet.Decode(snap.head.Format, snap.values)
 }
 
 func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,6 +42,8 @@ type Writer struct {
 	carried []write
 	// reserved keeps the store so until the writer's first commit is real.
 	reserved bool
+	// format is that of the records in place, until the first commit has migrated them.
+	format int
 }
 
 // Open returns the fleet's state and a writer that goes on from it.
@@ -49,11 +52,11 @@ func Open(ctx context.Context, conn *bus.Conn) (*Writer, *fleet.State, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	state, err := fleet.Decode(snap.values)
+	state, err := fleet.Decode(snap.head.Format, snap.values)
 	if err != nil {
 		return nil, nil, err
 	}
-	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox(), pieces: snap.pieces, carried: snap.head.Carried}
+	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox(), pieces: snap.pieces, carried: snap.head.Carried, format: cmp.Or(snap.head.Format, Format)}
 	if parts := snap.keys(journalPrefix); len(parts) > 0 {
 		if err := w.replay(ctx, snap.journal, snap.head.Journal, parts); err != nil {
 			return nil, nil, err
@@ -117,10 +120,10 @@ func (w *Writer) write(ctx context.Context, writes []write) error {
 	}
 	switch {
 	case size <= carriedBytes:
-		w.carried, w.reserved = writes, false
+		w.carried, w.reserved, w.format = writes, false, Format
 		return w.batch(ctx, nil, 0)
 	case len(writes) <= batchWrites:
-		w.carried, w.reserved = nil, false
+		w.carried, w.reserved, w.format = nil, false, Format
 		return w.batch(ctx, writes, 0)
 	}
 	return w.journal(ctx, writes)
@@ -149,7 +152,7 @@ func (w *Writer) journal(ctx context.Context, writes []write) error {
 	for n, part := range parts {
 		committed := 0
 		if keys = append(keys, journalKey(n)); len(keys) == len(parts) {
-			committed, w.carried, w.reserved = len(parts), nil, false
+			committed, w.carried, w.reserved, w.format = len(parts), nil, false, Format
 		}
 		if err := w.batch(ctx, []write{{keys[n], part.encoded}}, committed); err != nil {
 			return err

@@ -1,0 +1,105 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// A routing is what a gateway's table does with one route's requests.
+type routing struct {
+	app string
+	// open holds the instances that get them. With none, they are held.
+	open []string
+}
+
+func routingsOf(table map[string]protocol.Backend) map[manifest.Route]routing {
+	all := map[manifest.Route]routing{}
+	for id, backend := range table {
+		for _, port := range backend.Ports {
+			to, known := all[port.Route]
+			if known && to.app != backend.App {
+				violate("the route %s leads to two apps", port.Route)
+			}
+			if to.app = backend.App; backend.Open {
+				to.open = append(to.open, id)
+			}
+			all[port.Route] = to
+		}
+	}
+	return all
+}
+
+// checkRoutes compares the table that gateways are given with the one before.
+func (r *rules) checkRoutes(table map[string]protocol.Backend) {
+	if r.world.state().Meta.Recovering {
+		r.routes = nil // Gateways are told nothing meanwhile.
+		return
+	}
+	before, after := r.routes, routingsOf(table)
+	r.routes = after
+	for _, route := range slices.Sorted(maps.Keys(before)) {
+		was := before[route]
+		now, listed := after[route]
+		owner, spec := r.ownerOf(was.app, route)
+		switch {
+		case spec == nil:
+		case !listed:
+			violate("the route %s has left the table, and %s still has it", route, was.app)
+		case len(now.open) > 0 || spec.Replicas == manifest.Replicas{}:
+		default:
+			for _, id := range slices.Sorted(slices.Values(was.open)) {
+				if o := r.orders[id]; o.open && o.name != owner {
+					violate("the route %s has left %s, and %s does not serve it yet", route, o.name, owner)
+				}
+			}
+		}
+	}
+}
+
+// ownerOf returns the resource whose wanted spec has a route, and that spec, or nil.
+func (r *rules) ownerOf(name string, route manifest.Route) (string, *fleet.Spec) {
+	app := r.world.state().Apps[name]
+	if app == nil {
+		return "", nil
+	}
+	for res := range fleet.Sorted(app.Resources) {
+		if spec := app.Specs[res.Spec]; spec != nil && res.Course != fleet.Removing {
+			for _, port := range spec.Ports {
+				if port.Route == route {
+					return res.Name, spec
+				}
+			}
+		}
+	}
+	return "", nil
+}
+
+// checkRouted checks that each gateway has the routes of a manifest that has been released.
+func (w *World) checkRouted(m *manifest.Manifest) {
+	for g := range fleet.Sorted(w.gateways) {
+		routes := routingsOf(g.table)
+		for r := range fleet.Sorted(m.Resources) {
+			for port := range fleet.Sorted(r.Ports) {
+				if port.Route != "" && routes[port.Route].app != m.App {
+					violate("%s does not keep the route %s for %s", g.name, port.Route, m.App)
+				}
+			}
+		}
+	}
+}
+
+// showRoutes tells where a gateway would send each route's requests.
+func (w *World) showRoutes(g *gateway) {
+	routes := routingsOf(g.table)
+	for _, route := range slices.Sorted(maps.Keys(routes)) {
+		if to := routes[route]; len(to.open) > 0 {
+			w.story.say("%s goes to %v", route, slices.Sorted(slices.Values(to.open)))
+		} else {
+			w.story.say("%s is held for %s", route, to.app)
+		}
+	}
+}
