@@ -155,7 +155,7 @@ func TestABadFileIsRefused(t *testing.T) {
 	conn := newFleet(t, 1)
 	must(artifact.PutBytes(t.Context(), conn.JetStream, []byte("an upload")))
 	good := write(t, conn)
-	newer := func(string) string { return `{"format": 2, "apps": "many", "records": []}` }
+	newer := func(string) string { return `{"format": 99, "apps": "many", "records": []}` }
 	half := func(text string) string { return text[:len(text)/2] }
 	gone := func(string) string { return "" }
 	orphan := func(string) string { return `{"format": 1, "records": {"instance.x": {"id": "x", "host": "b"}}}` }
@@ -170,8 +170,8 @@ func TestABadFileIsRefused(t *testing.T) {
 		"no events":   {rewritten(t, good, "events.jsonl", gone), "events.jsonl"},
 		"half event":  {rewritten(t, good, "events.jsonl", half), "events.jsonl"},
 		"orphan":      {rewritten(t, good, "state.json", orphan), "record instance.x"},
-		"newer":       {rewritten(t, good, "backup.json", newer), "newer Drover: its format is 2"},
-		"newer state": {rewritten(t, good, "state.json", newer), "newer Drover: its format is 2"},
+		"newer":       {rewritten(t, good, "backup.json", newer), "newer Drover: its format is 99"},
+		"newer state": {rewritten(t, good, "state.json", newer), "newer Drover: its format is 99"},
 	} {
 		if _, err := open(t, test.file); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
