@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -27,10 +28,29 @@ func (c UpConfig) startNATS() (*natsd.Server, error) {
 		return nil, err
 	}
 	server, err := natsd.Start(natsd.Config{Addr: c.NATSAddr, Dir: dir, Password: password, TLS: c.NATSTLS, Log: c.Log.With("service", "nats")})
-	if err != nil {
+	switch {
+	case errors.Is(err, disk.ErrNoRoom):
+		return nil, fmt.Errorf("starting NATS: %w; free some space, or choose another folder with --dir", err)
+	case err != nil:
 		return nil, fmt.Errorf("starting NATS: %w; --nats-addr chooses another address", err)
 	}
 	return server, nil
+}
+
+// reserveSize is enough for NATS and the services to start on.
+const reserveSize = 2 * natsd.MinRoom
+
+// useReserve keeps a file in the data folder while the disk has room, and deletes it
+// once the disk is full. A start on a full disk can thus bring the gateway back.
+func (c UpConfig) useReserve() {
+	path := filepath.Join(c.Dir, "reserve")
+	if disk.CheckRoom(c.Dir, natsd.MinRoom) != nil {
+		if os.Remove(path) == nil {
+			c.Log.Warn("the disk is full; starting on the space that was kept in reserve", "dir", c.Dir)
+		}
+	} else if _, err := os.Stat(path); err != nil && disk.CheckRoom(c.Dir, 2*reserveSize) == nil {
+		_ = os.WriteFile(path, make([]byte, reserveSize), 0o600) // Only a later start on a full disk would miss it.
+	}
 }
 
 // HasStorage reports whether [Up] has stored a fleet in a data folder.
@@ -47,10 +67,7 @@ func OpenStorage(dir string) (conn *bus.Conn, closeStorage func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var server *natsd.Server
-	if err = os.MkdirAll(storageDir(dir), 0o700); err == nil {
-		server, err = natsd.Start(natsd.Config{Addr: "127.0.0.1:0", Dir: storageDir(dir), Password: rand.Text(), Log: slog.Default()})
-	}
+	server, err := natsd.Start(natsd.Config{Addr: "127.0.0.1:0", Dir: storageDir(dir), Password: rand.Text(), Log: slog.Default()})
 	if err != nil {
 		unlock()
 		return nil, nil, fmt.Errorf("opening %s: %w", storageDir(dir), err)

@@ -27,7 +27,7 @@ func (f *Fleet) FillDisk() (free func()) {
 	if f.disk == "" {
 		f.t.Fatal("no disk is mounted")
 	}
-	ballast, err := os.Create(filepath.Join(f.disk, "ballast"))
+	ballast, err := os.CreateTemp(f.disk, "ballast")
 	Check(f.t, err)
 	defer ballast.Close()
 	for block := make([]byte, 1<<20); err == nil; {

@@ -2,6 +2,8 @@
 package natsd
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -9,13 +11,16 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"os"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/drover-fleet/drover/internal/auth/credentials"
+	"github.com/drover-fleet/drover/internal/bus/wait"
+	"github.com/drover-fleet/drover/internal/disk"
 )
 
 // Config describes a server.
@@ -29,20 +34,41 @@ type Config struct {
 	Log *slog.Logger
 }
 
+const (
+	// MinRoom is the free space that a server needs in order to start. With less, NATS
+	// could fail to open a stream, and would then run as if it had none of that name.
+	MinRoom = 1 << 20
+	// storageLimit leaves the limit to the disk. By default NATS takes three quarters of
+	// what is free at its start, and refuses a stream that may grow larger than that.
+	storageLimit = 1 << 60
+	// roomInterval paces the checks for room after a failed write.
+	roomInterval = 500 * time.Millisecond
+)
+
 // A Server is a running NATS server with JetStream, which syncs every write to
 // disk before it acknowledges it.
+//
+// After one failed write, NATS takes no more on that stream for as long as it runs. A
+// Server therefore restarts it, at the same address, as soon as the disk has room.
 type Server struct {
-	server *server.Server
 	// URL holds the address and the credentials.
 	URL string
+
+	config Config
+	stop   context.CancelFunc
+	// stopped is closed once NATS has shut down for good.
+	stopped chan struct{}
+	current atomic.Pointer[run]
+}
+
+// A run is one start of NATS.
+type run struct {
+	*server.Server
+	log *logger
 }
 
 // Start returns once the server takes connections.
 func Start(config Config) (*Server, error) {
-	options, err := accountOptions(config.Password)
-	if err != nil {
-		return nil, err
-	}
 	host, portText, err := net.SplitHostPort(config.Addr)
 	if err != nil {
 		return nil, err
@@ -51,38 +77,108 @@ func Start(config Config) (*Server, error) {
 	if err != nil || port < 0 || port > math.MaxUint16 {
 		return nil, fmt.Errorf("address %s: the port is not a number from 0 to 65535", config.Addr)
 	}
-	if port == 0 {
-		port = server.RANDOM_PORT
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return nil, err
 	}
-	options.Host, options.Port, options.NoSigs = host, port, true
-	options.JetStream, options.StoreDir, options.SyncAlways = true, config.Dir, true
-	if config.TLS != nil {
-		options.TLSConfig, options.TLSVerify = config.TLS, config.TLS.ClientAuth == tls.RequireAndVerifyClientCert
+	if err := disk.CheckRoom(config.Dir, MinRoom); err != nil {
+		return nil, err
 	}
-	s, err := server.NewServer(options)
+	first, err := launch(config, host, cmp.Or(port, server.RANDOM_PORT))
 	if err != nil {
 		return nil, err
 	}
-	log := logger{log: config.Log, fatal: make(chan error, 1)}
-	s.SetLogger(log, false, false)
-	s.Start()
+	port = first.Addr().(*net.TCPAddr).Port
+	address := url.URL{
+		Scheme: "nats", User: url.UserPassword(credentials.ControlUser, config.Password),
+		Host: net.JoinHostPort(dialName(host, config.TLS), strconv.Itoa(port)),
+	}
+	if config.TLS != nil {
+		address.Scheme = "tls"
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Server{URL: address.String(), config: config, stop: stop, stopped: make(chan struct{})}
+	s.current.Store(first)
+	go s.supervise(ctx, host, port)
+	return s, nil
+}
+
+// Stop shuts the server down and waits for that.
+func (s *Server) Stop() {
+	s.stop()
+	<-s.stopped
+}
+
+// Fault says why the server cannot store, or is about to be unable to. It returns nil
+// if all is well.
+func (s *Server) Fault() error {
+	if err := disk.CheckRoom(s.config.Dir, MinRoom); err != nil {
+		return fmt.Errorf("the disk under NATS is full (%w); free some space, and it goes on by itself", err)
+	}
+	if failure := context.Cause(s.current.Load().log.writeFailed); failure != nil {
+		return fmt.Errorf("NATS is restarting after a failed write: %w", failure)
+	}
+	return nil
+}
+
+// supervise restarts NATS after each failed write, and shuts it down when ctx ends.
+func (s *Server) supervise(ctx context.Context, host string, port int) {
+	defer close(s.stopped)
+	defer func() { s.current.Load().shutDown() }()
+	for {
+		old := s.current.Load()
+		select {
+		case <-ctx.Done():
+			return
+		case <-old.log.writeFailed.Done():
+		}
+		// Until there is room, the old run still carries messages and answers reads.
+		if !wait.For(ctx, roomInterval) || disk.CheckRoom(s.config.Dir, MinRoom) != nil {
+			continue
+		}
+		old.shutDown()
+		next, err := launch(s.config, host, port)
+		if err != nil {
+			s.config.Log.Error("could not restart NATS after a failed write; still trying", "error", err)
+			continue
+		}
+		s.current.Store(next)
+		s.config.Log.Info("the disk has room again, and NATS has restarted")
+	}
+}
+
+func launch(config Config, host string, port int) (*run, error) {
+	options, err := accountOptions(config.Password)
+	if err != nil {
+		return nil, err
+	}
+	options.Host, options.Port, options.NoSigs = host, port, true
+	options.JetStream, options.StoreDir, options.SyncAlways, options.JetStreamMaxStore = true, config.Dir, true, storageLimit
+	if config.TLS != nil {
+		options.TLSConfig, options.TLSVerify = config.TLS, config.TLS.ClientAuth == tls.RequireAndVerifyClientCert
+	}
+	r := &run{log: newLogger(config.Log)}
+	if r.Server, err = server.NewServer(options); err != nil {
+		return nil, err
+	}
+	r.SetLogger(r.log, false, false)
+	r.Start()
 	select {
-	case err = <-log.fatal:
+	case err = <-r.log.fatal:
 	default:
-		if !s.ReadyForConnections(time.Minute) {
+		if !r.ReadyForConnections(time.Minute) {
 			err = errors.New("it did not become ready")
 		}
 	}
 	if err != nil {
-		s.Shutdown()
+		r.Shutdown()
 		return nil, err
 	}
-	_, portText, _ = net.SplitHostPort(s.Addr().String())
-	address := url.URL{Scheme: "nats", User: url.UserPassword(credentials.ControlUser, config.Password), Host: net.JoinHostPort(dialName(host, config.TLS), portText)}
-	if config.TLS != nil {
-		address.Scheme = "tls"
-	}
-	return &Server{server: s, URL: address.String()}, nil
+	return r, nil
+}
+
+func (r *run) shutDown() {
+	r.Shutdown()
+	r.WaitForShutdown()
 }
 
 // accountOptions reads the text that a separate server is given, so that both
@@ -115,38 +211,3 @@ func dialName(host string, secure *tls.Config) string {
 	}
 	return host
 }
-
-// Stop shuts the server down and waits for that.
-func (s *Server) Stop() {
-	s.server.Shutdown()
-	s.server.WaitForShutdown()
-}
-
-// logger passes on the server's errors, and turns the one that keeps it from
-// starting into a value.
-type logger struct {
-	log   *slog.Logger
-	fatal chan error
-}
-
-func (l logger) Fatalf(format string, args ...any) {
-	select {
-	case l.fatal <- fmt.Errorf(format, args...):
-	default:
-	}
-}
-
-func (l logger) Errorf(format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	// A revoked host is refused several times a second, and says so itself.
-	if strings.Contains(message, server.ErrAuthentication.Error()) {
-		l.log.Debug(message)
-	} else {
-		l.log.Error(message)
-	}
-}
-
-func (l logger) Warnf(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
-func (logger) Noticef(string, ...any)             {}
-func (logger) Debugf(string, ...any)              {}
-func (logger) Tracef(string, ...any)              {}

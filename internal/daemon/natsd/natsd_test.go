@@ -36,7 +36,7 @@ func TestCredentialsAreNeeded(t *testing.T) {
 		t.Run(credentials, func(t *testing.T) {
 			t.Parallel()
 			// The refusal comes once the server has given up on an access service.
-			_, err := nats.Connect("nats://"+credentials+s.server.Addr().String(), nats.Timeout(time.Minute))
+			_, err := nats.Connect("nats://"+credentials+s.current.Load().Addr().String(), nats.Timeout(time.Minute))
 			if !errors.Is(err, nats.ErrAuthorization) {
 				t.Error(err)
 			}
@@ -46,7 +46,7 @@ func TestCredentialsAreNeeded(t *testing.T) {
 
 func TestEveryWriteIsSynced(t *testing.T) {
 	t.Parallel()
-	if !start(t).server.JetStreamConfig().SyncAlways {
+	if !start(t).current.Load().JetStreamConfig().SyncAlways {
 		t.Error("JetStream runs without sync always")
 	}
 }
@@ -57,7 +57,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		"needs a password":       config(t, "127.0.0.1:0", ""),
 		"missing port":           config(t, "127.0.0.1", "p"),
 		"0 to 65535":             config(t, "127.0.0.1:-1", "p"),
-		"address already in use": config(t, start(t).server.Addr().String(), "p"),
+		"address already in use": config(t, start(t).current.Load().Addr().String(), "p"),
 	} {
 		if _, err := Start(config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
