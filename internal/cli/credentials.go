@@ -22,7 +22,7 @@ import (
 // keyringTimeout bounds a command on credentials.
 const keyringTimeout = time.Minute
 
-// A holding is the subject of a command on one holder's credentials.
+// A holding is what a command on one host's or subscriber's credentials works with.
 type holding struct {
 	client.Client
 	keyring *credentials.Keyring
@@ -64,7 +64,7 @@ func (h holding) revoke(ctx context.Context) error {
 	return h.keyring.CutOff(ctx)
 }
 
-// issued is credentials at the one time that they can be shown.
+// issued is the output of add and rotate, which is the only time that a secret is shown.
 type issued struct {
 	Name string `json:"name"`
 	NATS string `json:"nats,omitempty"`
@@ -88,7 +88,7 @@ func (p *program) issueCommand(role credentials.Role, rotate bool, command *cobr
 }
 
 func (i *issuer) run(ctx context.Context, h holding) error {
-	own, _ := i.natsURL() // It has just been used.
+	own, _ := i.natsURL() // The command has connected, so this cannot fail.
 	servers := bus.Servers(cmp.Or(i.url, own))
 	if len(servers) == 0 {
 		return badUsage(fmt.Errorf("--url %.80q: write a URL such as tls://fleet.example.com:4222", i.url))
@@ -116,7 +116,7 @@ func (i *issuer) run(ctx context.Context, h holding) error {
 	address := withLogin(servers, h.holder, secret)
 	if i.file != "" {
 		if err := envfile.Write(i.file, map[string]string{"DROVER_NATS": address}); err != nil {
-			// Nobody has the secret, and adding again should work.
+			// The secret is lost, so revoke it to let the command be run again.
 			return failure(errors.Join(fmt.Errorf("--write: %w", err), h.revoke(ctx)))
 		}
 		address = ""

@@ -17,8 +17,10 @@ import (
 	"github.com/drover-fleet/drover/internal/daemon/group"
 	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/disk/envfile"
+	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/api/console"
+	"github.com/drover-fleet/drover/services/provisioner"
 )
 
 // LocalGateway is the name of the gateway that [Up] runs.
@@ -63,9 +65,14 @@ func Up(ctx context.Context, c UpConfig) error {
 		return fmt.Errorf("another `drover up` may be running: %w", err)
 	}
 	defer unlock()
-	// The env file exists only while the fleet is ready.
+	// The env file exists only while the fleet is ready. That of a copy would lead
+	// commands to the original.
 	os.Remove(EnvFile(c.Dir))
 	defer os.Remove(EnvFile(c.Dir))
+	if err := claimDataFolder(c.Dir); err != nil {
+		return err
+	}
+	c.useReserve()
 
 	server, err := c.startNATS()
 	if err != nil {
@@ -93,6 +100,9 @@ func Up(ctx context.Context, c UpConfig) error {
 		return err
 	}
 	defer gateway.Close()
+	if err := recallIdentity(ctx, conn, gateway.Dir); err != nil {
+		return err
+	}
 
 	fleet := LocalFleet{Conn: conn, NATS: server.URL, API: api.url(), Gateway: gateway.url(), Token: secret}
 	services := append(c.controlServices(server.URL), gateway.service(nil), api.service())
@@ -111,6 +121,30 @@ func Up(ctx context.Context, c UpConfig) error {
 		c.Ready(fleet)
 	}})
 	return errors.Join(err, envErr)
+}
+
+// claimDataFolder refuses a copy before any service has started on it.
+func claimDataFolder(dir string) error {
+	hosts, _ := os.ReadDir(filepath.Join(dir, "hosts")) // A new folder has none.
+	for _, host := range hosts {
+		if err := provisioner.CheckFolder(filepath.Join(dir, "hosts", host.Name(), "provisioner")); err != nil {
+			return err
+		}
+	}
+	return disk.Claim(dir, false)
+}
+
+// recallIdentity gives the local gateway the identity that the fleet knows it by, if it
+// has lost its own. The lock on the data folder proves that it is the same gateway.
+func recallIdentity(ctx context.Context, conn *bus.Conn, dir string) error {
+	if disk.IntactIdentity(dir) != "" {
+		return nil
+	}
+	// A state that cannot be read is a new fleet's, or is for the planner to recover.
+	if state, err := (client.Client{Conn: conn}).State(ctx); err == nil && state.Gateways[LocalGateway] != nil {
+		return disk.SetIdentity(dir, state.Gateways[LocalGateway].Info.Identity)
+	}
+	return nil
 }
 
 // localHost returns the host with index n. All of them are this machine, so they

@@ -1,5 +1,5 @@
-// Package disk keeps the folder of a service: one owner at a time, an identity,
-// and writes that outlast a power cut.
+// Package disk keeps the folder of a service: one owner at a time, never a copy, and
+// small files that outlast a power cut or damage.
 package disk
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// Write replaces a file whole or not at all, for its owner's eyes alone.
+// Write replaces a file whole or not at all. Only its owner can read the new one.
 func Write(path string, content []byte) error {
 	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
 		return err

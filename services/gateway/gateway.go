@@ -73,6 +73,9 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer unlock()
+	if err := disk.Claim(config.Dir, false); err != nil {
+		return err
+	}
 
 	tunnels, err := newTunnels(config)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bus/link"
+	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -66,6 +67,19 @@ func TestExitsAreKeptWhileTheProvisionerIsDown(t *testing.T) {
 	equal(t, "the service's error", again.Error, "killed by signal KILL")
 }
 
+func TestAnExitIsKeptInAFolderThatWasRenamed(t *testing.T) {
+	r := newRig(t)
+	r.run("job", job("cue finish"))
+	r.await("job", "running")
+
+	r.whileDown(func() {
+		must(t, os.Rename(r.config.Dir, r.config.Dir+"-renamed"))
+		r.config.Dir += "-renamed"
+	})
+	r.cue("finish")
+	equal(t, "exit code", r.await("job", "exited").ExitCode, new(0))
+}
+
 func TestAStartThatWasNotRecordedIsFound(t *testing.T) {
 	r := newRig(t)
 	r.put(r.assignment("a", job("echo ran; cue finish"), protocol.WantPrepare))
@@ -90,7 +104,10 @@ func TestAnUnreadableRecordStartsNoSecondCopy(t *testing.T) {
 	r.run("b", spec)
 	a, b := r.await("a", "running"), r.await("b", "running")
 
-	r.whileDown(func() { must(t, os.WriteFile(r.path("records", "a.json"), []byte("{"), 0o600)) })
+	r.whileDown(func() {
+		disk.RemoveSpare(r.path("records", "a.json"))
+		must(t, os.WriteFile(r.path("records", "a.json"), []byte("{"), 0o600))
+	})
 	equal(t, "the one with the bad record", r.await("a", "running"), a)
 	equal(t, "the other", r.await("b", "running"), b)
 }

@@ -97,6 +97,13 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer unlock()
+	var records map[string]record
+	if h.ledger, records, err = ledger.Open[record](filepath.Join(h.Dir, "records")); err != nil {
+		return err
+	}
+	if err := h.claimFolder(records); err != nil {
+		return err
+	}
 	if err := h.loadTunnelKey(); err != nil {
 		return err
 	}
@@ -110,7 +117,7 @@ func Run(ctx context.Context, config Config) error {
 			return err
 		}
 	}
-	if err := h.restore(ctx); err != nil {
+	if err := h.restore(ctx, records); err != nil {
 		return err
 	}
 	return h.serve(ctx)
@@ -144,14 +151,7 @@ func newHost(config Config) (_ *host, err error) {
 
 // restore takes up the records of an earlier life and checks each against
 // reality, so that the host's first report is both whole and true.
-func (h *host) restore(ctx context.Context) error {
-	var (
-		records map[string]record
-		err     error
-	)
-	if h.ledger, records, err = ledger.Open[record](filepath.Join(h.Dir, "records")); err != nil {
-		return err
-	}
+func (h *host) restore(ctx context.Context, records map[string]record) error {
 	for id, stored := range records {
 		if spec := stored.Assignment.Spec; spec.Remote() && !stored.keeps() && h.drivers[spec.Driver] == nil {
 			continue // It has nothing but logs, which are no reason to demand a key.

@@ -34,7 +34,7 @@ func (in *instance) adopt(ctx context.Context) {
 		in.adopted = true
 		return
 	}
-	run, err := in.driver.Find(ctx, in.id)
+	run, err := in.find(ctx)
 	if err != nil && !errors.Is(err, driver.ErrNoRun) {
 		if cause := "looking for its process: " + err.Error(); ctx.Err() == nil && cause != in.Observed.Error {
 			in.fail(cause)
@@ -56,6 +56,18 @@ func (in *instance) adopt(ctx context.Context) {
 	default:
 		in.move(events.InstanceFetching, "it was assigned")
 	}
+}
+
+// find returns the instance's latest run. A driver whose own note of a live run is
+// damaged first gets it back from the record.
+func (in *instance) find(ctx context.Context) (driver.Run, error) {
+	if repairer, ok := in.driver.(driver.Repairer); ok && in.live() {
+		last := driver.Run{Number: in.Observed.Run, PID: in.Observed.PID, Ports: in.Ports, StartedAt: in.StartedAt}
+		if err := repairer.Repair(in.id, in.Assignment.Spec, last); err != nil {
+			return driver.Run{}, err
+		}
+	}
+	return in.driver.Find(ctx, in.id)
 }
 
 // dueStep returns the step towards a run that is due, if any. Each begins by

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/disk/format"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -39,6 +40,7 @@ func (l *Ledger[T]) path(key string) string {
 
 // write replaces the file at path, or removes it if there is nothing to keep.
 func (r record) write(path string) error {
+	disk.RemoveSpare(path)
 	if r.Value == nil && len(r.Unsent) == 0 {
 		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -50,7 +52,11 @@ func (r record) write(path string) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+		return err
+	}
+	disk.WriteSpare(path, content)
+	return nil
 }
 
 // listKeys readies dir for use and returns the keys that have a file in it.
@@ -74,10 +80,14 @@ func listKeys(dir string) ([]string, error) {
 	return keys, nil
 }
 
-// load reads key's file into its entry and values, or sets the file aside.
+// load reads key's file into its entry and values. If both it and its spare are
+// damaged, it sets the file aside.
 func (l *Ledger[T]) load(key string, values map[string]T) error {
 	path := l.path(key)
-	content, err := os.ReadFile(path)
+	content, err := disk.ReadWithSpare(path, func(content []byte) bool {
+		_, _, err := decode[T](content)
+		return err == nil || errors.Is(err, format.ErrNewer)
+	})
 	if err != nil {
 		return err
 	}

@@ -79,11 +79,26 @@ func TestDebrisDoesNotStopTheRest(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	log := flush(t, open(t, dir, map[string]int{"good": 1}), nil)
-	if got := files(t, dir); got != "good.json torn.json.corrupt wrong.json.corrupt" {
+	if got := files(t, dir); got != ".good.json.spare good.json torn.json.corrupt wrong.json.corrupt" {
 		t.Errorf("the folder holds %s", got)
 	}
 	if !strings.Contains(log, "torn.json.corrupt") || !strings.Contains(log, "wrong.json.corrupt") {
 		t.Errorf("the log says %s", log)
+	}
+}
+
+func TestADamagedFileIsMendedFromItsSpare(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir, nil)
+	must(t, l.Save("a", 1))
+	must(t, l.Save("a", 2))
+	for _, name := range []string{"a.json", ".a.json.spare", "a.json"} {
+		must(t, os.Truncate(filepath.Join(dir, name), 5))
+		l = open(t, dir, map[string]int{"a": 2})
+	}
+	must(t, l.Delete("a"))
+	if got := files(t, dir); got != "" {
+		t.Errorf("the folder holds %s", got)
 	}
 }
 

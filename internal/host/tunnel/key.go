@@ -12,6 +12,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/drover-fleet/drover/internal/disk"
 )
 
 const keyFile = "tunnel.key"
@@ -23,16 +25,17 @@ type Key struct{ private ed25519.PrivateKey }
 // Processes that do so at the same time get the same key.
 func LoadKey(dir string) (Key, error) {
 	path := filepath.Join(dir, keyFile)
-	seed, err := os.ReadFile(path)
+	intact := func(seed []byte) bool { return len(seed) == ed25519.SeedSize }
+	seed, err := disk.ReadWithSpare(path, intact)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = makeKey(path); err == nil || errors.Is(err, fs.ErrExist) {
-			seed, err = os.ReadFile(path)
+			seed, err = disk.ReadWithSpare(path, intact)
 		}
 	}
 	if err != nil {
 		return Key{}, fmt.Errorf("the tunnel's key: %w", err)
 	}
-	if len(seed) != ed25519.SeedSize {
+	if !intact(seed) {
 		return Key{}, fmt.Errorf("%s is damaged; delete it to have a new key made", path)
 	}
 	return Key{ed25519.NewKeyFromSeed(seed)}, nil

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 )
 
@@ -302,6 +303,13 @@ func TestAKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
 	if mode := must(os.Stat(path)).Mode(); mode != 0o600 {
 		t.Errorf("the key has mode %v", mode)
 	}
+	if err := os.Truncate(path, 5); err != nil {
+		t.Fatal(err)
+	}
+	if mended := must(LoadKey(dir)).Public(); mended != keys[0] {
+		t.Errorf("the key came back from its spare as %q", mended)
+	}
+	disk.RemoveSpare(path)
 	if err := os.Truncate(path, 5); err != nil {
 		t.Fatal(err)
 	}

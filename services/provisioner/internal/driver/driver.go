@@ -50,6 +50,14 @@ type Resolver interface {
 	Resolve(ctx context.Context, spec manifest.Resource) (digest string, err error)
 }
 
+// A Repairer is a driver that can take up a run again after its own note of the run
+// was damaged.
+type Repairer interface {
+	// Repair is told the run that was last seen, and notes it again if it can prove
+	// that run to be the instance's. It leaves an intact note as it is.
+	Repair(id string, spec manifest.Resource, last Run) error
+}
+
 // An Instance is what a run is made from.
 type Instance struct {
 	ID, App, Resource string

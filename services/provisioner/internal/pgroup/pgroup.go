@@ -22,12 +22,13 @@ type Group struct {
 // A process is what the kernel says of a process id.
 type process struct {
 	start  uint64
+	parent int
 	group  int
 	zombie bool
 }
 
-// Of returns the group led by a child of this process that began a session
-// and has not been waited for.
+// Of returns the group led by a process that began a session. The caller must know
+// that the id is still that process's, as a parent does until it has waited for it.
 func Of(leader int) (Group, error) {
 	p, inspectErr := inspect(leader)
 	boot, bootErr := bootID()
@@ -41,6 +42,14 @@ func Of(leader int) (Group, error) {
 func (g Group) LeaderAlive() bool {
 	p, err := inspect(g.Leader)
 	return err == nil && p.start == g.Start && !p.zombie && g.ofThisBoot()
+}
+
+// Parent returns the id of the leader's parent, or 0 if the leader is gone.
+func (g Group) Parent() int {
+	if p, err := inspect(g.Leader); err == nil && g.LeaderAlive() {
+		return p.parent
+	}
+	return 0
 }
 
 // Alive reports whether any member is running.

@@ -17,6 +17,7 @@ func inspect(pid int) (process, error) {
 	}
 	return process{
 		start:  uint64(info.Proc.P_starttime.Nano()),
+		parent: int(info.Eproc.Ppid),
 		group:  int(info.Eproc.Pgid),
 		zombie: info.Proc.P_stat == stateZombie,
 	}, nil

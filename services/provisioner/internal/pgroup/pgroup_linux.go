@@ -23,7 +23,7 @@ func bootID() (string, error) {
 func inspect(pid int) (process, error) {
 	// The fields of proc_pid_stat(5), counted from the end of the program's
 	// name, which may itself hold spaces and brackets.
-	const state, group, threads, start = 0, 2, 17, 19
+	const state, parent, group, threads, start = 0, 1, 2, 17, 19
 
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
@@ -35,10 +35,11 @@ func inspect(pid int) (process, error) {
 	}
 	// A process whose first thread has left looks like a zombie while others run.
 	p := process{zombie: fields[state] == "Z" && fields[threads] == "1"}
-	var groupErr, startErr error
+	var parentErr, groupErr, startErr error
+	p.parent, parentErr = strconv.Atoi(fields[parent])
 	p.group, groupErr = strconv.Atoi(fields[group])
 	p.start, startErr = strconv.ParseUint(fields[start], 10, 64)
-	return p, errors.Join(groupErr, startErr)
+	return p, errors.Join(parentErr, groupErr, startErr)
 }
 
 // candidates returns process ids among which are all the members of a group.

@@ -83,6 +83,11 @@ func (d *Driver) Find(ctx context.Context, id string) (driver.Run, error) {
 	return supervisor.Find(ctx, d.folder(id))
 }
 
+// Repair implements [driver.Repairer].
+func (d *Driver) Repair(id string, spec manifest.Resource, last driver.Run) error {
+	return d.folder(id).Repair(last, spec.Command.Shell != "")
+}
+
 // LogDir returns the folder that Logs reads.
 func (d *Driver) LogDir(id string) string { return d.folder(id).Logs() }
 

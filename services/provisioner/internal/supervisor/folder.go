@@ -14,11 +14,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/disk/format"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
@@ -28,7 +30,7 @@ import (
 // pollInterval paces the few waits that no event can end.
 const pollInterval = 50 * time.Millisecond
 
-// A Folder is the absolute path of an instance's files.
+// A Folder is the path of an instance's files.
 type Folder string
 
 // Logs returns the folder of the instance's output.
@@ -36,12 +38,13 @@ func (f Folder) Logs() string { return filepath.Join(string(f), "logs") }
 
 // The journal holds the status of the latest run as lines of JSON, each of which
 // adds to those before. Its first line is synced before the command starts. The
-// others fit the same disk block, so that a full disk has room for them.
+// others fit the same disk block, so that a full disk has room for them. Its spare is
+// read ahead of it, and so supplies whatever a damaged journal lacks.
 func (f Folder) journal() string { return filepath.Join(string(f), "run.jsonl") }
 
 // The lifeline is a named pipe that carries no data. A supervisor holds it open
-// from before it has its orders until it has written its last or is gone, however
-// it goes. Unlike a lock, its release can be awaited without a thread, and the
+// from before it has its orders until it has recorded the exit or has
+// died. Unlike a lock, its release can be awaited without a thread, and the
 // wait can be cancelled.
 func (f Folder) lifeline() string { return filepath.Join(string(f), "lifeline") }
 
@@ -72,7 +75,7 @@ func (f Folder) status() (status, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, err
 	}
-	for line := range bytes.Lines(journal) {
+	for line := range bytes.Lines(slices.Concat(disk.ReadSpare(f.journal()), []byte("\n"), journal)) {
 		_ = json.Unmarshal(line, &s) // A line that was cut short adds nothing.
 	}
 	if err := format.Check(s.Format, journalFormat); err != nil {
@@ -87,7 +90,19 @@ func (f Folder) note(news status) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(news), file.Close())
+	line, err := json.Marshal(news)
+	if err == nil {
+		// The first newline ends whatever is left of a line that was cut short.
+		_, err = fmt.Fprintf(file, "\n%s\n", line)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// keepSpare stores s, which names the run's processes, as the journal's spare.
+func (f Folder) keepSpare(s status) {
+	if line, err := json.Marshal(s); err == nil && !bytes.Equal(line, disk.ReadSpare(f.journal())) {
+		disk.WriteSpare(f.journal(), line)
+	}
 }
 
 // noteHook adds a signal to the journal's hooks, unless it is there.

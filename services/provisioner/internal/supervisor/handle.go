@@ -16,7 +16,7 @@ import (
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
 )
 
-// A handle is the provisioner's hold on a run.
+// A handle implements [driver.Handle].
 type handle struct {
 	folder Folder
 	group  pgroup.Group
@@ -38,18 +38,18 @@ func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 		return err == nil
 	})
 	if err == nil && s.Exit == nil {
-		err = h.standIn(ctx)
+		err = h.watchUnsupervised(ctx)
 	}
 	return s.exit(), err
 }
 
-// standIn watches a group whose supervisor was killed. Only a parent is told of
+// watchUnsupervised watches a group whose supervisor was killed. Only a parent is told of
 // an exit, so it has to poll.
-func (h *handle) standIn(ctx context.Context) error {
+func (h *handle) watchUnsupervised(ctx context.Context) error {
 	if err := poll(ctx, func() bool { return !h.group.LeaderAlive() }); err != nil {
 		return err
 	}
-	dismiss(h.folder, h.group, h.shell, driver.Exit{Unknown: true})
+	signalLeftovers(h.folder, h.group, h.shell, driver.Exit{Unknown: true})
 	return poll(ctx, func() bool { return !h.group.Alive() })
 }
 

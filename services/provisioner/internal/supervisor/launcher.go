@@ -21,8 +21,8 @@ import (
 const (
 	// sparePrefix begins the name of a spare's lifeline, and of no instance's folder.
 	sparePrefix = ".spare-"
-	// headStart is how long a command has the processors before the next spare loads.
-	headStart = 20 * time.Millisecond
+	// spareDelay is how long a command has the processors before the next spare loads.
+	spareDelay = 20 * time.Millisecond
 )
 
 // A Launcher starts supervisors. Loading the program takes longer than all the
@@ -31,12 +31,12 @@ type Launcher struct {
 	Program
 
 	mu     sync.Mutex
-	spare  *recruit
+	spare  *idleSupervisor
 	closed bool
 }
 
-// post returns a supervisor that holds the folder's lifeline and awaits its orders.
-func (l *Launcher) post(folder Folder) (*recruit, error) {
+// acquire returns a supervisor that holds the folder's lifeline and awaits its orders.
+func (l *Launcher) acquire(folder Folder) (*idleSupervisor, error) {
 	if spare := l.takeSpare(); spare != nil {
 		if os.Rename(spare.lifeline, folder.lifeline()) == nil {
 			// Someone may have killed it while it waited.
@@ -44,34 +44,34 @@ func (l *Launcher) post(folder Folder) (*recruit, error) {
 				return spare, nil
 			}
 		}
-		spare.discharge()
+		spare.discard()
 	}
-	return l.recruit(folder.lifeline())
+	return l.spawn(folder.lifeline())
 }
 
-func (l *Launcher) takeSpare() (spare *recruit) {
+func (l *Launcher) takeSpare() (spare *idleSupervisor) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	spare, l.spare = l.spare, nil
 	return spare
 }
 
-func (l *Launcher) restockSoon(dir string) { time.AfterFunc(headStart, func() { l.restock(dir) }) }
+func (l *Launcher) loadSpareSoon(dir string) { time.AfterFunc(spareDelay, func() { l.loadSpare(dir) }) }
 
-// restock makes sure of a spare, whose lifeline waits in dir. Without one, the
+// loadSpare makes sure of a spare, whose lifeline waits in dir. Without one, the
 // next start is only slower.
-func (l *Launcher) restock(dir string) {
+func (l *Launcher) loadSpare(dir string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.spare != nil || l.closed {
 		return
 	}
-	// A provisioner that was killed has left its spare's.
+	// A provisioner that was killed has left its spare's lifeline behind.
 	left, _ := fs.Glob(os.DirFS(dir), sparePrefix+"*")
 	for _, name := range left {
 		_ = os.Remove(filepath.Join(dir, name))
 	}
-	l.spare, _ = l.recruit(filepath.Join(dir, sparePrefix+rand.Text()))
+	l.spare, _ = l.spawn(filepath.Join(dir, sparePrefix+rand.Text()))
 }
 
 // Close ends the spare, as the end of this process would.
@@ -80,22 +80,22 @@ func (l *Launcher) Close() error {
 	l.closed = true
 	l.mu.Unlock()
 	if spare := l.takeSpare(); spare != nil {
-		spare.discharge()
+		spare.discard()
 	}
 	return nil
 }
 
-// A recruit is a supervisor that has yet to get its orders. It exits if they end
+// An idleSupervisor has yet to get its orders. It exits if they end
 // before they are whole.
-type recruit struct {
+type idleSupervisor struct {
 	cmd      *exec.Cmd
 	lifeline string
 	orders   io.WriteCloser
 	report   *os.File
 }
 
-// recruit starts a supervisor that holds a new lifeline at this path.
-func (p Program) recruit(path string) (*recruit, error) {
+// spawn starts a supervisor that holds a new lifeline at this path.
+func (p Program) spawn(path string) (*idleSupervisor, error) {
 	lifeline, err := makeLifeline(path)
 	if err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func (p Program) recruit(path string) (*recruit, error) {
 		report.Close()
 		return nil, fmt.Errorf("starting the supervisor: %w", err)
 	}
-	return &recruit{cmd, path, orders, report}, nil
+	return &idleSupervisor{cmd, path, orders, report}, nil
 }
 
 func makeLifeline(path string) (*os.File, error) {
@@ -135,7 +135,7 @@ func makeLifeline(path string) (*os.File, error) {
 
 // order gives r its launch, and returns its report. Without one, the journal tells
 // what happened, even if the orders did not get through.
-func (r *recruit) order(launch Launch) (refusal string) {
+func (r *idleSupervisor) order(launch Launch) (refusal string) {
 	defer r.report.Close()
 	_ = gob.NewEncoder(r.orders).Encode(launch)
 	r.orders.Close()
@@ -143,8 +143,8 @@ func (r *recruit) order(launch Launch) (refusal string) {
 	return string(text)
 }
 
-// discharge ends a supervisor that has had no orders, and so has nothing to record.
-func (r *recruit) discharge() {
+// discard ends a supervisor that has had no orders, and so has nothing to record.
+func (r *idleSupervisor) discard() {
 	r.report.Close()
 	_ = r.cmd.Process.Kill()
 	_ = r.cmd.Wait()

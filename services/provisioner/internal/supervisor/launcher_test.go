@@ -57,7 +57,7 @@ func supervisorOfRun(t *testing.T, l *Launcher, dir string) int {
 	return pid
 }
 
-func awaitRelease(t *testing.T, r *recruit) {
+func awaitRelease(t *testing.T, r *idleSupervisor) {
 	t.Helper()
 	folder := Folder(t.TempDir())
 	must(t, os.Link(r.lifeline, folder.lifeline()))

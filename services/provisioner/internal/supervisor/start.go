@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
@@ -38,11 +39,11 @@ func (l *Launcher) Start(ctx context.Context, launch Launch) (driver.Run, error)
 	if err := folder.reset(); err != nil {
 		return driver.Run{}, err
 	}
-	r, err := l.post(folder)
+	r, err := l.acquire(folder)
 	if err != nil {
 		return driver.Run{}, err
 	}
-	defer l.restockSoon(filepath.Dir(string(folder)))
+	defer l.loadSpareSoon(filepath.Dir(string(folder)))
 	cmd, refusal := r.cmd, r.order(launch)
 	if refusal != "" {
 		_ = cmd.Wait() // The refusal says more than the exit code.
@@ -70,6 +71,7 @@ func (f Folder) reset() error {
 	} else if held {
 		return fmt.Errorf("an earlier supervisor still holds %s", f.lifeline())
 	}
+	disk.RemoveSpare(f.journal())
 	for _, path := range []string{f.journal(), f.stopMark()} {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -100,7 +102,7 @@ func find(ctx context.Context, folder Folder, child *exec.Cmd) (driver.Run, erro
 	case err != nil:
 		return driver.Run{}, err
 	case waitErr != nil:
-		return driver.Run{}, fmt.Errorf("the supervisor that holds %s has yet to start its command: %w", folder.lifeline(), waitErr)
+		return driver.Run{}, fmt.Errorf("the supervisor that holds %s has yet to start its command, or its journal is damaged: %w", folder.lifeline(), waitErr)
 	case s.Number == 0:
 		return driver.Run{}, driver.ErrNoRun
 	}
@@ -109,6 +111,7 @@ func find(ctx context.Context, folder Folder, child *exec.Cmd) (driver.Run, erro
 	run := driver.Run{Handle: h, Number: s.Number, Ports: s.Ports, StartedAt: s.StartedAt}
 	if s.Group != nil {
 		h.group, run.PID = *s.Group, s.Group.Leader
+		folder.keepSpare(s)
 	}
 	if !held && (s.Exit != nil || !h.group.Alive()) {
 		run.Exit = new(s.exit())

@@ -34,7 +34,7 @@ const (
 	lastOutput = time.Second
 )
 
-// supervise sees one run through, from the process that [Program.recruit] made.
+// supervise sees one run through, from the process that [Program.spawn] made.
 func supervise(orders *gob.Decoder) error {
 	unix.CloseOnExec(lifelineFD)
 	unix.CloseOnExec(reportFD)
@@ -50,9 +50,13 @@ func supervise(orders *gob.Decoder) error {
 	folder, report := launch.Folder, os.NewFile(reportFD, "report")
 	group, output, err := begin(folder, launch)
 	if err != nil {
-		// Nothing runs, and a folder without a journal says so.
+		// Removing the journal tells Find that nothing was started.
 		fmt.Fprint(report, err)
 		return errors.Join(err, os.Remove(folder.journal()))
+	}
+	// From here on the folder is reached from inside, so that it can be renamed.
+	if os.Chdir(string(folder)) == nil {
+		folder = "."
 	}
 	report.Close()
 
@@ -61,10 +65,10 @@ func supervise(orders *gob.Decoder) error {
 		defer close(logged)
 		keepLog(folder, output, launch.Secrets)
 	}()
-	exit := reap(group, func(exit driver.Exit) { dismiss(folder, group, launch.Shell, exit) })
+	exit := reap(group, func(exit driver.Exit) { signalLeftovers(folder, group, launch.Shell, exit) })
 	_ = output.SetReadDeadline(time.Now().Add(lastOutput))
 	<-logged
-	// The kernel would let go only after it has taken this process apart.
+	// Closing the lifeline here wakes the provisioner sooner than exiting would.
 	return errors.Join(folder.commit(status{Exit: &exit}), unix.Close(lifelineFD))
 }
 
@@ -103,7 +107,7 @@ func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, e
 		err = folder.note(status{Group: &group})
 	}
 	if err != nil {
-		// Nobody could find it again, or stop it.
+		// With no record of its group, no provisioner could find or stop it.
 		_ = unix.Kill(-leader, unix.SIGKILL)
 	}
 	return group, output, err
@@ -165,9 +169,9 @@ func reapOrphans() {
 	}
 }
 
-// dismiss deals with what a leader has left behind. Should a signal fail, the
+// signalLeftovers signals the processes that outlive their leader. Should a signal fail, the
 // group stays alive for all to see, and the provisioner's kill reports why.
-func dismiss(folder Folder, group pgroup.Group, shell bool, exit driver.Exit) {
+func signalLeftovers(folder Folder, group pgroup.Group, shell bool, exit driver.Exit) {
 	switch sig, asked := folder.stopSignal(); {
 	case asked && !shell:
 		_ = group.Signal(sig)
