@@ -51,7 +51,7 @@ func Connect(url, name string, options ...nats.Option) (*Conn, error) {
 		nc.Close()
 		return nil, err
 	}
-	return &Conn{NATS: nc, JetStream: steady{js}, Events: client, once: js}, nil
+	return &Conn{NATS: nc, JetStream: clusterJetStream{js}, Events: client, once: js}, nil
 }
 
 // Close closes the connection.

@@ -19,12 +19,12 @@ const errCodeStandalone jetstream.ErrorCode = 10074
 // Clustered reports whether the connection is to one of several servers.
 func Clustered(nc *nats.Conn) bool { return nc.ConnectedClusterName() != "" || len(nc.Servers()) > 1 }
 
-// steady is JetStream as Drover uses it on a cluster: what it makes is replicated,
+// clusterJetStream is JetStream as Drover uses it on a cluster: what it makes is replicated,
 // and the requests that begin each piece of work wait out an election.
-type steady struct{ jetstream.JetStream }
+type clusterJetStream struct{ jetstream.JetStream }
 
-// Stream also refuses the word of a replica that has no leader, which may be behind.
-func (s steady) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+// Stream also refuses the answer of a replica that has no leader, which may be behind.
+func (s clusterJetStream) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
 	return Retry(ctx, s.Conn(), func(ctx context.Context) (jetstream.Stream, error) {
 		stream, err := s.JetStream.Stream(ctx, name)
 		if err == nil && stream.CachedInfo().Cluster != nil && stream.CachedInfo().Cluster.Leader == "" {
@@ -34,29 +34,30 @@ func (s steady) Stream(ctx context.Context, name string) (jetstream.Stream, erro
 	})
 }
 
-func (s steady) KeyValue(ctx context.Context, name string) (jetstream.KeyValue, error) {
+func (s clusterJetStream) KeyValue(ctx context.Context, name string) (jetstream.KeyValue, error) {
 	return Retry(ctx, s.Conn(), func(ctx context.Context) (jetstream.KeyValue, error) {
 		bucket, err := s.JetStream.KeyValue(ctx, name)
-		return steadyBucket{bucket, s.Conn()}, err
+		return retryingBucket{bucket, s.Conn()}, err
 	})
 }
 
-// A steadyBucket repeats a read, which any replica may be given, a hung one too.
-type steadyBucket struct {
+// A retryingBucket repeats a read that gets no answer. NATS may send a read to any
+// replica, even one that hangs.
+type retryingBucket struct {
 	jetstream.KeyValue
 	nc *nats.Conn
 }
 
-func (b steadyBucket) Get(ctx context.Context, key string) (jetstream.KeyValueEntry, error) {
+func (b retryingBucket) Get(ctx context.Context, key string) (jetstream.KeyValueEntry, error) {
 	return Retry(ctx, b.nc, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return b.KeyValue.Get(ctx, key) })
 }
 
-func (s steady) ObjectStore(ctx context.Context, name string) (jetstream.ObjectStore, error) {
+func (s clusterJetStream) ObjectStore(ctx context.Context, name string) (jetstream.ObjectStore, error) {
 	return Retry(ctx, s.Conn(), func(ctx context.Context) (jetstream.ObjectStore, error) { return s.JetStream.ObjectStore(ctx, name) })
 }
 
 // PublishMsg repeats only a message with an id, by which the stream stores it once.
-func (s steady) PublishMsg(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+func (s clusterJetStream) PublishMsg(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
 	publish := func(ctx context.Context) (*jetstream.PubAck, error) {
 		return s.JetStream.PublishMsg(ctx, msg, options...)
 	}
@@ -66,28 +67,28 @@ func (s steady) PublishMsg(ctx context.Context, msg *nats.Msg, options ...jetstr
 	return Retry(ctx, s.Conn(), publish)
 }
 
-func (s steady) CreateConsumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+func (s clusterJetStream) CreateConsumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
 	return Retry(ctx, s.Conn(), func(ctx context.Context) (jetstream.Consumer, error) {
 		return s.JetStream.CreateConsumer(ctx, stream, config)
 	})
 }
 
-func (s steady) CreateOrUpdateConsumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+func (s clusterJetStream) CreateOrUpdateConsumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
 	return Retry(ctx, s.Conn(), func(ctx context.Context) (jetstream.Consumer, error) {
 		return s.JetStream.CreateOrUpdateConsumer(ctx, stream, config)
 	})
 }
 
-func (s steady) CreateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+func (s clusterJetStream) CreateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	return replicate(ctx, s.Conn(), &config, &config.Replicas, s.JetStream.CreateStream)
 }
 
-func (s steady) CreateKeyValue(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
+func (s clusterJetStream) CreateKeyValue(ctx context.Context, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
 	bucket, err := replicate(ctx, s.Conn(), &config, &config.Replicas, s.JetStream.CreateKeyValue)
-	return steadyBucket{bucket, s.Conn()}, err
+	return retryingBucket{bucket, s.Conn()}, err
 }
 
-func (s steady) CreateObjectStore(ctx context.Context, config jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
+func (s clusterJetStream) CreateObjectStore(ctx context.Context, config jetstream.ObjectStoreConfig) (jetstream.ObjectStore, error) {
 	return replicate(ctx, s.Conn(), &config, &config.Replicas, s.JetStream.CreateObjectStore)
 }
 

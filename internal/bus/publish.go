@@ -12,7 +12,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// worthABatch is how many syncs of the disk it takes NATS to stage a batch.
+// worthABatch is the fewest messages that are sent as a batch. Staging one costs NATS
+// about this many syncs of the disk.
 const worthABatch = 8
 
 var errMalformed = errors.New("the event is malformed")

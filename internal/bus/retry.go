@@ -25,7 +25,7 @@ const (
 // ErrUnsettled says that a cluster could give no answer that can be trusted yet.
 var ErrUnsettled = errors.New("the NATS cluster is choosing a leader, or most of its servers are down")
 
-// passingCodes are the refusals of a cluster whose leaders are changing.
+// passingCodes are the temporary refusals of a cluster whose leaders are changing.
 var passingCodes = []jetstream.ErrorCode{
 	10008, // JetStream is temporarily unavailable
 	10009, // this server is not the leader
@@ -35,7 +35,8 @@ var passingCodes = []jetstream.ErrorCode{
 	10176, // part of an atomic batch was lost
 }
 
-// Passing reports whether err tells of trouble with NATS, and nothing of what was asked.
+// Passing reports whether err is temporary trouble with NATS, which says nothing about the
+// request itself.
 func Passing(err error) bool {
 	if refusal, ok := errors.AsType[jetstream.JetStreamError](err); ok && refusal.APIError() != nil {
 		return slices.Contains(passingCodes, refusal.APIError().ErrorCode)
@@ -51,9 +52,9 @@ func Passing(err error) bool {
 
 // Retry makes a request that is safe to repeat, until a cluster answers it.
 //
-// A cluster drops requests without a word whenever one of its servers fails, be
-// it another than the caller's. A single server drops none while the connection
-// lasts, and is asked once.
+// A cluster drops requests silently whenever one of its servers fails, even one that the
+// caller is not connected to. A single server drops none while the connection lasts, and
+// is asked once.
 func Retry[T any](ctx context.Context, nc *nats.Conn, ask func(context.Context) (T, error)) (T, error) {
 	if !Clustered(nc) {
 		return ask(ctx)

@@ -39,7 +39,8 @@ type LeaseWatch struct {
 	Bar bool `json:"bar,omitempty"`
 }
 
-// Leases answers a [LeaseWatch]. That of a drain was read after the instance had been closed.
+// Leases answers a [LeaseWatch]. For a drain, the count was taken after the instance had
+// been closed to new work.
 type Leases struct {
 	LeaseWatch
 	Held int `json:"held"`

@@ -4,7 +4,8 @@ import "github.com/drover-fleet/drover/pkg/manifest"
 
 // Work is what a host has found out about an instance's work.
 type Work struct {
-	// Round is the assignment's round as it stood before this was found out.
+	// Round is the assignment's round at the time when the host began to find this out, so
+	// that the planner can ignore an answer to an earlier question.
 	Round int64     `json:"round,omitempty"`
 	State WorkState `json:"state,omitempty"`
 	// Reason says what keeps an instance from being idle or open, such as "its

@@ -24,7 +24,8 @@ import (
 const (
 	// requestTimeout bounds the work on one request.
 	requestTimeout = 10 * time.Second
-	// cutOffEvery bounds the life of a connection that its revoker missed.
+	// cutOffEvery bounds the life of a connection that was not closed when its credentials
+	// were revoked.
 	cutOffEvery = 10 * time.Second
 	// workers is how many requests of one kind are worked on at once.
 	workers = 16
@@ -43,31 +44,31 @@ type Config struct {
 
 type service struct {
 	Config
-	keyring   *credentials.Keyring
-	artifacts *artifact.Relay
-	parcels   chan parcel
+	keyring     *credentials.Keyring
+	artifacts   *artifact.Relay
+	submissions chan submission
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
-	s := &service{Config: config, artifacts: &artifact.Relay{JetStream: config.Conn.JetStream}, parcels: make(chan parcel, bus.MaxBatch)}
+	s := &service{Config: config, artifacts: &artifact.Relay{JetStream: config.Conn.JetStream}, submissions: make(chan submission, bus.MaxBatch)}
 	handlers := map[string]func(context.Context, *nats.Msg){
-		bus.SubjectHostEvents("*"): s.takeParcel,
-		bus.SubjectHostReach("*"):  showReach,
+		bus.SubjectHostEvents("*"): s.acceptEvents,
+		bus.SubjectHostReach("*"):  answerReach,
 		artifact.RelaySubject("*"): s.relayPiece,
 	}
 	if s.Password != "" {
 		if !s.openKeyring(ctx) {
 			return nil
 		}
-		handlers[calloutSubject] = s.admit
+		handlers[calloutSubject] = s.authorize
 		handlers[credentials.ConsumerPrefix+">"] = s.makeConsumer
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	running.Go(func() { s.storeParcels(ctx) })
+	running.Go(func() { s.storeSubmissions(ctx) })
 	for subject, handle := range handlers {
 		requests := make(chan *nats.Msg)
 		sub, err := s.Conn.NATS.QueueSubscribe(subject, queue, func(msg *nats.Msg) {

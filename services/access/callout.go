@@ -13,7 +13,7 @@ import (
 // client publish there.
 const calloutSubject = "$SYS.REQ.USER.AUTH"
 
-func (s *service) admit(ctx context.Context, msg *nats.Msg) {
+func (s *service) authorize(ctx context.Context, msg *nats.Msg) {
 	request, err := jwt.DecodeAuthorizationRequestClaims(string(msg.Data))
 	if err != nil {
 		s.Log.Warn("cannot read what NATS asks", "error", err)

@@ -14,15 +14,16 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-func showReach(_ context.Context, msg *nats.Msg) {
+func answerReach(_ context.Context, msg *nats.Msg) {
 	if in, ok := bus.Receive[struct{}, struct{}](msg); ok {
 		in.Reply(struct{}{})
 	}
 }
 
-// vouch returns an event as it is to be stored, if the host may send it. It is
-// written anew, so that no reader can find in it what this one did not.
-func vouch(host string, e events.Event) (events.Event, error) {
+// checkHostEvent returns an event as it is to be stored, if the host may send it. The
+// event is rebuilt from the fields that were checked, so that a host cannot slip anything
+// else past this check.
+func checkHostEvent(host string, e events.Event) (events.Event, error) {
 	var (
 		data                   events.Payload
 		service, named, app, r string
@@ -48,9 +49,9 @@ func vouch(host string, e events.Event) (events.Event, error) {
 	if named != host || e.Source != source {
 		return e, fmt.Errorf("host %s may speak only for itself, with the source %s", host, source)
 	}
-	vouched := events.New(source, e.ID, e.Time, data)
-	vouched.Release, vouched.TraceParent = e.Release, e.TraceParent
-	return vouched, nil
+	rebuilt := events.New(source, e.ID, e.Time, data)
+	rebuilt.Release, rebuilt.TraceParent = e.Release, e.TraceParent
+	return rebuilt, nil
 }
 
 func (s *service) relayPiece(ctx context.Context, msg *nats.Msg) {

@@ -11,47 +11,47 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// After a group of busyGroup parcels, the next gathers for busyRest. A batch of
-// hundreds costs NATS little more than one of ten.
+// After storing busyGroup submissions or more at once, the service waits for busyRest so
+// that more gather. A batch of hundreds costs NATS little more than one of ten.
 const (
 	busyGroup = 8
 	busyRest  = 25 * time.Millisecond
 )
 
-// A parcel is a host's events. A refusal of it is final, so a failure that may
-// pass gets no answer, and the host asks again.
-type parcel = bus.Incoming[[]events.Event, struct{}]
+// A submission is a host's request to store some events. A refusal of it is final, so a
+// failure that may pass gets no answer, and the host asks again.
+type submission = bus.Incoming[[]events.Event, struct{}]
 
-// takeParcel passes a host's events on to be stored, if it may send them all.
-func (s *service) takeParcel(ctx context.Context, msg *nats.Msg) {
+// acceptEvents passes a host's events on to be stored, if it may send them all.
+func (s *service) acceptEvents(ctx context.Context, msg *nats.Msg) {
 	p, ok := bus.Receive[[]events.Event, struct{}](msg)
 	if !ok {
 		return
 	}
 	for n, e := range p.Request {
 		var err error
-		if p.Request[n], err = vouch(bus.HostOf(p.Subject), e); err != nil {
+		if p.Request[n], err = checkHostEvent(bus.HostOf(p.Subject), e); err != nil {
 			p.Refuse(err)
 			return
 		}
 	}
 	select {
-	case s.parcels <- p:
+	case s.submissions <- p:
 	case <-ctx.Done():
 	}
 }
 
-// storeParcels stores whatever has come while it stored the last, until ctx ends.
-// The busier the hosts, the more of their events share a sync of the disk.
-func (s *service) storeParcels(ctx context.Context) {
+// storeSubmissions stores submissions until ctx ends, each time all those that are
+// waiting. The busier the hosts, the more of their events share a sync of the disk.
+func (s *service) storeSubmissions(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case first := <-s.parcels:
-			group := []parcel{first}
-			for size := len(first.Request); size < bus.MaxBatch*9/10 && len(s.parcels) > 0; {
-				next := <-s.parcels
+		case first := <-s.submissions:
+			group := []submission{first}
+			for size := len(first.Request); size < bus.MaxBatch*9/10 && len(s.submissions) > 0; {
+				next := <-s.submissions
 				group, size = append(group, next), size+len(next.Request)
 			}
 			if s.store(ctx, group...); len(group) >= busyGroup {
@@ -61,7 +61,7 @@ func (s *service) storeParcels(ctx context.Context) {
 	}
 }
 
-func (s *service) store(ctx context.Context, group ...parcel) {
+func (s *service) store(ctx context.Context, group ...submission) {
 	var all []events.Event
 	for _, p := range group {
 		all = append(all, p.Request...)

@@ -13,8 +13,8 @@ const (
 	maxHeld = 5000
 	// tableHold is how long a request waits for the gateway's first table.
 	tableHold = 5 * time.Second
-	// passOver is how long a backend is left alone after a failed dial.
-	passOver = 2 * time.Second
+	// dialCooldown is how long a backend is left alone after a failed dial.
+	dialCooldown = 2 * time.Second
 )
 
 var (
@@ -36,9 +36,10 @@ func (r *router) acquire(ctx context.Context, to destination, arrived time.Time)
 		}
 
 		now := time.Now()
-		left, since := arrived.Add(rt.hold).Sub(now), now.Add(-passOver)
+		left, since := arrived.Add(rt.hold).Sub(now), now.Add(-dialCooldown)
 		if left <= 0 && arrived.Before(since) {
-			// Dials that time out could otherwise take turns for ever.
+			// Once its hold is over, a request skips every upstream that has failed since it
+			// arrived. It could otherwise go from one dial that times out to the next for ever.
 			since = arrived
 		}
 		if u := rt.leastBusy(since); u != nil {
@@ -72,7 +73,7 @@ func (r *router) hold(ctx context.Context, name manifest.Route, limit time.Durat
 	}
 }
 
-// unreachable has an upstream passed over for a while.
+// unreachable notes a failed dial, so that requests avoid u for [dialCooldown].
 func (r *router) unreachable(u *upstream) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

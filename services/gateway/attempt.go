@@ -12,26 +12,27 @@ import (
 // An attempt is one try at sending a request to one upstream. It keeps the
 // evidence of whether the backend may have seen any of it.
 type attempt struct {
-	body *lentBody
-	// conn is the last connection that it was given, which had then sent mark bytes.
-	conn *meteredConn
-	mark int64
-	// exposed is true if it wrote to an earlier one.
-	exposed bool
+	body *retryableBody
+	// conn is the last connection that the attempt was given, and sentBefore how many bytes
+	// had been sent on it by then.
+	conn       *meteredConn
+	sentBefore int64
+	// wroteEarlier is true if the attempt may have written to an earlier connection.
+	wroteEarlier bool
 }
 
 // send sends out, the gateway's version of in.
 func (a *attempt) send(u *upstream, in, out *http.Request) (*http.Response, error) {
-	aimed, target := *out, *out.URL
+	copied, target := *out, *out.URL
 	target.Scheme, target.Host = "http", u.address
-	out, aimed.URL = &aimed, &target
-	if isFetch(out) && !isGRPC(in) && !u.fetches.blind.Load() {
+	out, copied.URL = &copied, &target
+	if isFetch(out) && !isGRPC(in) && !u.fetches.unsupported.Load() {
 		return fetch(&u.fetches, out, a.gotConn)
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { a.gotConn(info.Conn) }}
 	out = out.WithContext(httptrace.WithClientTrace(out.Context(), trace))
 	if out.Body != nil {
-		a.body = &lentBody{reader: out.Body}
+		a.body = &retryableBody{reader: out.Body}
 		if in.ProtoMajor == 2 {
 			a.body.interrupt = in.Body
 		}
@@ -51,19 +52,21 @@ func isGRPC(r *http.Request) bool {
 
 func (a *attempt) gotConn(given net.Conn) {
 	conn, metered := given.(*meteredConn)
-	a.exposed = a.wrote() || !metered
+	a.wroteEarlier = a.wrote() || !metered
 	if metered {
-		a.conn, a.mark = conn, conn.sent.Load()
+		a.conn, a.sentBefore = conn, conn.sent.Load()
 	}
 }
 
-func (a *attempt) wrote() bool { return a.exposed || a.conn != nil && a.conn.sent.Load() != a.mark }
+func (a *attempt) wrote() bool {
+	return a.wroteEarlier || a.conn != nil && a.conn.sent.Load() != a.sentBefore
+}
 
 // withdraw ends a failed attempt, and reports whether the request is as good as
 // new: no byte of it was sent, and none of its body was read.
 func (a *attempt) withdraw() bool { return !a.wrote() && (a.body == nil || a.body.takeBack()) }
 
-// The states of a [lentBody].
+// The states of a [retryableBody].
 const (
 	bodyUnread int32 = iota
 	bodyReading
@@ -71,9 +74,10 @@ const (
 	bodyTakenBack
 )
 
-// A lentBody is a request's body in the hands of a transport, whose goroutines
-// may outlast the attempt.
-type lentBody struct {
+// A retryableBody is a request's body that can be taken back from a transport, for another
+// attempt, as long as none of it has been read. The transport's goroutines may outlast
+// their attempt, so it then refuses their reads.
+type retryableBody struct {
 	reader io.Reader
 	// interrupt, if set, ends a read that is waiting for the client. A gRPC call
 	// that its server has ended would otherwise last until the client next spoke.
@@ -81,7 +85,7 @@ type lentBody struct {
 	state     atomic.Int32
 }
 
-func (b *lentBody) Read(p []byte) (int, error) {
+func (b *retryableBody) Read(p []byte) (int, error) {
 	if !b.state.CompareAndSwap(bodyUnread, bodyReading) {
 		switch b.state.Load() {
 		case bodyRead:
@@ -98,7 +102,7 @@ func (b *lentBody) Read(p []byte) (int, error) {
 }
 
 // Close leaves a body that has not been read fit for another attempt.
-func (b *lentBody) Close() error {
+func (b *retryableBody) Close() error {
 	if b.takeBack() || b.interrupt == nil {
 		return nil
 	}
@@ -106,6 +110,6 @@ func (b *lentBody) Close() error {
 }
 
 // takeBack reports whether the body is unread, in which case it stays so.
-func (b *lentBody) takeBack() bool {
+func (b *retryableBody) takeBack() bool {
 	return b.state.CompareAndSwap(bodyUnread, bodyTakenBack) || b.state.Load() == bodyTakenBack
 }

@@ -23,8 +23,8 @@ type certificate struct {
 	current atomic.Pointer[tls.Certificate]
 	// certPEM and keyPEM are what current was made from.
 	certPEM, keyPEM []byte
-	// complaint is the failure that was last logged.
-	complaint string
+	// lastFailure is the failure that was last logged.
+	lastFailure string
 }
 
 type certificates []*certificate
@@ -68,9 +68,9 @@ func (cs certificates) renew(log *slog.Logger) {
 			log.Info("loaded a renewed TLS certificate", "file", c.CertFile)
 		}
 		if err == nil {
-			c.complaint = ""
-		} else if err.Error() != c.complaint {
-			c.complaint = err.Error()
+			c.lastFailure = ""
+		} else if err.Error() != c.lastFailure {
+			c.lastFailure = err.Error()
 			log.Warn("cannot load a TLS certificate; keeping the earlier one", "file", c.CertFile, "error", err)
 		}
 	}

@@ -25,12 +25,12 @@ func isFetch(r *http.Request) bool {
 	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.Body == nil && r.Header["Upgrade"] == nil
 }
 
-// fetch makes such a request in the caller's goroutine. An [http.Transport] would
-// hand it to two others, which a stream would then keep for all its life.
+// fetch sends a request that [isFetch] accepts, in the caller's goroutine. An
+// [http.Transport] would use two more goroutines, for as long as the response streams.
 func fetch(p *pool, out *http.Request, gotConn func(net.Conn)) (*http.Response, error) {
 	ctx := out.Context()
-	// A repeat has a new connection, and so is the last. Otherwise a request that
-	// crashes its handler would be sent once on every idle one.
+	// A request is repeated at most once, on a new connection. Otherwise one that crashes
+	// its handler would be sent on every idle connection in turn.
 	for connect := p.get; ; connect = p.open {
 		c, err := connect(ctx)
 		if err != nil {
@@ -38,7 +38,7 @@ func fetch(p *pool, out *http.Request, gotConn func(net.Conn)) (*http.Response, 
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 		gotConn(c.meteredConn)
-		body := &fetchedBody{conn: c, keep: context.AfterFunc(ctx, func() { c.Close() })}
+		body := &fetchedBody{conn: c, stopWatching: context.AfterFunc(ctx, func() { c.Close() })}
 		response, err := c.roundTrip(out)
 		if err == nil {
 			body.reader, body.ended, body.last = response.Body, response.Body == http.NoBody, response.Close
@@ -93,8 +93,9 @@ func (c *pooledConn) send(out *http.Request) error {
 type fetchedBody struct {
 	reader io.Reader
 	conn   *pooledConn
-	// keep stops the client's leaving from closing conn, unless it is too late.
-	keep func() bool
+	// stopWatching undoes the arrangement that closes conn when the client leaves. It
+	// returns false if that has happened, or has been undone, already.
+	stopWatching func() bool
 	// last is true if the instance will take no other request on conn.
 	ended, last bool
 }
@@ -108,7 +109,7 @@ func (b *fetchedBody) Read(p []byte) (int, error) {
 // Close does not read out what is left, which may never end.
 func (b *fetchedBody) Close() error {
 	switch {
-	case !b.keep(): // It has been closed, or given back, already.
+	case !b.stopWatching(): // It has been closed, or given back, already.
 	case b.ended && !b.last:
 		b.conn.pool.put(b.conn)
 	default:

@@ -26,9 +26,9 @@ type follower struct {
 	info    protocol.GatewayInfo
 	ready   func()
 
-	// table is as far as the mirror has come, which may be halfway through a change.
+	// table holds all that the planner has sent so far, which may be half of a change.
 	table table
-	// pending is how it differs from the router's.
+	// pending is how table differs from the one that the router uses.
 	pending change
 	// routed is true once the router has a table.
 	routed bool
@@ -104,15 +104,15 @@ func (f *follower) commit() {
 	}
 	err := f.folder.save(f.table, c)
 	if err == nil {
-		f.router.promise()
+		f.router.tableStored()
 	} else if !f.failing {
 		f.Log.Error("cannot store the routing table; drains wait until it is stored", "error", err)
 	}
 	f.failing = err != nil
 }
 
-// signOff tells the planner to wait for this gateway no more. The stored table
-// then goes out of date unnoticed, so it must not be routed by again.
+// signOff tells the planner to wait for this gateway no more. Drains then go ahead without
+// it, so the stored table would name stopped instances, and is deleted.
 func (f *follower) signOff(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, signOffTimeout)
 	defer cancel()

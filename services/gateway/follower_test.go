@@ -68,8 +68,8 @@ func TestChangesAddUpToTheTable(t *testing.T) {
 			r.apply(c)
 			r.reconnect(rapid.SampledFrom([]string{"h1", "h2"}).Draw(t, "host"))
 			whole := routerOf(backends)
-			r.promise()
-			whole.promise()
+			r.tableStored()
+			whole.tableStored()
 			if got, want := describe(r), describe(whole); !slices.Equal(got, want) {
 				t.Fatalf("got %q, want %q", got, want)
 			}

@@ -103,7 +103,7 @@ func TestGRPCStreamIsFullDuplexAndDrains(t *testing.T) {
 		expect(t, stream.RecvMsg(&reply), nil)
 		expect(t, reply.GetValue(), text)
 		r.replace(table{"a": closed(b, 1)})
-		r.promise()
+		r.tableStored()
 		expect(t, reported(r)["a"], protocol.Traffic{Drain: 1, InFlight: 1})
 	}
 

@@ -15,14 +15,14 @@ import (
 
 // A pool holds an upstream's idle connections for [fetch].
 //
-// No goroutine watches them. The kernel is asked instead, just before one is used
-// again, whether the instance has closed it or has spoken out of turn.
+// No goroutine watches them. Just before one is used again, a non-blocking read shows
+// whether the instance has closed it or has sent something unasked.
 type pool struct {
 	// dial returns a [meteredConn].
 	dial func(ctx context.Context, _, _ string) (net.Conn, error)
-	// blind is set by a connection of which the kernel cannot be asked, as one
-	// through a tunnel. The pool is then of no use.
-	blind atomic.Bool
+	// unsupported is set once a connection turns out not to be plain TCP, as one through a
+	// tunnel. It cannot be checked in that way, so requests then use an [http.Transport].
+	unsupported atomic.Bool
 
 	mu   sync.Mutex
 	idle []*pooledConn // the most recently used is last
@@ -45,7 +45,7 @@ func (c *pooledConn) reused() bool { return c.expiry != nil }
 // get returns an idle connection, or else a new one.
 func (p *pool) get(ctx context.Context) (*pooledConn, error) {
 	for c := p.pop(); c != nil; c = p.pop() {
-		if c.expiry.Stop(); c.silent() {
+		if c.expiry.Stop(); c.reusable() {
 			return c, nil
 		}
 		c.Close()
@@ -63,7 +63,7 @@ func (p *pool) open(ctx context.Context) (*pooledConn, error) {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		c.socket, _ = tcp.SyscallConn() // It fails only on one that was never opened.
 	} else {
-		p.blind.Store(true)
+		p.unsupported.Store(true)
 	}
 	return c, nil
 }
@@ -80,16 +80,16 @@ func (p *pool) pop() *pooledConn {
 	return c
 }
 
-// silent reports whether c is open and has nothing to read. What it does read
-// would have been taken for the answer to someone else's request.
-func (c *pooledConn) silent() (silent bool) {
+// reusable reports whether c is open and has nothing to read. Stray bytes would be taken
+// for the answer to the next client's request.
+func (c *pooledConn) reusable() (reusable bool) {
 	err := c.socket.Read(func(fd uintptr) bool {
 		var b [1]byte
 		_, err := syscall.Read(int(fd), b[:])
-		silent = errors.Is(err, syscall.EAGAIN)
+		reusable = errors.Is(err, syscall.EAGAIN)
 		return true
 	})
-	return err == nil && silent
+	return err == nil && reusable
 }
 
 // put takes back a connection whose response has been read to its end.

@@ -24,7 +24,7 @@ type proxy struct {
 	router  *router
 	rewrite func(*httputil.ProxyRequest)
 	buffers bufferPool
-	meters  *meters
+	metrics *metrics
 	log     *slog.Logger
 	httpLog *log.Logger
 	// A backend that fails under load must not flood the log.
@@ -35,7 +35,7 @@ func newProxy(router *router, config Config) *proxy {
 	return &proxy{
 		router:          router,
 		rewrite:         trustedProxies(config.TrustedProxies).rewrite,
-		meters:          newMeters(config.Telemetry, router),
+		metrics:         newMetrics(config.Telemetry, router),
 		log:             config.Log,
 		httpLog:         slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 		dialWarnings:    rate.Sometimes{Interval: time.Second},
@@ -55,7 +55,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reverse.ServeHTTP(w, r)
 }
 
-// A trip is one request's way through the gateway.
+// A trip is the state of one request on its way through the gateway.
 type trip struct {
 	*proxy
 	w  http.ResponseWriter
@@ -76,12 +76,12 @@ func (t *trip) RoundTrip(out *http.Request) (*http.Response, error) {
 		var try attempt
 		response, err := try.send(u, t.in, out)
 		if err == nil {
-			t.meters.answered(response.StatusCode, arrived)
+			t.metrics.answered(response.StatusCode, arrived)
 			t.prepare(response, try.body)
 			return response, nil
 		}
 		if _, ok := errors.AsType[dialError](err); ok {
-			t.meters.dialFailures.Inc()
+			t.metrics.dialFailures.Inc()
 			t.router.unreachable(u)
 			t.dialWarnings.Do(func() { t.log.Warn("cannot reach an instance", "instance", u.instance, "host", u.host, "error", err) })
 		} else {
@@ -93,14 +93,15 @@ func (t *trip) RoundTrip(out *http.Request) (*http.Response, error) {
 	}
 }
 
-// prepare keeps the server from meddling with a response.
-func (t *trip) prepare(response *http.Response, body *lentBody) {
+// prepare turns off what net/http would otherwise do to a proxied response.
+func (t *trip) prepare(response *http.Response, body *retryableBody) {
 	if _, ok := response.Header["Content-Type"]; !ok {
-		t.w.Header()["Content-Type"] = nil // It would guess one.
+		t.w.Header()["Content-Type"] = nil // net/http would guess one.
 	}
 	if t.in.ProtoMajor == 1 && body != nil && body.state.Load() != bodyRead {
-		// It would discard what the backend has yet to read. As that may never be
-		// read, the connection is not fit for another request.
+		// On answering, net/http would discard the part of the request's body that the backend
+		// has yet to read. As that may never be read, the connection is not fit for another
+		// request.
 		_ = http.NewResponseController(t.w).EnableFullDuplex() // Every HTTP/1 response can.
 		t.w.Header().Set("Connection", "close")
 	}
@@ -117,21 +118,21 @@ func (t *trip) release() {
 func (t *trip) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	switch {
 	case errors.Is(err, errNoRoute):
-		t.meters.noRoute.Inc()
+		t.metrics.noRoute.Inc()
 		http.Error(w, errNoRoute.Error(), http.StatusNotFound)
 	case errors.Is(err, errUnavailable):
-		t.meters.unavailable.Inc()
+		t.metrics.unavailable.Inc()
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, errUnavailable.Error(), http.StatusServiceUnavailable)
 	case t.in.Context().Err() != nil:
-		t.meters.abandoned.Inc()
+		t.metrics.abandoned.Inc()
 		// Returning without an answer would send a 200.
 		panic(http.ErrAbortHandler)
 	case t.upstream == nil:
-		t.meters.bad.Inc()
+		t.metrics.bad.Inc()
 		http.Error(w, "this request cannot be forwarded", http.StatusBadRequest)
 	default:
-		t.meters.broken.Inc()
+		t.metrics.broken.Inc()
 		t.requestWarnings.Do(func() {
 			t.log.Warn("a request got no answer", "instance", t.upstream.instance, "host", t.upstream.host, "error", err)
 		})

@@ -151,7 +151,7 @@ func TestBrokenStreamIsNotPassedOffAsWhole(t *testing.T) {
 	}))
 	expect(t, get(startProxy(t, r, table{"a": b})), io.ErrUnexpectedEOF.Error())
 	r.replace(table{"a": closed(b, 1)})
-	r.promise()
+	r.tableStored()
 	expect(t, reported(r)["a"].InFlight, 0)
 }
 

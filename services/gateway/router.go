@@ -41,8 +41,8 @@ type backend struct {
 	id       string
 	inFlight int
 	drain    int64
-	// promised is true once the table that asks for this drain is on disk.
-	promised bool
+	// drainStored is true once the table that asks for this drain is on disk.
+	drainStored bool
 
 	// listed is true while the table has it, with these ports.
 	listed bool
@@ -85,7 +85,7 @@ func (r *router) apply(c change) {
 		}
 		r.setDrain(b, wanted.Drain)
 		closed = append(closed, r.setPorts(b, wanted)...)
-		r.dropIfSpent(b)
+		r.dropIfUnused(b)
 	}
 	close(r.changed)
 	r.changed = make(chan struct{})
@@ -100,7 +100,7 @@ func (r *router) setDrain(b *backend, drain int64) {
 	if b.drain == drain {
 		return
 	}
-	b.drain, b.promised = drain, false
+	b.drain, b.drainStored = drain, false
 	r.traffic.Delete(b.id)
 	if drain == 0 {
 		delete(r.draining, b.id)
@@ -128,7 +128,8 @@ func (r *router) setPorts(b *backend, wanted protocol.Backend) (closed []*upstre
 	for _, u := range closed {
 		u.leave()
 	}
-	// Any sooner, and a route that only this backend has would be made anew.
+	// The old ports are removed after the new ones are added, so that a route which only
+	// this backend has is kept and not made anew.
 	for _, port := range b.ports {
 		r.routes.remove(port)
 	}
@@ -136,20 +137,21 @@ func (r *router) setPorts(b *backend, wanted protocol.Backend) (closed []*upstre
 	return closed
 }
 
-func (r *router) dropIfSpent(b *backend) {
+func (r *router) dropIfUnused(b *backend) {
 	if !b.listed && b.inFlight == 0 {
 		delete(r.backends, b.id)
 	}
 }
 
-// promise starts to report on the draining backends. The table that was last
-// applied must be on disk.
-func (r *router) promise() {
+// tableStored says that the table last applied is on disk, and starts to report on its
+// draining backends. A count of zero that was reported sooner could be undone by a restart
+// from an older table.
+func (r *router) tableStored() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, b := range r.draining {
-		if !b.promised {
-			b.promised = true
+		if !b.drainStored {
+			b.drainStored = true
 			r.publish(b)
 		}
 	}
@@ -165,7 +167,7 @@ func (r *router) report() {
 }
 
 func (r *router) publish(b *backend) {
-	if b.promised {
+	if b.drainStored {
 		r.traffic.Put(b.id, protocol.Traffic{Drain: b.drain, InFlight: b.inFlight})
 	}
 }
@@ -176,7 +178,7 @@ func (r *router) release(u *upstream) {
 	u.backend.inFlight--
 	if u.backend.inFlight == 0 {
 		r.publish(u.backend)
-		r.dropIfSpent(u.backend)
+		r.dropIfUnused(u.backend)
 	}
 	closed := u.closed
 	r.mu.Unlock()

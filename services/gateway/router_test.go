@@ -126,7 +126,7 @@ func TestUnreachableBackendsArePassedOverForAWhile(t *testing.T) {
 		expect(t, pick(t, r)+pick(t, r), "bb")
 		r.unreachable(both[1])
 		expect(t, pick(t, r), "a")
-		expect(t, time.Since(began), passOver)
+		expect(t, time.Since(began), dialCooldown)
 	})
 }
 
@@ -136,7 +136,7 @@ func TestDialsThatTimeOutEndWithTheHold(t *testing.T) {
 		r, arrived := routerOf(table{"a": backendAt("/", "a:80", 0), "b": backendAt("/", "b:80", 0)}), time.Now()
 		for range 2 {
 			u := must(r.acquire(t.Context(), root, arrived))
-			time.Sleep(2 * passOver)
+			time.Sleep(2 * dialCooldown)
 			r.unreachable(u)
 			r.release(u)
 		}
@@ -170,7 +170,7 @@ func TestRouterKeepsItsPromises(t *testing.T) {
 				for id, b := range backends {
 					stored[id] = b.Drain
 				}
-				r.promise()
+				r.tableStored()
 			},
 			"begin": func(t *rapid.T) {
 				u, err := r.acquire(t.Context(), root, time.Now())

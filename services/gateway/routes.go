@@ -20,7 +20,8 @@ type route struct {
 	prefix string
 	// hold is the longest that any of its backends asks for.
 	hold time.Duration
-	// ports counts those that have the route, open or not, by the hold that they ask for.
+	// ports counts the backend ports that have the route, open or not, by the hold that they
+	// ask for.
 	ports map[time.Duration]int
 	open  []*upstream
 	// next is where the search for the least busy backend begins, so that ties

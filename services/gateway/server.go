@@ -26,7 +26,7 @@ const (
 func serve(ctx context.Context, config Config, handler http.Handler, certificates certificates) error {
 	uncut, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
-	requests := &gate{next: handler}
+	requests := &requestTracker{next: handler}
 	server := &http.Server{
 		Handler:           requests,
 		Protocols:         new(http.Protocols),
@@ -65,7 +65,7 @@ func serve(ctx context.Context, config Config, handler http.Handler, certificate
 		if err := server.Shutdown(uncut); errors.Is(err, context.Canceled) {
 			server.Close()
 		}
-		requests.shut()
+		requests.closeAndWait()
 	}()
 	select {
 	case <-finished:
@@ -81,30 +81,31 @@ func serve(ctx context.Context, config Config, handler http.Handler, certificate
 
 type connKey struct{}
 
-// A gate knows of every request, where a server forgets those that upgrade.
-type gate struct {
+// A requestTracker lets a shutdown wait for every request. [http.Server.Shutdown] does not
+// wait for upgraded connections, such as WebSockets.
+type requestTracker struct {
 	next http.Handler
-	// inside is read-locked by each request.
-	inside sync.RWMutex
+	// active is read-locked by each request.
+	active sync.RWMutex
 }
 
-func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !g.inside.TryRLock() {
+func (t *requestTracker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !t.active.TryRLock() {
 		panic(http.ErrAbortHandler)
 	}
-	defer g.inside.RUnlock()
+	defer t.active.RUnlock()
 	if r.ProtoMajor == 1 && r.Header.Get("Upgrade") != "" {
 		conn := r.Context().Value(connKey{}).(net.Conn)
 		defer context.AfterFunc(r.Context(), func() { conn.Close() })()
 	}
-	g.next.ServeHTTP(w, r)
+	t.next.ServeHTTP(w, r)
 }
 
-// shut admits no more requests, and waits for the others to end.
-func (g *gate) shut() { g.inside.Lock() }
+// closeAndWait admits no more requests, and waits for the others to end.
+func (t *requestTracker) closeAndWait() { t.active.Lock() }
 
-// serverLog tells a server's own troubles from its remarks on clients, which
-// anyone can cause.
+// serverLog logs an HTTP server's own failures as errors. Its complaints about clients are
+// debug lines, since any client can cause them.
 type serverLog struct{ log *slog.Logger }
 
 func (s serverLog) Write(p []byte) (int, error) {

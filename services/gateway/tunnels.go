@@ -16,13 +16,13 @@ import (
 const (
 	// missingEvery is how often the gateway looks for hosts that lack their tunnel.
 	missingEvery = 2 * time.Second
-	// missingAgain is how soon it names the same ones again.
-	missingAgain = time.Minute
+	// missingLogEvery is how often it logs the same hosts again.
+	missingLogEvery = time.Minute
 )
 
 var errNoTunnels = errors.New("this gateway takes no tunnels; start it with --tunnel-addr")
 
-// tunnels is the way to the hosts that cannot be dialled.
+// tunnels holds the gateway's connections to the hosts that cannot be dialled.
 type tunnels struct {
 	hub *tunnel.Hub
 	// router dials through them.
@@ -33,12 +33,12 @@ type tunnels struct {
 	key      tunnel.Key
 	end      protocol.TunnelEnd
 
-	// entries are the table's for tunnelled hosts, and belong to admit.
+	// entries holds the table's entries for tunnelled hosts. Only admit uses it.
 	entries table
 
 	// These belong to reportMissing.
-	missing, named []string
-	namedAt        time.Time
+	missing, logged []string
+	loggedAt        time.Time
 }
 
 func newTunnels(config Config) (t *tunnels, err error) {
@@ -63,16 +63,16 @@ func (t *tunnels) serve(ctx context.Context) error {
 
 // admit lets in the tunnelled hosts of the table that c makes, and no others.
 func (t *tunnels) admit(c change) {
-	concerned := false
+	changed := false
 	for id, b := range c {
 		if b != nil && b.TunnelKey != "" {
-			t.entries[id], concerned = *b, true
+			t.entries[id], changed = *b, true
 		} else if _, had := t.entries[id]; had {
 			delete(t.entries, id)
-			concerned = true
+			changed = true
 		}
 	}
-	if !concerned {
+	if !changed {
 		return
 	}
 	keys := map[string]string{}
@@ -94,20 +94,20 @@ func (t *tunnels) dial(ctx context.Context, host, address string) (net.Conn, err
 	return t.hub.Dial(ctx, host, address)
 }
 
-// reportMissing names the hosts that had no tunnel at this look and the last.
+// reportMissing logs the hosts that have had no tunnel for two calls in a row.
 func (t *tunnels) reportMissing() {
 	before := t.missing
 	t.missing = t.hub.Missing()
 	hosts := slices.DeleteFunc(slices.Clone(t.missing), func(host string) bool { return !slices.Contains(before, host) })
-	if len(hosts) > 0 && (!slices.Equal(hosts, t.named) || time.Since(t.namedAt) > missingAgain) {
+	if len(hosts) > 0 && (!slices.Equal(hosts, t.logged) || time.Since(t.loggedAt) > missingLogEvery) {
 		hint := "see that `drover serve tunnel` runs there, and can reach " + t.end.Address
 		if t.listener == nil {
 			hint = errNoTunnels.Error()
 		}
 		t.log.Warn("hosts have no tunnel, and get no requests", "hosts", strings.Join(hosts, ","), "hint", hint)
-		t.namedAt = time.Now()
+		t.loggedAt = time.Now()
 	}
-	t.named = hosts
+	t.logged = hosts
 }
 
 // reconnect gives a host's instances new upstreams, with no failed dial held

@@ -91,7 +91,8 @@ func (u *upstream) closeIdle() {
 	u.http2.CloseIdleConnections()
 }
 
-// A meteredConn can show that nothing was sent on it since an earlier time.
+// A meteredConn counts the bytes sent on it, which can prove that a failed request never
+// reached its instance.
 type meteredConn struct {
 	net.Conn
 	// sent includes a write that is still under way.

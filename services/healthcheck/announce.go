@@ -17,33 +17,33 @@ import (
 // commit stores what has changed, with its events, and then passes the verdict
 // on. A full disk holds back the events but not the verdict, which work is
 // routed by.
-func (w *watcher) commit(memory judge.Memory) {
+func (w *watcher) commit(snapshot judge.Snapshot) {
 	log := w.checker.Log
 	for _, t := range w.instance.Transitions() {
-		e := healthChanged(w.checker.Host, memory.Target, t, time.Now())
+		e := healthChanged(w.checker.Host, snapshot.Target, t, time.Now())
 		log.Debug("health changed", "instance", w.id, "from", t.From, "to", t.To, "reason", t.Reason, telemetry.TraceID(e))
-		w.checker.trace(e, memory.Target, t)
+		w.checker.trace(e, snapshot.Target, t)
 		w.unsaved = append(w.unsaved, e)
 	}
-	if !w.failing && memory.Equal(w.saved) {
-		w.saved = memory // Its target may be a later copy, which the next one will share.
+	if !w.failing && snapshot.Equal(w.saved) {
+		w.saved = snapshot // Its target may be a later copy, which the next one will share.
 		return
 	}
-	err := w.checker.ledger.Save(w.id, memory, w.unsaved...)
+	err := w.checker.ledger.Save(w.id, snapshot, w.unsaved...)
 	if err == nil {
-		w.saved, w.unsaved = memory, nil
+		w.saved, w.unsaved = snapshot, nil
 	} else if !w.failing {
 		log.Error("cannot store an instance's health; still trying", "error", err)
 	}
 	w.failing = err != nil
-	w.checker.verdicts.Put(w.id, memory.Verdict)
+	w.checker.verdicts.Put(w.id, snapshot.Verdict)
 }
 
 // forget announces the end of an instance and removes every trace of it.
 func (w *watcher) forget() {
 	w.catchUp()
 	w.instance.Forget(time.Now())
-	w.commit(w.instance.Memory())
+	w.commit(w.instance.Snapshot())
 	w.checker.verdicts.Delete(w.id)
 	// A file that stays is found to have no target after the next restart.
 	if err := w.checker.ledger.Delete(w.id); err != nil {

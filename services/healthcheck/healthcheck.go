@@ -25,9 +25,10 @@ import (
 	"github.com/drover-fleet/drover/services/healthcheck/internal/judge"
 )
 
-// briefingWait is how long stored targets wait for the provisioner's word before
-// they are probed as they are. One may have stopped while the checker was down.
-const briefingWait = time.Second
+// firstSyncWait is how long a checker that has just started waits to hear from the
+// provisioner, before it probes the targets that it has stored. One may have stopped while
+// the checker was down.
+const firstSyncWait = time.Second
 
 const (
 	// refreshWait is how long a failure waits for a provisioner that does not answer.
@@ -54,11 +55,11 @@ type Config struct {
 // A checker keeps a watcher for each target.
 type checker struct {
 	Config
-	ledger   *ledger.Ledger[judge.Memory]
-	meters   *meters
+	ledger   *ledger.Ledger[judge.Snapshot]
+	metrics  *metrics
 	verdicts *link.Feed[protocol.Verdict]
-	// briefed is closed once watchers may begin.
-	briefed chan struct{}
+	// synced is closed once watchers may begin.
+	synced  chan struct{}
 	prompts chan chan struct{}
 
 	// The link's goroutine alone uses these.
@@ -76,32 +77,32 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer release()
-	store, memories, err := ledger.Open[judge.Memory](filepath.Join(config.Dir, "instances"))
+	store, snapshots, err := ledger.Open[judge.Snapshot](filepath.Join(config.Dir, "instances"))
 	if err != nil {
 		return fmt.Errorf("reading the health checker's state: %w", err)
 	}
 	c := &checker{
-		Config: config, ledger: store, meters: newMeters(config.Telemetry), verdicts: link.NewFeed[protocol.Verdict](),
-		briefed: make(chan struct{}), prompts: make(chan chan struct{}, maxPrompts), watchers: map[string]*watcher{},
+		Config: config, ledger: store, metrics: newMetrics(config.Telemetry), verdicts: link.NewFeed[protocol.Verdict](),
+		synced: make(chan struct{}), prompts: make(chan chan struct{}, maxPrompts), watchers: map[string]*watcher{},
 	}
 
 	// The ledger outlasts the watchers, to send their last events.
 	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
 	sent := make(chan error, 1)
 	go func() { sent <- store.Run(sending, config.Conn, config.Log) }()
-	err = c.follow(ctx, memories)
+	err = c.follow(ctx, snapshots)
 	stopSending()
 	return errors.Join(err, <-sent)
 }
 
 // follow watches the remembered targets, and from then on the provisioner's.
-func (c *checker) follow(ctx context.Context, memories map[string]judge.Memory) error {
+func (c *checker) follow(ctx context.Context, snapshots map[string]judge.Snapshot) error {
 	defer c.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	begin := sync.OnceFunc(func() { close(c.briefed) })
-	defer time.AfterFunc(briefingWait, begin).Stop()
+	begin := sync.OnceFunc(func() { close(c.synced) })
+	defer time.AfterFunc(firstSyncWait, begin).Stop()
 	ready := sync.OnceFunc(func() {
 		begin()
 		if c.Ready != nil {
@@ -121,15 +122,16 @@ func (c *checker) follow(ctx context.Context, memories map[string]judge.Memory) 
 			}
 		},
 	}
-	for id, memory := range memories {
+	for id, snapshot := range snapshots {
 		client.Mirror.Assume(id)
-		c.verdicts.Put(id, memory.Verdict)
-		c.watch(ctx, id, memory)
+		c.verdicts.Put(id, snapshot.Verdict)
+		c.watch(ctx, id, snapshot)
 	}
 	return client.Run(ctx, c.Conn.NATS)
 }
 
-// refresh returns once the watchers have been shown their targets as they are now.
+// refresh asks the provisioner for an exchange, and returns once the watchers have their
+// latest targets.
 func (c *checker) refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, refreshWait)
 	defer cancel()
@@ -147,20 +149,20 @@ func (c *checker) refresh(ctx context.Context) {
 func (c *checker) receive(ctx context.Context, changes link.Changes[protocol.Target]) {
 	for id, target := range changes.Put {
 		if c.watchers[id] == nil {
-			c.watch(ctx, id, judge.Memory{})
+			c.watch(ctx, id, judge.Snapshot{})
 		}
-		c.watchers[id].show(target)
+		c.watchers[id].setTarget(target)
 	}
 	for _, id := range changes.Delete {
 		if w := c.watchers[id]; w != nil {
-			w.dismiss()
+			w.stop()
 			delete(c.watchers, id)
 		}
 	}
 }
 
-func (c *checker) watch(ctx context.Context, id string, memory judge.Memory) {
-	w := newWatcher(c, id, memory)
+func (c *checker) watch(ctx context.Context, id string, snapshot judge.Snapshot) {
+	w := newWatcher(c, id, snapshot)
 	c.watchers[id] = w
 	c.running.Go(func() { w.run(ctx) })
 }

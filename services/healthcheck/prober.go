@@ -18,8 +18,8 @@ import (
 // failure, before the request for it does, which is not.
 const execSlack = 5 * time.Second
 
-// A prober makes the probes of one instance. A copy stays aimed at the run that
-// it was copied in.
+// A prober makes the probes of one instance. Each probe takes a copy, which a later target
+// does not change.
 type prober struct {
 	nats   *nats.Conn
 	host   string
@@ -28,9 +28,9 @@ type prober struct {
 	quoter probe.Quoter
 }
 
-// aim points p at a target. The secrets of a run are read at first sight, while
-// they are most likely to be the ones it was given.
-func (p *prober) aim(target *protocol.Target) {
+// setTarget makes p probe a target, if that is running. A run's secrets are read when the
+// run is first seen, while they are most likely to be the ones that it was given.
+func (p *prober) setTarget(target *protocol.Target) {
 	if target.State != events.InstanceRunning {
 		return
 	}

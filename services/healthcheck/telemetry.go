@@ -13,15 +13,15 @@ import (
 
 var outcomeNames = map[judge.Outcome]string{judge.Passed: "passed", judge.Failed: "failed", judge.Unknown: "unknown"}
 
-// meters are a checker's metrics.
-type meters struct {
+// metrics are a checker's metrics.
+type metrics struct {
 	apps    telemetry.Label
 	probes  *prometheus.CounterVec
 	seconds prometheus.Histogram
 }
 
-func newMeters(sink telemetry.Sink) *meters {
-	return &meters{
+func newMetrics(sink telemetry.Sink) *metrics {
+	return &metrics{
 		probes: sink.Metrics.NewCounterVec(prometheus.CounterOpts{Name: "drover_probes_total", Help: "Probes of instances."}, []string{"app", "outcome"}),
 		seconds: sink.Metrics.NewHistogram(prometheus.HistogramOpts{
 			Name: "drover_probe_duration_seconds", Help: "How long probes took.", Buckets: []float64{0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 30},
@@ -29,7 +29,7 @@ func newMeters(sink telemetry.Sink) *meters {
 	}
 }
 
-func (m *meters) count(target *protocol.Target, outcome judge.Outcome, began time.Time) {
+func (m *metrics) count(target *protocol.Target, outcome judge.Outcome, began time.Time) {
 	app := target.App
 	if target.Temporary {
 		app = "_rehearsal" // Each has a new name, and they would use up the label's values.

@@ -14,8 +14,8 @@ import (
 const (
 	// saveRetry is the wait before a failed write of the ledger is tried again.
 	saveRetry = time.Second
-	// tick is shared by the alarms that are far enough off not to mind, as waking
-	// the process costs as much as a probe.
+	// tick is what distant alarms are rounded up to, so that many fire together. Waking the
+	// process costs as much as a probe.
 	tick = 10 * time.Millisecond
 )
 
@@ -27,39 +27,39 @@ type watcher struct {
 	checker *checker
 	id      string
 
-	targets   chan *protocol.Target // holds the latest only
-	dismissed chan struct{}
-	done      chan struct{}
-	results   chan probed
+	targets  chan *protocol.Target // holds the latest only
+	stopping chan struct{}
+	done     chan struct{}
+	results  chan probeResult
 
 	// The goroutine of run alone uses the rest.
 	instance *judge.Instance
 	prober   prober
 	probes   map[*judge.Check]context.CancelFunc
 	probing  sync.WaitGroup
-	saved    judge.Memory
+	saved    judge.Snapshot
 	unsaved  []events.Event
 	failing  bool // the last write failed
 }
 
-type probed struct {
+type probeResult struct {
 	check  *judge.Check
 	result judge.Result
 }
 
-func newWatcher(c *checker, id string, memory judge.Memory) *watcher {
+func newWatcher(c *checker, id string, snapshot judge.Snapshot) *watcher {
 	return &watcher{
 		checker: c, id: id,
-		targets: make(chan *protocol.Target, 1), dismissed: make(chan struct{}), done: make(chan struct{}), results: make(chan probed),
-		instance: judge.Resume(memory, time.Now()),
+		targets: make(chan *protocol.Target, 1), stopping: make(chan struct{}), done: make(chan struct{}), results: make(chan probeResult),
+		instance: judge.Resume(snapshot, time.Now()),
 		prober:   prober{nats: c.Conn.NATS, host: c.Host, redis: c.Redis},
 		probes:   map[*judge.Check]context.CancelFunc{},
-		saved:    memory,
+		saved:    snapshot,
 	}
 }
 
-// show hands over the instance's latest target, without waiting.
-func (w *watcher) show(target protocol.Target) {
+// setTarget hands over the instance's latest target, without waiting.
+func (w *watcher) setTarget(target protocol.Target) {
 	select {
 	case <-w.targets:
 	default:
@@ -67,10 +67,10 @@ func (w *watcher) show(target protocol.Target) {
 	w.targets <- &target
 }
 
-// dismiss says that the target is gone, and waits until the instance has been
+// stop says that the target is gone, and waits until the instance has been
 // forgotten, so that no key ever has two watchers.
-func (w *watcher) dismiss() {
-	close(w.dismissed)
+func (w *watcher) stop() {
+	close(w.stopping)
 	<-w.done
 }
 
@@ -82,15 +82,15 @@ func (w *watcher) run(ctx context.Context) {
 
 	alarm := time.NewTimer(math.MaxInt64)
 	defer alarm.Stop()
-	briefed := w.checker.briefed
+	synced := w.checker.synced
 	if w.saved.Target == nil {
-		briefed = nil // With nothing stored, there is nothing to do until a target comes.
+		synced = nil // With nothing stored, there is nothing to do until a target comes.
 	}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-w.dismissed:
+		case <-w.stopping:
 			w.forget()
 			return
 		case target := <-w.targets:
@@ -99,8 +99,8 @@ func (w *watcher) run(ctx context.Context) {
 			w.catchUp()
 			w.endProbe(p.check)
 			w.instance.Record(p.check, p.result, time.Now())
-		case <-briefed:
-			briefed = nil
+		case <-synced:
+			synced = nil
 			w.catchUp()
 		case <-alarm.C:
 			w.catchUp()
@@ -125,17 +125,17 @@ func (w *watcher) observe(target *protocol.Target) { w.instance.Observe(*target,
 func (w *watcher) act(ctx context.Context, alarm *time.Timer) {
 	now := time.Now()
 	due := w.instance.Advance(now)
-	memory := w.instance.Memory()
+	snapshot := w.instance.Snapshot()
 	for check := range w.probes {
 		if !w.instance.Awaits(check) {
 			w.endProbe(check)
 		}
 	}
-	w.prober.aim(memory.Target)
+	w.prober.setTarget(snapshot.Target)
 	for _, check := range due {
-		w.beginProbe(ctx, check, memory.Verdict.Health)
+		w.beginProbe(ctx, check, snapshot.Verdict.Health)
 	}
-	w.commit(memory)
+	w.commit(snapshot)
 
 	next, ok := w.instance.Next(now)
 	if retry := now.Add(saveRetry); w.failing && (!ok || retry.Before(next)) {
@@ -165,13 +165,14 @@ func (w *watcher) beginProbe(ctx context.Context, check *judge.Check, health eve
 		if ctx.Err() != nil {
 			return // It failed for being called off, which is not the instance's fault.
 		}
-		w.checker.meters.count(prober.target, result.Outcome, began)
+		w.checker.metrics.count(prober.target, result.Outcome, began)
 		if result.Outcome == judge.Failed && health == events.Healthy {
-			// It may have had its stop signal, word of which is still on its way.
+			// The instance may be failing because it was told to stop, and the provisioner may
+			// not have said so yet.
 			w.checker.refresh(ctx)
 		}
 		select {
-		case w.results <- probed{check, result}:
+		case w.results <- probeResult{check, result}:
 		case <-ctx.Done():
 		}
 	})

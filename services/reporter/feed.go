@@ -26,7 +26,8 @@ const (
 	idleWait = 5 * time.Second
 )
 
-// errGap means that events went astray: to another reporter, or to a dead one.
+// errGap means that some events were delivered to another reporter, which may have died
+// since.
 var errGap = errors.New("some events were delivered elsewhere")
 
 // A feed hands out the events of reports in order and with no gaps.

@@ -16,7 +16,7 @@ import (
 const source = "/drover/reporter"
 
 // fold brings every report that the batch touches up to date, one at a time.
-func (r *reporter) fold(ctx context.Context, shelf *shelf, b batch) error {
+func (r *reporter) fold(ctx context.Context, store *reportStore, b batch) error {
 	var releases []string
 	eventsOf := map[string][]events.Event{}
 	for _, d := range b {
@@ -35,7 +35,7 @@ func (r *reporter) fold(ctx context.Context, shelf *shelf, b batch) error {
 		eventsOf[e.Release] = append(eventsOf[e.Release], e)
 	}
 	for _, release := range releases {
-		if err := r.update(ctx, shelf, release, eventsOf[release]); err != nil {
+		if err := r.update(ctx, store, release, eventsOf[release]); err != nil {
 			return fmt.Errorf("the report of %s: %w", release, err)
 		}
 	}
@@ -46,9 +46,9 @@ func (r *reporter) skip(sequence uint64, reason error) {
 	r.log.Warn("skipped an event", "sequence", sequence, "reason", reason)
 }
 
-func (r *reporter) update(ctx context.Context, shelf *shelf, release string, all []events.Event) error {
+func (r *reporter) update(ctx context.Context, store *reportStore, release string, all []events.Event) error {
 	began := time.Now()
-	draft, stored, err := shelf.read(ctx, release)
+	draft, stored, err := store.read(ctx, release)
 	if errors.Is(err, format.ErrNewer) {
 		r.log.Error("a report is left as it is", "release", release, "reason", err)
 		return nil
@@ -68,7 +68,7 @@ func (r *reporter) update(ctx context.Context, shelf *shelf, release string, all
 	if draft.Status == "" {
 		return nil
 	}
-	if err := shelf.write(ctx, draft, stored); err != nil || verdict == nil {
+	if err := store.write(ctx, draft, stored); err != nil || verdict == nil {
 		return err
 	}
 	return r.announce(ctx, draft, verdict.TraceParent, began, hadEnded)

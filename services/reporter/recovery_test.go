@@ -20,16 +20,16 @@ import (
 type step struct {
 	*reporter
 	feed  *feed
-	shelf *shelf
+	store *reportStore
 }
 
 func (r *rig) byHand() step {
 	conn := r.server.Connect()
 	feed, err := openFeed(r.Context(), conn.JetStream)
 	r.must(err)
-	shelf, err := openShelf(r.Context(), conn.JetStream, r.dir, r.log())
+	store, err := openReportStore(r.Context(), conn.JetStream, r.dir, r.log())
 	r.must(err)
-	return step{&reporter{conn: conn, dir: r.dir, log: r.log(), ready: func() {}}, feed, shelf}
+	return step{&reporter{conn: conn, dir: r.dir, log: r.log(), ready: func() {}}, feed, store}
 }
 
 // The ack timer is a day long, so these pass only if nothing waits for it.
@@ -51,7 +51,7 @@ func TestKilledReporterCarriesOn(t *testing.T) {
 			b, err := killed.feed.next(t.Context(), 0)
 			r.must(err)
 			if folded {
-				r.must(killed.fold(t.Context(), killed.shelf, b))
+				r.must(killed.fold(t.Context(), killed.store, b))
 			}
 			killed.conn.Close()
 			bustest.Eventually(t, "the stream to forget repeats", func() bool {
@@ -113,7 +113,7 @@ func TestRivalCanNeitherSkipAheadNorWriteBack(t *testing.T) {
 	r.send("r-1", begun)
 	_, err := slow.feed.next(t.Context(), 0)
 	r.must(err)
-	_, stale, err := slow.shelf.read(t.Context(), "r-1")
+	_, stale, err := slow.store.read(t.Context(), "r-1")
 	r.must(err)
 	old := *r.want["r-1"]
 
@@ -123,10 +123,10 @@ func TestRivalCanNeitherSkipAheadNorWriteBack(t *testing.T) {
 	}
 	r.start()
 	r.await("r-1")
-	if err := slow.shelf.write(t.Context(), &old, stale); !errors.Is(err, objects.ErrChanged) {
+	if err := slow.store.write(t.Context(), &old, stale); !errors.Is(err, objects.ErrChanged) {
 		t.Fatalf("got %v, want the write refused", err)
 	}
-	r.must(slow.shelf.mirror(t.Context(), &old, stale))
+	r.must(slow.store.writeFiles(t.Context(), &old, stale))
 	r.await("r-1")
 }
 

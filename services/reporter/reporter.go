@@ -41,7 +41,7 @@ const retryPause = 250 * time.Millisecond
 // failure but the closing of its connection.
 func Run(ctx context.Context, config Config) error {
 	r := reporter{conn: config.Conn, dir: config.Dir, log: config.Log, telemetry: config.Telemetry, ready: func() {}}
-	r.clashes = wait.Backoff{First: 375 * time.Millisecond, Longest: 12 * time.Second, Jitter: 2.0 / 3}
+	r.rivalBackoff = wait.Backoff{First: 375 * time.Millisecond, Longest: 12 * time.Second, Jitter: 2.0 / 3}
 	if config.Ready != nil {
 		r.ready = sync.OnceFunc(config.Ready)
 	}
@@ -60,10 +60,10 @@ type reporter struct {
 	log       *slog.Logger
 	telemetry telemetry.Sink
 	ready     func()
-	// trouble is the last failure logged, so that a long one is logged once.
-	trouble string
-	// clashes gives the pause after finding that another reporter writes too.
-	clashes wait.Backoff
+	// lastFailure is the last failure logged, so that a long one is logged once.
+	lastFailure string
+	// rivalBackoff gives the pause after finding that another reporter writes too.
+	rivalBackoff wait.Backoff
 }
 
 // standBy waits while another reporter answers. That only keeps two from
@@ -77,7 +77,7 @@ func (r *reporter) standBy(ctx context.Context) {
 			return
 		}
 		r.ready()
-		r.complain(errors.New("another reporter is running"))
+		r.logFailure(errors.New("another reporter is running"))
 		wait.For(ctx, retryPause)
 	}
 }
@@ -90,7 +90,7 @@ func (r *reporter) lead(ctx context.Context) error {
 	}
 	defer bus.Unsubscribe(pings)
 	if err := r.conn.NATS.Flush(); err != nil {
-		r.complain(err) // The subscription is sent again on reconnecting.
+		r.logFailure(err) // The subscription is sent again on reconnecting.
 	}
 	r.ready()
 	for {
@@ -103,10 +103,10 @@ func (r *reporter) lead(ctx context.Context) error {
 			// Of two that step down together, the first to wake leads. The pause grows
 			// until a batch fits in it, or slow rivals would undo each other for ever.
 			bus.Unsubscribe(pings)
-			wait.For(ctx, r.clashes.Next())
+			wait.For(ctx, r.rivalBackoff.Next())
 			return nil
 		default:
-			r.complain(err)
+			r.logFailure(err)
 			wait.For(ctx, retryPause)
 		}
 	}
@@ -121,7 +121,7 @@ func (r *reporter) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	shelf, err := openShelf(ctx, r.conn.JetStream, r.dir, r.log)
+	store, err := openReportStore(ctx, r.conn.JetStream, r.dir, r.log)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (r *reporter) follow(ctx context.Context) error {
 			return err
 		}
 		began := time.Now()
-		if err := r.fold(ctx, shelf, batch); err != nil {
+		if err := r.fold(ctx, store, batch); err != nil {
 			return err
 		}
 		// Writing a large report takes a while. Gathering for longer than that
@@ -141,22 +141,22 @@ func (r *reporter) follow(ctx context.Context) error {
 		if err := batch.ack(ctx); err != nil {
 			return err
 		}
-		r.trouble = ""
-		r.clashes.Reset()
+		r.lastFailure = ""
+		r.rivalBackoff.Reset()
 		// Pruning comes last, so that no replay brings a pruned report back. It
 		// holds up no report if it fails.
-		if err := shelf.prune(ctx); err != nil && ctx.Err() == nil {
+		if err := store.prune(ctx); err != nil && ctx.Err() == nil {
 			r.log.Warn("could not remove old reports", "error", err)
 		}
 	}
 }
 
-func (r *reporter) complain(err error) {
+func (r *reporter) logFailure(err error) {
 	if !r.conn.NATS.IsConnected() || errors.Is(err, context.Canceled) {
 		err = errors.New("the connection to NATS is down")
 	}
-	if trouble := cause(err).Error(); trouble != r.trouble {
-		r.trouble = trouble
+	if failure := cause(err).Error(); failure != r.lastFailure {
+		r.lastFailure = failure
 		r.log.Warn("the reporter is waiting", "reason", err)
 	}
 }

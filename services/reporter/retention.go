@@ -18,9 +18,9 @@ import (
 const keptPerApp = 100
 
 // prune removes the reports that are no longer kept.
-func (s *shelf) prune(ctx context.Context) error {
+func (s *reportStore) prune(ctx context.Context) error {
 	if s.ended == nil {
-		if err := s.survey(ctx); err != nil {
+		if err := s.loadEnded(ctx); err != nil {
 			return err
 		}
 	}
@@ -41,9 +41,9 @@ func (s *shelf) prune(ctx context.Context) error {
 	return nil
 }
 
-// survey learns what earlier reporters stored, and clears what they left half
-// written.
-func (s *shelf) survey(ctx context.Context) error {
+// loadEnded lists the reports that earlier reporters stored, and clears what they left
+// half written.
+func (s *reportStore) loadEnded(ctx context.Context) error {
 	all, err := s.bucket.List(ctx)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (s *shelf) survey(ctx context.Context) error {
 }
 
 // track notes a stored report, if it is one of ours and has ended.
-func (s *shelf) track(stored objects.Object) {
+func (s *reportStore) track(stored objects.Object) {
 	app := stored.Metadata[metaApp]
 	at, err := time.Parse(time.RFC3339Nano, stored.Metadata[metaEndedAt])
 	if err != nil || !names.Valid(app) || !names.Valid(stored.Name) {
@@ -68,8 +68,9 @@ func (s *shelf) track(stored objects.Object) {
 	s.ended[app][stored.Name] = at
 }
 
-// remove takes the files first, since only the object would bring it back to them.
-func (s *shelf) remove(ctx context.Context, app, release string) error {
+// remove deletes the files before the stored object. If it is interrupted, the object is
+// still listed, and the next pruning finishes the job.
+func (s *reportStore) remove(ctx context.Context, app, release string) error {
 	if err := os.RemoveAll(s.folder(app, release)); err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ type Config struct {
 	Ready func()
 }
 
-// A service keeps a line to each gateway of its plan.
+// A service keeps a connector for each gateway of its plan.
 type service struct {
 	Config
 	spoke tunnel.Spoke
@@ -52,8 +52,8 @@ type service struct {
 
 	mu sync.Mutex
 	// plan is nil until the host has joined the fleet as a tunnelled one.
-	plan  *protocol.TunnelPlan
-	lines map[string]*line
+	plan       *protocol.TunnelPlan
+	connectors map[string]*connector
 }
 
 // Run keeps the tunnels open until ctx ends, and then lets their connections
@@ -72,7 +72,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	ctx, leave := context.WithCancel(ctx)
-	s := &service{Config: config, leaving: ctx, lines: map[string]*line{}}
+	s := &service{Config: config, leaving: ctx, connectors: map[string]*connector{}}
 	s.spoke = tunnel.Spoke{Host: config.Host, Key: key, Allow: s.allows}
 
 	uncut, cut := context.WithCancel(context.WithoutCancel(ctx))
@@ -84,8 +84,8 @@ func Run(ctx context.Context, config Config) error {
 	return err
 }
 
-// follow goes by the stored plan and then the planner's, until ctx ends. The
-// lines that it starts last until uncut does.
+// follow goes by the stored plan and then the planner's, until ctx ends. The connectors
+// that it starts last until uncut does.
 func (s *service) follow(ctx, uncut context.Context) error {
 	ready := func() {}
 	if s.Ready != nil {
@@ -136,15 +136,15 @@ func (s *service) adopt(ctx context.Context, plan *protocol.TunnelPlan) {
 	if plan != nil {
 		gateways = plan.Gateways
 	}
-	for name, l := range s.lines {
-		if g, wanted := gateways[name]; !wanted || g.End != l.end {
-			l.cut()
-			delete(s.lines, name)
+	for name, c := range s.connectors {
+		if g, wanted := gateways[name]; !wanted || g.End != c.end {
+			c.cut()
+			delete(s.connectors, name)
 		}
 	}
 	for name, g := range gateways {
-		if s.lines[name] == nil {
-			s.lines[name] = s.startLine(ctx, name, g.End)
+		if s.connectors[name] == nil {
+			s.connectors[name] = s.startConnector(ctx, name, g.End)
 		}
 	}
 }
@@ -162,8 +162,8 @@ func (s *service) check() error {
 	if s.plan == nil {
 		return errNoPlan
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.lines)) {
-		if err := s.lines[name].down(); err != nil && !s.plan.Gateways[name].Silent {
+	for _, name := range slices.Sorted(maps.Keys(s.connectors)) {
+		if err := s.connectors[name].down(); err != nil && !s.plan.Gateways[name].Silent {
 			return fmt.Errorf("it has no tunnel to gateway %s: %w", name, err)
 		}
 	}

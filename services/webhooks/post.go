@@ -53,7 +53,7 @@ func post(ctx context.Context, transport http.RoundTripper, hook webhook.Hook, e
 	defer response.Body.Close()
 	// Reading frees the connection. The body is never shown, as it may repeat the URL.
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswer)
-	return judge(response)
+	return checkResponse(response)
 }
 
 func newRequest(ctx context.Context, hook webhook.Hook, e events.Event) (*http.Request, error) {
@@ -81,7 +81,7 @@ func newRequest(ctx context.Context, hook webhook.Hook, e events.Event) (*http.R
 	return request, nil
 }
 
-func judge(response *http.Response) error {
+func checkResponse(response *http.Response) error {
 	status := response.StatusCode
 	r := refusal{reason: strings.TrimSpace(fmt.Sprintf("the receiver answered %d %s", status, http.StatusText(status)))}
 	switch {

@@ -11,8 +11,8 @@ import (
 // maxSentence keeps a message short enough to read in a chat.
 const maxSentence = 1500
 
-// A slackMessage is the body of an incoming webhook. Its switches are all off,
-// and are on unless they are sent.
+// A slackMessage is the body of an incoming webhook. The booleans are always sent as
+// false, because Slack takes a missing one for true.
 type slackMessage struct {
 	Text        string `json:"text"`
 	Markup      bool   `json:"mrkdwn"`
@@ -20,12 +20,13 @@ type slackMessage struct {
 	UnfurlMedia bool   `json:"unfurl_media"`
 }
 
-// Slack makes links and mentions of <…> even with markup off. Its imitators make
-// mentions of a bare @ and links of [text](url), which a zero-width space undoes.
-var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "](", "]\u200b(")
+// Slack makes links and mentions of <…> even with markup off. Services with a
+// Slack-compatible API make mentions of a bare @ and links of [text](url), which a
+// zero-width space undoes.
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "](", "]\u200b(")
 
 func slackMessageOf(e events.Event) slackMessage {
-	return slackMessage{Text: inert.Replace(plain.Clip(plain.Line(sentence(e)), maxSentence))}
+	return slackMessage{Text: slackEscaper.Replace(plain.Clip(plain.Line(sentence(e)), maxSentence))}
 }
 
 // sentence tells a person of an event.

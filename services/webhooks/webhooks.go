@@ -46,13 +46,13 @@ func Run(ctx context.Context, config Config) error {
 	s := service{config, http.DefaultTransport.(*http.Transport).Clone()}
 	s.transport.MaxResponseHeaderBytes = maxAnswer
 	defer s.transport.CloseIdleConnections()
-	s.persist(ctx, s.Log, s.follow)
+	s.keepRunning(ctx, s.Log, s.follow)
 	return nil
 }
 
-// persist runs task again and again until ctx ends, and logs each new failure.
-// Those of a lost connection are left to whoever made it.
-func (s service) persist(ctx context.Context, log *slog.Logger, task func(context.Context) error) {
+// keepRunning runs task again and again until ctx ends, and logs each new failure. It logs
+// none while NATS is disconnected, which the owner of the connection reports.
+func (s service) keepRunning(ctx context.Context, log *slog.Logger, task func(context.Context) error) {
 	for last := ""; ; {
 		err := task(ctx)
 		select {
@@ -67,34 +67,34 @@ func (s service) persist(ctx context.Context, log *slog.Logger, task func(contex
 	}
 }
 
-// follow keeps a courier running for each webhook, while the connection lasts.
+// follow keeps a sender running for each webhook, while the connection lasts.
 func (s service) follow(ctx context.Context) error {
-	var couriers sync.WaitGroup
-	defer couriers.Wait()
+	var senders sync.WaitGroup
+	defer senders.Wait()
 	ctx, cancel := s.Conn.WhileConnected(ctx)
 	defer cancel()
 	store, err := webhook.Make(ctx, s.Conn.JetStream)
 	if err != nil {
 		return err
 	}
-	dismiss := map[string]context.CancelFunc{}
+	stop := map[string]context.CancelFunc{}
 	return store.Watch(ctx, func(hooks []webhook.Hook) error {
-		for id := range dismiss {
+		for id := range stop {
 			if !slices.ContainsFunc(hooks, func(h webhook.Hook) bool { return h.ID == id }) {
-				dismiss[id]()
-				delete(dismiss, id)
+				stop[id]()
+				delete(stop, id)
 			}
 		}
 		for _, hook := range hooks {
-			if dismiss[hook.ID] != nil {
+			if stop[hook.ID] != nil {
 				continue
 			}
-			c := courier{hook: hook, store: store, transport: s.transport, log: s.Log.With("webhook", hook.Name)}
+			c := sender{hook: hook, store: store, transport: s.transport, log: s.Log.With("webhook", hook.Name)}
 			var wanted context.Context
-			wanted, dismiss[hook.ID] = context.WithCancel(ctx)
-			couriers.Go(func() {
-				if s.persist(wanted, c.log, c.run); ctx.Err() == nil {
-					c.retire(ctx)
+			wanted, stop[hook.ID] = context.WithCancel(ctx)
+			senders.Go(func() {
+				if s.keepRunning(wanted, c.log, c.run); ctx.Err() == nil {
+					c.cleanUp(ctx)
 				}
 			})
 		}

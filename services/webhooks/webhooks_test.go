@@ -172,7 +172,7 @@ func TestWaitsAreBounded(t *testing.T) {
 	}
 	for header, want := range map[string]time.Duration{"7": 7 * time.Second, "4000000000": maxRetryAfter, "Fri, 31 Dec 2100 23:59:59 GMT": maxRetryAfter, "soon": 0} {
 		want := refusal{reason: "the receiver answered 429 Too Many Requests", retryAfter: want}
-		if got := judge(&http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {header}}}); got != error(want) { //nolint:errorlint // It is not wrapped.
+		if got := checkResponse(&http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {header}}}); got != error(want) { //nolint:errorlint // It is not wrapped.
 			t.Errorf("Retry-After %s gives %#v", header, got)
 		}
 	}

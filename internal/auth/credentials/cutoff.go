@@ -14,14 +14,14 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 )
 
-// stragglers is how long a cluster's other servers get after one has answered.
-const stragglers = 250 * time.Millisecond
+// otherServersWait is how long a cluster's other servers get after one has answered.
+const otherServersWait = 250 * time.Millisecond
 
 // ErrForeign means that NATS does not ask Drover who may connect.
 var ErrForeign = errors.New("this NATS has its own accounts, so Drover cannot issue or revoke its credentials")
 
-// A roster is one server's list of its connections.
-type roster struct {
+// A connectionList is one server's list of its connections.
+type connectionList struct {
 	Data struct {
 		Server      string `json:"server_id"`
 		Connections []struct {
@@ -31,7 +31,8 @@ type roster struct {
 	} `json:"data"`
 }
 
-// Heeded returns [ErrForeign] if NATS would take no notice of the keyring.
+// Heeded returns [ErrForeign] if NATS does not use the keyring, having accounts of its
+// own.
 func (k *Keyring) Heeded(ctx context.Context) error {
 	_, err := bus.Call[struct{}](ctx, k.conn.NATS, ServerPrefix+"PING.CONNZ", map[string]int{"limit": 1})
 	if errors.Is(err, nats.ErrNoResponders) {
@@ -42,8 +43,9 @@ func (k *Keyring) Heeded(ctx context.Context) error {
 
 // CutOff closes each connection whose credentials have been revoked or replaced.
 func (k *Keyring) CutOff(ctx context.Context) error {
-	// Connections come first, so that none is newer than the records.
-	rosters, err := k.rosters(ctx)
+	// Connections are listed before records, so that one whose credentials were issued in
+	// between is not taken for revoked.
+	lists, err := k.connectionLists(ctx)
 	if err != nil {
 		return err
 	}
@@ -55,14 +57,14 @@ func (k *Keyring) CutOff(ctx context.Context) error {
 	for _, r := range records {
 		current[r.label()] = true
 	}
-	for _, roster := range rosters {
-		for _, c := range roster.Data.Connections {
+	for _, list := range lists {
+		for _, c := range list.Data.Connections {
 			user, _, granted := strings.Cut(c.Label, "@")
 			if !Limited(user) || !granted || current[c.Label] {
 				continue
 			}
 			// The answer can only object that the connection has ended already.
-			if _, err := bus.Call[struct{}](ctx, k.conn.NATS, ServerPrefix+roster.Data.Server+".KICK", map[string]uint64{"cid": c.ID}); err != nil {
+			if _, err := bus.Call[struct{}](ctx, k.conn.NATS, ServerPrefix+list.Data.Server+".KICK", map[string]uint64{"cid": c.ID}); err != nil {
 				return fmt.Errorf("cutting off %s: %w", user, err)
 			}
 		}
@@ -70,7 +72,7 @@ func (k *Keyring) CutOff(ctx context.Context) error {
 	return nil
 }
 
-func (k *Keyring) rosters(ctx context.Context) (all []roster, err error) {
+func (k *Keyring) connectionLists(ctx context.Context) (all []connectionList, err error) {
 	sub, err := k.conn.NATS.SubscribeSync(k.conn.NATS.NewInbox())
 	if err != nil {
 		return nil, err
@@ -81,8 +83,8 @@ func (k *Keyring) rosters(ctx context.Context) (all []roster, err error) {
 		return nil, err
 	}
 	msg, err := sub.NextMsgWithContext(ctx)
-	for ; err == nil; msg, err = sub.NextMsg(stragglers) {
-		var r roster
+	for ; err == nil; msg, err = sub.NextMsg(otherServersWait) {
+		var r connectionList
 		if err := json.Unmarshal(msg.Data, &r); err != nil {
 			return nil, err
 		}

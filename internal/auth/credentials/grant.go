@@ -34,8 +34,9 @@ func Issuer(password string) nkeys.KeyPair {
 // Durable names the one consumer that a subscriber may use.
 func (h Holder) Durable() string { return "subscriber-" + h.Name }
 
-// Permissions returns the subjects that a holder may reach. There is no leave to
-// answer requests: a host could ask itself, with any reply subject.
+// Permissions returns the subjects that a holder may reach. It leaves out NATS's
+// permission to answer any request received, since a host could send itself a request and
+// so publish to a reply subject of its choice.
 func (h Holder) Permissions() (p jwt.Permissions) {
 	if h.Role == Host {
 		p.Pub.Allow.Add(bus.HostSubject(h.Name, ">"))

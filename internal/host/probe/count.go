@@ -36,7 +36,7 @@ func (p Prober) Gauges(ctx context.Context, metric manifest.Metric) (float64, er
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
 	// Some servers mount their metrics at a path that ends in a slash.
-	check := manifest.HTTPCheck{Method: http.MethodGet, Path: rooted(metric.Path), Headers: map[string]string{"Accept": "text/plain"}, FollowRedirects: true}
+	check := manifest.HTTPCheck{Method: http.MethodGet, Path: withLeadingSlash(metric.Path), Headers: map[string]string{"Accept": "text/plain"}, FollowRedirects: true}
 	fail := func(expected, got string) (float64, error) { return 0, failure(question(check), expected, got) }
 
 	response, err := p.send(ctx, check)

@@ -45,7 +45,7 @@ func (p Prober) HTTP(ctx context.Context, check manifest.HTTPCheck) (Answer, err
 func (p Prober) http(ctx context.Context, check manifest.HTTPCheck, mode reading) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	check.Method, check.Path = cmp.Or(check.Method, http.MethodGet), rooted(check.Path)
+	check.Method, check.Path = cmp.Or(check.Method, http.MethodGet), withLeadingSlash(check.Path)
 	fail := func(expected, got string) error { return failure(question(check), expected, got) }
 
 	response, err := p.send(ctx, check)
@@ -72,7 +72,7 @@ func (p Prober) http(ctx context.Context, check manifest.HTTPCheck, mode reading
 }
 
 func question(check manifest.HTTPCheck) string {
-	return line(cmp.Or(check.Method, http.MethodGet) + " " + rooted(check.Path))
+	return line(cmp.Or(check.Method, http.MethodGet) + " " + withLeadingSlash(check.Path))
 }
 
 func wantedStatus(check manifest.HTTPCheck) string {
@@ -109,18 +109,18 @@ func (p Prober) send(ctx context.Context, check manifest.HTTPCheck) (*http.Respo
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	request.Header.Del("Host")
 
-	client := http.Client{Transport: direct{p}, CheckRedirect: stay}
+	client := http.Client{Transport: directTransport{p}, CheckRedirect: noRedirects}
 	if check.FollowRedirects {
-		client.CheckRedirect = followAtHome
+		client.CheckRedirect = followOnSameServer
 	}
 	return client.Do(request)
 }
 
-func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+func noRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// followAtHome follows no redirect to another server, whose health is not the
+// followOnSameServer follows no redirect to another server, whose health is not the
 // instance's.
-func followAtHome(next *http.Request, via []*http.Request) error {
+func followOnSameServer(next *http.Request, via []*http.Request) error {
 	if home := via[0].URL; len(via) > maxRedirects || next.URL.Host != home.Host || next.URL.Scheme != home.Scheme {
 		return http.ErrUseLastResponse
 	}

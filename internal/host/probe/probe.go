@@ -69,7 +69,7 @@ func (p Prober) TCP(ctx context.Context) error {
 // proxyPatience is how long a proxy is given to hang up.
 const proxyPatience = 250 * time.Millisecond
 
-// staysOpen fails if the other end closes without a word within the time given.
+// staysOpen fails if the other end closes, having sent nothing, within the time given.
 func staysOpen(conn net.Conn, patience time.Duration) error {
 	if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
 		return err
@@ -87,8 +87,8 @@ func (p Prober) dial(ctx context.Context) (net.Conn, error) {
 	return conn, err
 }
 
-// connect is dial for a caller that knows when it is done. Disconnecting then saves
-// the goroutine that the end of ctx would start.
+// connect is dial, and also returns a function that closes the connection. Calling that
+// saves the goroutine that would close it when ctx ends.
 func (p Prober) connect(ctx context.Context) (conn net.Conn, disconnect func(), err error) {
 	dialer := net.Dialer{KeepAlive: -1}
 	if conn, err = dialer.DialContext(ctx, "tcp", p.Address); err != nil {
@@ -129,5 +129,5 @@ func expired(ctx context.Context) bool {
 	return ok && !time.Now().Before(deadline)
 }
 
-// rooted keeps a path from being read as part of the address before it.
-func rooted(path string) string { return "/" + strings.TrimPrefix(path, "/") }
+// withLeadingSlash keeps a path from being read as part of the address before it.
+func withLeadingSlash(path string) string { return "/" + strings.TrimPrefix(path, "/") }

@@ -16,16 +16,16 @@ import (
 
 var errLongHeader = fmt.Errorf("the header is longer than %d bytes", MaxAnswer)
 
-// readers would be the largest thing that a probe allocates.
+// readers are pooled, since a reader would be a probe's largest allocation.
 var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 
-// A direct makes each request on a connection of its own, and in its caller's
+// A directTransport makes each request on a connection of its own, and in its caller's
 // goroutine. An [http.Transport] would start three more, and waking those costs
 // more than the request.
-type direct struct{ Prober }
+type directTransport struct{ Prober }
 
 // RoundTrip implements [http.RoundTripper].
-func (d direct) RoundTrip(request *http.Request) (*http.Response, error) {
+func (d directTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	conn, disconnect, err := d.connect(request.Context())
 	if err != nil {
 		return nil, err
@@ -97,8 +97,8 @@ func readResponse(conn io.Reader, reader *bufio.Reader, request *http.Request) (
 	}
 }
 
-// An answerBody is closed by hanging up, where a response's own would first be read
-// to an end that may never come. It must not be read afterwards.
+// An answerBody closes its connection when it is closed. A response's own body would first
+// be read to its end, which may never come. It must not be read afterwards.
 type answerBody struct {
 	io.Reader
 	end func()

@@ -23,11 +23,11 @@ const goodbyeWait = 100 * time.Millisecond
 func (p Prober) WebSocket(ctx context.Context, check manifest.WebSocketCheck) error {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	path := rooted(check.Path)
+	path := withLeadingSlash(check.Path)
 	fail := func(expected, got string) error { return failure("websocket "+line(path), expected, got) }
 
 	conn, response, err := websocket.Dial(ctx, "ws://"+p.Address+path, &websocket.DialOptions{ //nolint:bodyclose // Dial closes it.
-		HTTPClient: &http.Client{Transport: p.transport(ctx), CheckRedirect: stay},
+		HTTPClient: &http.Client{Transport: p.transport(ctx), CheckRedirect: noRedirects},
 		HTTPHeader: http.Header{"User-Agent": {userAgent}},
 	})
 	if err != nil && response != nil && response.StatusCode != http.StatusSwitchingProtocols {
@@ -47,7 +47,7 @@ func (p Prober) WebSocket(ctx context.Context, check manifest.WebSocketCheck) er
 	if check.Contains != "" {
 		expected += ` with "` + line(check.Contains) + `"`
 	}
-	message, cut, err := converse(ctx, conn, check.Send)
+	message, cut, err := firstMessage(ctx, conn, check.Send)
 	if closed, ok := errors.AsType[websocket.CloseError](err); ok {
 		return fail(expected, fmt.Sprintf("close code %d and %s", closed.Code, p.Quoter.Quote(closed.Reason)))
 	}
@@ -71,8 +71,8 @@ func (p Prober) transport(ctx context.Context) *http.Transport {
 	}
 }
 
-// converse sends text, if there is any, and returns the first message.
-func converse(ctx context.Context, conn *websocket.Conn, text string) (message []byte, cut bool, err error) {
+// firstMessage sends text, if there is any, and returns the first message.
+func firstMessage(ctx context.Context, conn *websocket.Conn, text string) (message []byte, cut bool, err error) {
 	if text != "" {
 		if err := conn.Write(ctx, websocket.MessageText, []byte(text)); err != nil {
 			return nil, false, err

@@ -29,7 +29,7 @@ func (c *conn) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	defer c.reading.RUnlock()
-	n, err := faithful{c.Stream}.Read(p)
+	n, err := strictReader{c.Stream}.Read(p)
 	if err != nil && c.closed.Load() {
 		return 0, net.ErrClosed
 	}
@@ -59,12 +59,12 @@ func reset(stream *yamux.Stream) { _ = stream.Reset() }
 
 var errBroken = errors.New("the connection through the tunnel broke")
 
-// A faithful reads io.EOF only where the other end has ended the stream. Yamux
-// also passes on the io.EOF of the tunnel's own connection, wrapped or with data.
-type faithful struct{ stream *yamux.Stream }
+// A strictReader returns io.EOF only where the other end has ended the stream. Yamux also
+// passes on the io.EOF of the tunnel's own connection, wrapped or with data.
+type strictReader struct{ stream *yamux.Stream }
 
-func (f faithful) Read(p []byte) (int, error) {
-	switch n, err := f.stream.Read(p); {
+func (r strictReader) Read(p []byte) (int, error) {
+	switch n, err := r.stream.Read(p); {
 	case n > 0:
 		return n, nil
 	case errors.Is(err, yamux.ErrStreamReset):
@@ -79,10 +79,10 @@ func (f faithful) Read(p []byte) (int, error) {
 func splice(stream *yamux.Stream, instance *net.TCPConn) {
 	var up sync.WaitGroup
 	up.Go(func() {
-		_, err := io.Copy(instance, faithful{stream})
+		_, err := io.Copy(instance, strictReader{stream})
 		if err != nil {
 			// If it is the instance that takes no more, its answer may still be under way.
-			_, err = io.Copy(io.Discard, faithful{stream})
+			_, err = io.Copy(io.Discard, strictReader{stream})
 		}
 		if err != nil {
 			abort(instance)

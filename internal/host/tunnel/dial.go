@@ -25,7 +25,8 @@ func (h *Hub) Dial(ctx context.Context, host, address string) (net.Conn, error) 
 	return nil, fmt.Errorf("dialling %s on host %s: %w", address, host, err)
 }
 
-// open returns a new stream, which its tunnel waits for before it leaves.
+// open returns a new stream, and counts it, so that a tunnel which is leaving stays open
+// until the stream ends.
 func (h *Hub) open(ctx context.Context, host string) (*conn, error) {
 	h.mu.Lock()
 	s := h.current(host)

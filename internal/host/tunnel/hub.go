@@ -22,7 +22,7 @@ const acceptRetry = 100 * time.Millisecond
 type Hub struct {
 	log     *slog.Logger
 	changed func(host string)
-	// Anyone can cause a refusal.
+	// refusals limits their logging, since anyone can cause one.
 	refusals rate.Sometimes
 
 	mu   sync.Mutex
@@ -112,7 +112,7 @@ func (h *Hub) Serve(ctx context.Context, listener net.Listener, key Key) error {
 		case err == nil:
 			tunnels.Go(func() {
 				defer context.AfterFunc(ctx, func() { raw.Close() })()
-				h.attend(ctx, tls.Server(raw, config))
+				h.serveTunnel(ctx, tls.Server(raw, config))
 			})
 		case errors.Is(err, net.ErrClosed):
 			return nil
@@ -133,8 +133,8 @@ func (h *Hub) check(host, key string) error {
 	return nil
 }
 
-// attend sees a connection through to its end.
-func (h *Hub) attend(ctx context.Context, conn *tls.Conn) {
+// serveTunnel runs one host's tunnel, from its handshake until it closes.
+func (h *Hub) serveTunnel(ctx context.Context, conn *tls.Conn) {
 	defer conn.Close()
 	s, err := h.join(ctx, conn)
 	if err != nil {
@@ -159,7 +159,7 @@ func (h *Hub) attend(ctx context.Context, conn *tls.Conn) {
 }
 
 func (h *Hub) join(ctx context.Context, conn *tls.Conn) (*session, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(ctx); err != nil {
 		return nil, err

@@ -38,7 +38,7 @@ func (s Spoke) Open(ctx context.Context, address, key string) (*Tunnel, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -81,12 +81,13 @@ func (t *Tunnel) Serve(ctx context.Context, leave <-chan struct{}) error {
 		if err != nil {
 			return err
 		}
-		tasks.Go(func() { t.carry(ctx, stream) })
+		tasks.Go(func() { t.serveStream(ctx, stream) })
 	}
 }
 
-// carry sees one stream through to its end.
-func (t *Tunnel) carry(ctx context.Context, stream *yamux.Stream) {
+// serveStream connects a stream to the instance that it asks for, and copies both ways
+// until they end.
+func (t *Tunnel) serveStream(ctx context.Context, stream *yamux.Stream) {
 	instance, err := t.connect(ctx, stream)
 	if err != nil {
 		// If this fails, the gateway has stopped waiting for the reason.
@@ -103,7 +104,7 @@ func (t *Tunnel) carry(ctx context.Context, stream *yamux.Stream) {
 
 // connect makes the connection that a new stream asks for.
 func (t *Tunnel) connect(ctx context.Context, stream *yamux.Stream) (*net.TCPConn, error) {
-	late := time.AfterFunc(patience, func() { reset(stream) })
+	late := time.AfterFunc(stepTimeout, func() { reset(stream) })
 	address, err := readLine(stream)
 	late.Stop()
 	if err != nil {
@@ -112,7 +113,7 @@ func (t *Tunnel) connect(ctx context.Context, stream *yamux.Stream) (*net.TCPCon
 	if !t.allow(address) {
 		return nil, errors.New("none of its instances has a route to that address")
 	}
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: stepTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

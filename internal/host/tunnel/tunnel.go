@@ -21,8 +21,8 @@ import (
 const (
 	// protocol is negotiated in the handshake, so that another can follow it.
 	protocol = "drover-tunnel/1"
-	// patience bounds a handshake, a line, and the answer to a ping.
-	patience = 10 * time.Second
+	// stepTimeout bounds a handshake, a line, and the answer to a ping.
+	stepTimeout = 10 * time.Second
 	// pingAfter is how long a tunnel may be quiet. NATs forget after 30 s or more.
 	pingAfter = 5 * time.Second
 	// maxWindow is the most that one stalled stream holds in memory.
@@ -34,7 +34,7 @@ const (
 // and tells a tunnel that broke from a stream that ended.
 func muxConfig() *yamux.Config {
 	config := yamux.DefaultConfig()
-	config.KeepAliveInterval, config.ConnectionWriteTimeout = pingAfter, patience
+	config.KeepAliveInterval, config.ConnectionWriteTimeout = pingAfter, stepTimeout
 	config.MaxIncomingStreams, config.MaxStreamWindowSize = math.MaxUint32, maxWindow
 	config.LogOutput = io.Discard
 	return config

@@ -21,7 +21,7 @@ func (l *loop) audit(ctx context.Context) error {
 	if err := l.findLosses(ctx); err != nil {
 		return err
 	}
-	return l.findStrangers(ctx)
+	return l.findForeignKeys(ctx)
 }
 
 // findLosses has the hosts with keys written again if any key is gone.
@@ -31,7 +31,7 @@ func (l *loop) findLosses(ctx context.Context) error {
 		if len(h.written) > 0 {
 			keys = append(slices.AppendSeq(keys, maps.Keys(h.written)), h.name.Written())
 		}
-		for instance, leases := range h.told {
+		for instance, leases := range h.answered {
 			if leases.Barred {
 				keys = append(keys, h.name.Barred(instance))
 			}
@@ -51,29 +51,29 @@ func (l *loop) findLosses(ctx context.Context) error {
 
 const (
 	keysPerScan = 1000
-	maxStrange  = 100
+	maxForeign  = 100
 )
 
-// A survey goes through the database a page at each audit, so that one shared
+// A keyScan goes through the database a page at each audit, so that one shared
 // with millions of other keys costs no more than an empty one.
-type survey struct {
+type keyScan struct {
 	cursor uint64
-	// found is what this pass has found so far, and strange what the last one did.
-	found, strange []string
+	// found is what this pass has found so far, and foreign what the last one did.
+	found, foreign []string
 }
 
-// strangeScript returns those of the cordon keys, each followed by its host's
+// foreignScript returns those of the cordon keys, each followed by its host's
 // list of what planners wrote, that exist and hold something else.
-var strangeScript = redis.NewScript(`
-local strange = {}
+var foreignScript = redis.NewScript(`
+local foreign = {}
 for i = 1, #KEYS, 2 do
   local value = redis.pcall('GET', KEYS[i])
-  if value and value ~= redis.pcall('HGET', KEYS[i + 1], KEYS[i]) then table.insert(strange, KEYS[i]) end
+  if value and value ~= redis.pcall('HGET', KEYS[i + 1], KEYS[i]) then table.insert(foreign, KEYS[i]) end
 end
-return strange`)
+return foreign`)
 
-func (l *loop) findStrangers(ctx context.Context) error {
-	s := &l.survey
+func (l *loop) findForeignKeys(ctx context.Context) error {
+	s := &l.keyScan
 	page, cursor, err := l.redis.Scan(ctx, s.cursor, redisdb.CordonPrefix+"*", keysPerScan).Result()
 	if err != nil {
 		return err
@@ -86,17 +86,17 @@ func (l *loop) findStrangers(ctx context.Context) error {
 		}
 	}
 	if len(suspects) > 0 {
-		strange, err := strangeScript.Run(ctx, l.redis, suspects).StringSlice()
+		foreign, err := foreignScript.Run(ctx, l.redis, suspects).StringSlice()
 		if err != nil {
 			return err
 		}
-		s.found = append(s.found, strange...)
+		s.found = append(s.found, foreign...)
 		slices.Sort(s.found)
 		s.found = slices.Compact(s.found)
-		s.found = s.found[:min(len(s.found), maxStrange)]
+		s.found = s.found[:min(len(s.found), maxForeign)]
 	}
 	if s.cursor = cursor; cursor == 0 {
-		s.strange, s.found = s.found, nil
+		s.foreign, s.found = s.found, nil
 	}
 	return nil
 }

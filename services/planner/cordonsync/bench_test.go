@@ -16,7 +16,7 @@ import (
 func BenchmarkReleaseToBar(b *testing.B) {
 	r := prepare(b, redistest.StartReal(b), 1, endless)
 	answers := make(chan protocol.Leases, 8)
-	r.Keeper = cordonsync.New(cordonsync.Config{
+	r.Syncer = cordonsync.New(cordonsync.Config{
 		URL: r.server.URL, LeaseTTL: endless,
 		Condition: func(c cordonsync.Condition) { add(r, &r.conditions, c) },
 		Leases:    func(l protocol.Leases) { answers <- l },

@@ -1,4 +1,4 @@
--- Starts every script of the keeper, so that nothing comes between these checks
+-- Starts every script of the syncer, so that nothing comes between these checks
 -- and what depends on them.
 -- KEYS[1]: the planner's key. ARGV: the term, then the lease TTL and the fence in ms.
 local time = redis.call('TIME')

@@ -12,8 +12,8 @@ import (
 	"github.com/drover-fleet/drover/internal/redisdb"
 )
 
-// If the keeper never writes again, an instance is closed at any later time
-// exactly when a pause or an unexpired cordon covers it.
+// If the syncer never writes again, an instance is closed at any later time exactly when a
+// pause or an unexpired cordon covers it.
 func TestClosedKeysLastAsLongAsWhatClosesThem(t *testing.T) {
 	t.Parallel()
 	const h = redisdb.Host("h1")

@@ -18,13 +18,13 @@ type host struct {
 	due   time.Time
 	// written holds the values of the last write by key, and is nil before the first.
 	written map[string]string
-	// told holds the last answer for each watched instance.
-	told map[string]protocol.Leases
+	// answered holds the last answer for each watched instance.
+	answered map[string]protocol.Leases
 }
 
 func (h *host) set(want protocol.HostCordons) {
 	h.want, h.stale = want, true
-	maps.DeleteFunc(h.told, func(instance string, _ protocol.Leases) bool {
+	maps.DeleteFunc(h.answered, func(instance string, _ protocol.Leases) bool {
 		return !slices.ContainsFunc(want.Watches, func(w protocol.LeaseWatch) bool { return w.Instance == instance })
 	})
 }
@@ -38,14 +38,14 @@ func (h *host) order(now time.Time, resync time.Duration) order {
 	for _, w := range h.want.Watches {
 		o.Watches = append(o.Watches, watchOrder{
 			Leases: h.name.Leases(w.Instance), Barred: h.name.Barred(w.Instance),
-			Bar: w.Bar, WasBarred: h.told[w.Instance].Barred,
+			Bar: w.Bar, WasBarred: h.answered[w.Instance].Barred,
 		})
 	}
 	return o
 }
 
-// lapsed returns the owners whose cordons a write found gone, though they should
-// have been there: this keeper wrote them, or an earlier one must have.
+// lapsed returns the owners whose cordons a write found gone, though they should have been
+// there: this syncer wrote them, or an earlier one must have.
 func (h *host) lapsed(r reply, now time.Time) (owners []string) {
 	for _, c := range h.want.Cordons {
 		key := h.name.Cordon(c.Owner)
@@ -99,21 +99,21 @@ func (h *host) answer(i int, r reply) protocol.Leases {
 	return leases
 }
 
-// tell passes an answer on, unless it is the one that was last given.
-func (h *host) tell(leases protocol.Leases, to func(protocol.Leases)) {
-	if last, ok := h.told[leases.Instance]; !ok || last != leases {
-		h.told[leases.Instance] = leases
+// reportLeases passes an answer on, unless it is the one that was last given.
+func (h *host) reportLeases(leases protocol.Leases, to func(protocol.Leases)) {
+	if last, ok := h.answered[leases.Instance]; !ok || last != leases {
+		h.answered[leases.Instance] = leases
 		to(leases)
 	}
 }
 
-// tellUnknown answers every watch without Redis. A bar is for good, so it stands.
-func (h *host) tellUnknown(why string, to func(protocol.Leases)) {
+// reportUnknown answers every watch without Redis. A bar is for good, so it stands.
+func (h *host) reportUnknown(why string, to func(protocol.Leases)) {
 	for _, watch := range h.want.Watches {
-		if h.told[watch.Instance].Barred {
-			h.tell(protocol.Leases{LeaseWatch: watch, Barred: true}, to)
+		if h.answered[watch.Instance].Barred {
+			h.reportLeases(protocol.Leases{LeaseWatch: watch, Barred: true}, to)
 		} else {
-			h.tell(protocol.Leases{LeaseWatch: watch, Unknown: why}, to)
+			h.reportLeases(protocol.Leases{LeaseWatch: watch, Unknown: why}, to)
 		}
 	}
 }

@@ -104,7 +104,7 @@ func TestAdmissionRacingTheBar(t *testing.T) {
 	for i := range lanes * rounds {
 		barred[fmt.Sprint(i)] = make(chan struct{})
 	}
-	r.Keeper = cordonsync.New(cordonsync.Config{
+	r.Syncer = cordonsync.New(cordonsync.Config{
 		URL: r.server.URL, Term: 1, LeaseTTL: endless,
 		Condition: func(c cordonsync.Condition) { add(r, &r.conditions, c) },
 		Leases: func(l protocol.Leases) {

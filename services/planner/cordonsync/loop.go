@@ -14,18 +14,18 @@ import (
 // A loop is the state of one Run, and belongs to its goroutine.
 type loop struct {
 	Config
-	keeper *Keeper
+	syncer *Syncer
 	redis  *redis.Client
 	hosts  map[redisdb.Host]*host
 
 	nextAudit time.Time
 	// since is the last reply's, and zero until this term has been accepted.
 	since float64
-	// down is why the last step failed. Deposed makes that final.
-	down    error
-	deposed bool
+	// down is why the last step failed. Being superseded makes that final.
+	down       error
+	superseded bool
 
-	survey   survey
+	keyScan  keyScan
 	reported *Condition
 }
 
@@ -35,8 +35,8 @@ func (l *loop) auditPeriod() time.Duration { return l.LeaseTTL / 15 }
 // resync is how often a host with keys is written even if nothing seems amiss.
 func (l *loop) resync() time.Duration { return 2 * l.LeaseTTL }
 
-// fence is how long a term outlasts its keeper. It does end, or a fleet that was
-// made anew or restored, and so counts from a lower term, could never write.
+// fence is how long a term outlasts its syncer. It does end, or a fleet that was made anew
+// or restored, and so counts from a lower term, could never write.
 func (l *loop) fence() time.Duration { return 4 * l.LeaseTTL }
 
 func (l *loop) run(ctx context.Context) {
@@ -48,18 +48,18 @@ func (l *loop) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.keeper.wake:
+		case <-l.syncer.wake:
 		case <-time.After(time.Until(l.nextDue())):
 		case message := <-messages:
-			l.hear(message)
+			l.handleMessage(message)
 			for range len(messages) {
-				l.hear(<-messages)
+				l.handleMessage(<-messages)
 			}
 		}
 	}
 }
 
-func (l *loop) hear(message any) {
+func (l *loop) handleMessage(message any) {
 	switch message := message.(type) {
 	case *redis.Message:
 		if h := l.hosts[redisdb.HostOf(message.Payload)]; h != nil && h.watches(message.Payload) {
@@ -92,16 +92,16 @@ func (l *loop) nextDue() time.Time {
 // step does whatever is due, and reports what came of it.
 func (l *loop) step(ctx context.Context) {
 	if !time.Now().Before(l.nextAudit) {
-		if !l.deposed {
-			l.note(l.audit(ctx))
+		if !l.superseded {
+			l.recordOutcome(l.audit(ctx))
 		}
 		l.nextAudit = time.Now().Add(l.auditPeriod())
 	}
-	for name, want := range l.keeper.takeChanges() {
+	for name, want := range l.syncer.takeChanges() {
 		l.host(redisdb.Host(name)).set(want)
 	}
 	if l.down == nil {
-		l.note(l.writeDue(ctx))
+		l.recordOutcome(l.writeDue(ctx))
 	}
 	if ctx.Err() == nil {
 		l.report()
@@ -110,45 +110,45 @@ func (l *loop) step(ctx context.Context) {
 
 func (l *loop) host(name redisdb.Host) *host {
 	if l.hosts[name] == nil {
-		l.hosts[name] = &host{name: name, told: map[string]protocol.Leases{}}
+		l.hosts[name] = &host{name: name, answered: map[string]protocol.Leases{}}
 	}
 	return l.hosts[name]
 }
 
-// note takes in how an exchange with Redis went.
-func (l *loop) note(err error) {
+// recordOutcome notes whether an exchange with Redis worked.
+func (l *loop) recordOutcome(err error) {
 	switch {
 	case err == nil && l.down != nil:
 		l.down = nil
-		l.distrust()
+		l.markAllStale()
 	case redis.HasErrorPrefix(err, "FENCED"):
-		l.down, l.deposed = redisdb.Explain(l.redis, err), l.since != 0
+		l.down, l.superseded = redisdb.Explain(l.redis, err), l.since != 0
 	case err != nil && l.down == nil:
 		// An outage keeps its first reason: later ones differ in little but a port number.
 		l.down = redisdb.Explain(l.redis, err)
 	}
 }
 
-// distrust has every host written again, those with no cordon too: an older
+// markAllStale has every host written again, those with no cordon too: an older
 // snapshot may hold one that has since been removed.
-func (l *loop) distrust() {
+func (l *loop) markAllStale() {
 	for _, h := range l.hosts {
 		h.stale = true
 	}
 }
 
 func (l *loop) report() {
-	condition := Condition{Strange: l.survey.strange}
+	condition := Condition{Strange: l.keyScan.foreign}
 	if l.down != nil {
 		condition.Down = l.down.Error()
 		for _, h := range l.hosts {
-			h.tellUnknown(condition.Down, l.Leases)
+			h.reportUnknown(condition.Down, l.Leases)
 		}
 	}
 	if last := l.reported; last != nil && last.Down == condition.Down && slices.Equal(last.Strange, condition.Strange) {
 		return
 	}
 	l.reported = &condition
-	l.Log.Debug("the condition of Redis changed", "down", condition.Down, "strange", condition.Strange)
+	l.Log.Debug("the condition of Redis changed", "down", condition.Down, "foreign", condition.Strange)
 	l.Condition(Condition{condition.Down, slices.Clone(condition.Strange)})
 }

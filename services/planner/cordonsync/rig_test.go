@@ -19,13 +19,13 @@ import (
 const (
 	// brief is a lease TTL that a test can wait out.
 	brief = 600 * time.Millisecond
-	// endless is a lease TTL under which none of the keeper's timers fires in a test.
+	// endless is a lease TTL under which none of the syncer's timers fires in a test.
 	endless = 10 * time.Hour
 )
 
-// A rig is a keeper, its Redis, and all that it has reported.
+// A rig is a syncer, its Redis, and all that it has reported.
 type rig struct {
-	*cordonsync.Keeper
+	*cordonsync.Syncer
 	t      testing.TB
 	server *redistest.Server
 	redis  *redis.Client
@@ -45,7 +45,7 @@ func start(t testing.TB, leaseTTL time.Duration) *rig {
 func prepare(t testing.TB, server *redistest.Server, term int64, leaseTTL time.Duration) *rig {
 	r := &rig{t: t, server: server, redis: server.Connect()}
 	r.worker = cordon.Client{Redis: r.redis}
-	r.Keeper = cordonsync.New(cordonsync.Config{
+	r.Syncer = cordonsync.New(cordonsync.Config{
 		URL: server.URL, Term: term, LeaseTTL: leaseTTL,
 		Leases:    func(l protocol.Leases) { add(r, &r.leases, l) },
 		Lapsed:    func(host, owner string) { add(r, &r.lapsed, host+" "+owner) },
@@ -67,7 +67,7 @@ func (r *rig) run() *rig {
 	return r
 }
 
-// trusted starts a keeper with no timers on a Redis whose last loss is long past.
+// trusted starts a syncer with no timers on a Redis whose last loss is long past.
 func trusted(t testing.TB) *rig {
 	r := start(t, endless)
 	r.check(r.redis.HSet(t.Context(), "drover:planner", "since", 1).Err())
@@ -163,8 +163,8 @@ func (r *rig) records() []cordon.Record {
 	return records
 }
 
-// settle waits until the keeper has finished a step that began after the call.
-// Hosts are written in no order, so only a second answer proves the first step over.
+// settle waits until the syncer has finished a step that began after the call. Hosts are
+// written in no order, so only a second answer proves the first step over.
 func (r *rig) settle() {
 	r.t.Helper()
 	for drain := range int64(2) {

@@ -53,7 +53,7 @@ func (l *loop) write(ctx context.Context, hosts []*host) error {
 		}
 		h.wrote(orders[i], r, now, l.resync())
 		for watch := range r.Counts {
-			h.tell(h.answer(watch, r), l.Leases)
+			h.reportLeases(h.answer(watch, r), l.Leases)
 		}
 	}
 	return nil
@@ -67,6 +67,6 @@ func (l *loop) claimArgs() []any {
 func (l *loop) observe(r reply) {
 	if r.Since != l.since {
 		l.since = r.Since
-		l.distrust()
+		l.markAllStale()
 	}
 }

@@ -14,7 +14,7 @@ var serving = protocol.Verdict{Health: events.Healthy, Started: true}
 func refusingWorld(t *testing.T) *world {
 	w := healthyWorld(t, check("old"))
 	w.outcomes["typo"] = Failed
-	undecided := w.in.Memory().Verdict
+	undecided := w.in.Snapshot().Verdict
 	w.setChecks(check("typo")).show().passProbes("typo", 2).expectVerdict(undecided)
 	w.passProbes("typo", 1).expectVerdict(protocol.Verdict{Health: events.Healthy, Started: true, Refused: "typo failed"})
 	w.expect("")

@@ -32,8 +32,8 @@ type Result struct {
 	Answer string
 }
 
-// A Standing is a check and what it holds against the instance.
-type Standing struct {
+// A CheckState is a check, and why it fails if it does.
+type CheckState struct {
 	protocol.PortCheck
 	// Fault is set for as long as the check makes the instance unhealthy.
 	Fault string `json:"fault,omitempty"`
@@ -42,7 +42,7 @@ type Standing struct {
 // A Check is one check of one run, with its results so far. Its PortCheck never
 // changes.
 type Check struct {
-	Standing
+	CheckState
 
 	passed   bool // it has had its successes in a row once
 	enforced bool // it is in force
@@ -63,8 +63,10 @@ func (c *Check) waiting() bool {
 	return !c.probing && (!c.passed || c.enforced && c.Check.Continuous)
 }
 
-// spent reports whether c has used up its attempts without ever passing.
-func (c *Check) spent() bool { return !c.passed && c.answer != "" && c.failures >= c.Check.Failures }
+// outOfAttempts reports whether c has used up its attempts without ever passing.
+func (c *Check) outOfAttempts() bool {
+	return !c.passed && c.answer != "" && c.failures >= c.Check.Failures
+}
 
 func (c *Check) count(result Result) {
 	c.probing = false
@@ -102,9 +104,9 @@ func (c *Check) enforce(now time.Time, share float64) {
 	c.enforced, c.due = true, now.Add(time.Duration(share*float64(c.interval())))
 }
 
-// keepPace schedules the next probe on c's own beat, skipping the beats that a
-// slow probe has missed.
-func (c *Check) keepPace(now time.Time) {
+// scheduleNext schedules the next probe a whole number of intervals after the last was
+// due, so that slow probes neither shift the schedule nor pile up.
+func (c *Check) scheduleNext(now time.Time) {
 	c.due = now.Add(c.interval() - now.Sub(c.due)%c.interval())
 }
 

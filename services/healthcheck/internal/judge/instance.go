@@ -14,21 +14,21 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// A Memory is what must outlast a restart of the health checker. Counts of
-// passes and failures are left out, so that a probe costs no write.
-type Memory struct {
+// A Snapshot is the part of an [Instance] that must outlast a restart of the health
+// checker. Counts of passes and failures are left out, so that a probe costs no write.
+type Snapshot struct {
 	// Target is large, so it is shared and never changed.
 	Target  *protocol.Target `json:"target"`
 	Verdict protocol.Verdict `json:"verdict"`
 	// Transitions counts those made so far.
 	Transitions int `json:"transitions"`
 	// InForce holds the checks that a started run is judged by.
-	InForce []Standing `json:"in_force,omitempty"`
+	InForce []CheckState `json:"in_force,omitempty"`
 }
 
 // Equal reports whether nothing has changed. It is asked at every probe, so it looks
 // into a target only if that is another copy.
-func (m Memory) Equal(other Memory) bool {
+func (m Snapshot) Equal(other Snapshot) bool {
 	return m.Verdict == other.Verdict && m.Transitions == other.Transitions && slices.Equal(m.InForce, other.InForce) &&
 		(m.Target == other.Target || reflect.DeepEqual(m.Target, other.Target))
 }
@@ -57,16 +57,16 @@ type Instance struct {
 	// left as it was is in both.
 	wanted, inForce []*Check
 	digest          string // of wanted
-	overdue         bool   // this run has been blamed for its slow startup
+	overdue         bool   // this run has been failed for its slow startup
 }
 
-// Resume returns the instance that m describes. The zero Memory is that of an
-// instance not seen before.
-func Resume(m Memory, now time.Time) *Instance {
+// Resume returns the instance that m describes. The zero Snapshot is that of an instance
+// not seen before.
+func Resume(m Snapshot, now time.Time) *Instance {
 	in := &Instance{target: cmp.Or(m.Target, new(protocol.Target)), verdict: m.Verdict, count: m.Transitions}
 	in.verdict.Health = cmp.Or(in.verdict.Health, events.Stopped)
-	for i, standing := range m.InForce {
-		c := &Check{Standing: standing, passed: true}
+	for i, state := range m.InForce {
+		c := &Check{CheckState: state, passed: true}
 		c.enforce(now, spread(in.target.Instance, i))
 		in.inForce = append(in.inForce, c)
 	}
@@ -74,11 +74,11 @@ func Resume(m Memory, now time.Time) *Instance {
 	return in
 }
 
-// Memory returns what [Resume] needs.
-func (in *Instance) Memory() Memory {
-	m := Memory{Target: in.target, Verdict: in.verdict, Transitions: in.count}
+// Snapshot returns what [Resume] needs.
+func (in *Instance) Snapshot() Snapshot {
+	m := Snapshot{Target: in.target, Verdict: in.verdict, Transitions: in.count}
 	for _, c := range in.inForce {
-		m.InForce = append(m.InForce, c.Standing)
+		m.InForce = append(m.InForce, c.CheckState)
 	}
 	return m
 }
@@ -89,8 +89,8 @@ func (in *Instance) Transitions() (made []Transition) {
 	return made
 }
 
-// Observe takes in what the provisioner says of the instance. It may have missed
-// any number of earlier words, or have heard this one before.
+// Observe takes in what the provisioner says of the instance. Earlier targets may have
+// been missed, and this one may be a repeat.
 func (in *Instance) Observe(target protocol.Target, now time.Time) {
 	last := in.target
 	in.target, in.verdict.Run = &target, target.Run
@@ -118,7 +118,7 @@ func (in *Instance) Observe(target protocol.Target, now time.Time) {
 	} else if running(last) && !sameProcess && target.State != events.InstanceBlocked {
 		in.move(events.Starting, "it exited cleanly and is started again", "")
 	}
-	in.settle(now)
+	in.evaluate(now)
 }
 
 // Forget takes in that the provisioner no longer knows the instance.
@@ -130,9 +130,10 @@ func (in *Instance) Forget(now time.Time) {
 
 func running(t *protocol.Target) bool { return t.State == events.InstanceRunning }
 
-// crashed reports whether a run ended badly between two sights of a target.
+// crashed reports whether a run ended badly between two observations of a target.
 func crashed(last, next *protocol.Target) bool {
-	// What failed before a first run that is still going was not a run.
+	// Failures from before a first run that is still going were those of a fetch or a start,
+	// and are no crash.
 	firstRun := last.State == "" && running(next) && next.Run <= 1
 	return next.State == events.InstanceFailed || next.Failures > last.Failures && !firstRun
 }
@@ -150,7 +151,7 @@ func (in *Instance) want(now time.Time) {
 	known := in.checks()
 	in.wanted = nil
 	for _, spec := range protocol.Checks(in.target.Spec) {
-		c := &Check{Standing: Standing{PortCheck: spec}, due: now}
+		c := &Check{CheckState: CheckState{PortCheck: spec}, due: now}
 		if i := slices.IndexFunc(known, c.same); i >= 0 {
 			c = known[i]
 			known = slices.Delete(known, i, i+1)

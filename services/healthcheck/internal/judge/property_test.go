@@ -67,10 +67,10 @@ func (h *history) provision(t *rapid.T) {
 
 // repeat restarts the checker and shows it what it knew, which is no news.
 func (h *history) repeat(*rapid.T) {
-	before := h.in.Memory().Verdict
+	before := h.in.Snapshot().Verdict
 	h.restart().in.Observe(*h.in.target, h.now)
 	h.expect("")
-	if after := h.in.Memory().Verdict; after != before {
+	if after := h.in.Snapshot().Verdict; after != before {
 		h.t.Fatalf("a restart turned %+v into %+v", before, after)
 	}
 }
@@ -84,7 +84,7 @@ func (h *history) verify(t *rapid.T) {
 		}
 		h.health = next.To
 	}
-	m := h.in.Memory()
+	m := h.in.Snapshot()
 	switch v := m.Verdict; {
 	case v.Health != h.health || v.Run != m.Target.Run || v.Checks == "":
 		t.Fatalf("the verdict is %+v, with run %d announced as %s", v, m.Target.Run, h.health)

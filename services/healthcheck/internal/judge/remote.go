@@ -7,10 +7,10 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// relay takes a remote thing's health from its driver's word. As with checks,
-// startup has until its deadline to pass. Starting again later, as an endpoint
+// takeRemoteHealth takes a remote object's health from what its driver reports. As with
+// checks, startup has until its deadline to pass. Starting again later, as an endpoint
 // does whenever it wakes, changes nothing.
-func (in *Instance) relay(now time.Time) {
+func (in *Instance) takeRemoteHealth(now time.Time) {
 	switch remote := in.target.Remote; {
 	case remote.Health == events.Healthy:
 		in.verdict.Started = true

@@ -8,7 +8,7 @@ import (
 // Advance takes in the time and returns the checks to probe now. None of them is
 // returned again before its result has been given to [Instance.Record].
 func (in *Instance) Advance(now time.Time) (due []*Check) {
-	in.settle(now)
+	in.evaluate(now)
 	for _, c := range in.checks() {
 		if c.waiting() && !now.Before(c.due) {
 			c.probing, due = true, append(due, c)
@@ -49,14 +49,14 @@ func (in *Instance) Record(c *Check, result Result, now time.Time) {
 	c.count(result)
 	switch {
 	case c.enforced:
-		c.keepPace(now)
+		c.scheduleNext(now)
 	case in.verdict.Started:
 		// Checks that were refused may be retried for days.
 		c.backOff(now, c.interval())
 	default:
 		c.backOff(now, min(c.interval(), lastRetry))
 	}
-	in.settle(now)
+	in.evaluate(now)
 }
 
 // checks returns every check once, those in force first.

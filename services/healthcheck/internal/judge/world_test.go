@@ -37,7 +37,7 @@ func check(path string) manifest.Check {
 
 func newWorld(t tester, checks ...manifest.Check) *world {
 	w := &world{t: t, now: time.Unix(1e9, 0).UTC(), outcomes: map[string]Outcome{}, probes: map[string]int{}}
-	w.in = Resume(Memory{}, w.now)
+	w.in = Resume(Snapshot{}, w.now)
 	w.target = protocol.Target{Instance: "api-1", Spec: manifest.Resource{
 		StartupTimeout: manifest.Duration(time.Minute), MinUptime: manifest.Duration(2 * time.Second),
 	}}
@@ -80,8 +80,8 @@ func (w *world) show() *world {
 
 // restart brings the instance back from its stored form.
 func (w *world) restart() *world {
-	var m Memory
-	stored, err := json.Marshal(w.in.Memory())
+	var m Snapshot
+	stored, err := json.Marshal(w.in.Snapshot())
 	if err != nil || json.Unmarshal(stored, &m) != nil {
 		w.t.Fatalf("the memory does not read back: %s, %v", stored, err)
 	}
@@ -144,7 +144,7 @@ func (w *world) expectVerdict(want protocol.Verdict) {
 	if want.Checks == "" {
 		want.Checks = protocol.ChecksDigest(w.target.Spec)
 	}
-	got := w.in.Memory().Verdict
+	got := w.in.Snapshot().Verdict
 	if want.Reason == "" {
 		got.Reason = ""
 	}

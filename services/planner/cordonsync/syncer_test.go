@@ -67,7 +67,7 @@ func TestOwnersOutliveEachOther(t *testing.T) {
 	}
 }
 
-func TestCordonsAreRenewedUntilTheKeeperStops(t *testing.T) {
+func TestCordonsAreRenewedUntilTheSyncerStops(t *testing.T) {
 	t.Parallel()
 	r := start(t, endless)
 	c := release(time.Second, "i1")
@@ -208,7 +208,7 @@ func TestURLs(t *testing.T) {
 		}
 	}
 	if cordonsync.New(cordonsync.Config{URL: "nonsense"}).Run(t.Context()) == nil {
-		t.Error("a keeper ran on a bad URL")
+		t.Error("a syncer ran on a bad URL")
 	}
 	server := redistest.Start(t)
 	if err := cordonsync.Ping(t.Context(), server.URL); err != nil {

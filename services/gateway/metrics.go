@@ -9,9 +9,9 @@ import (
 	"github.com/drover-fleet/drover/internal/telemetry"
 )
 
-// meters are a gateway's metrics. Their labels are looked up beforehand, so that
+// metrics are a gateway's metrics. Their labels are looked up beforehand, so that
 // a request costs a few atomic additions, and no lock or allocation.
-type meters struct {
+type metrics struct {
 	// answers is indexed by the first digit of an instance's status.
 	answers                                      [6]prometheus.Counter
 	noRoute, unavailable, abandoned, bad, broken prometheus.Counter
@@ -19,11 +19,11 @@ type meters struct {
 	seconds                                      prometheus.Histogram
 }
 
-func newMeters(sink telemetry.Sink, r *router) *meters {
+func newMetrics(sink telemetry.Sink, r *router) *metrics {
 	requests := sink.Metrics.NewCounterVec(prometheus.CounterOpts{
 		Name: "drover_gateway_requests_total", Help: "Requests, by the class of the instance's answer or by why there was none.",
 	}, []string{"outcome"}).WithLabelValues
-	m := &meters{
+	m := &metrics{
 		noRoute: requests("no_route"), unavailable: requests("unavailable"), abandoned: requests("abandoned"),
 		bad: requests("bad_request"), broken: requests("no_answer"),
 		dialFailures: sink.Metrics.NewCounter(prometheus.CounterOpts{Name: "drover_gateway_dial_failures_total", Help: "Failures to connect to an instance."}),
@@ -40,7 +40,7 @@ func newMeters(sink telemetry.Sink, r *router) *meters {
 	return m
 }
 
-func (m *meters) answered(status int, arrived time.Time) {
+func (m *metrics) answered(status int, arrived time.Time) {
 	m.answers[min(max(status/100, 1), 5)].Inc()
 	m.seconds.Observe(time.Since(arrived).Seconds())
 }

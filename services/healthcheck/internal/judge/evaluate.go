@@ -8,29 +8,29 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// settle draws the conclusions from how the checks stand.
-func (in *Instance) settle(now time.Time) {
+// evaluate updates the verdict from the checks' results so far.
+func (in *Instance) evaluate(now time.Time) {
 	if !running(in.target) {
 		return
 	}
 	if in.target.Spec.Remote() {
-		in.relay(now)
+		in.takeRemoteHealth(now)
 		return
 	}
 	switch {
-	case in.gateOpen(now):
-		in.adopt(now)
+	case in.wantedChecksPass(now):
+		in.enforceWanted(now)
 	case in.verdict.Started:
-		in.refuse()
+		in.reportRefusedChecks()
 	default:
-		in.blame(now)
+		in.failIfOverdue(now)
 	}
 	if in.verdict.Started {
-		in.conclude()
+		in.deriveHealth()
 	}
 }
 
-func (in *Instance) gateOpen(now time.Time) bool {
+func (in *Instance) wantedChecksPass(now time.Time) bool {
 	if len(in.wanted) == 0 && !in.verdict.Started {
 		return !now.Before(in.startupEnd())
 	}
@@ -45,8 +45,8 @@ func (in *Instance) startupEnd() time.Time {
 	return in.target.StartedAt.Add(in.target.Spec.StartupTimeout.Std())
 }
 
-// adopt puts the wanted checks in force.
-func (in *Instance) adopt(now time.Time) {
+// enforceWanted puts the wanted checks in force.
+func (in *Instance) enforceWanted(now time.Time) {
 	for i, c := range in.wanted {
 		if !c.enforced {
 			c.enforce(now, spread(in.target.Instance, i))
@@ -56,19 +56,19 @@ func (in *Instance) adopt(now time.Time) {
 	in.verdict.Started, in.verdict.Checks, in.verdict.Refused = true, in.digest, ""
 }
 
-// refuse reports, once, that a started run does not pass its new checks.
-func (in *Instance) refuse() {
+// reportRefusedChecks reports, once, that a started run does not pass its new checks.
+func (in *Instance) reportRefusedChecks() {
 	if in.verdict.Checks == in.digest && in.verdict.Refused != "" {
 		return
 	}
-	if c := find(in.wanted, (*Check).spent); c != nil {
+	if c := find(in.wanted, (*Check).outOfAttempts); c != nil {
 		in.verdict.Checks, in.verdict.Refused = in.digest, c.answer
 	}
 }
 
-// blame ends a startup that is past its deadline. It takes a failed probe: the
-// deadline may have gone by while nobody was asking.
-func (in *Instance) blame(now time.Time) {
+// failIfOverdue fails a startup that is past its deadline. That needs a failed probe as
+// well, since the deadline may have passed while the checker was down.
+func (in *Instance) failIfOverdue(now time.Time) {
 	if in.overdue || now.Before(in.startupEnd()) {
 		return
 	}
@@ -78,8 +78,8 @@ func (in *Instance) blame(now time.Time) {
 	}
 }
 
-// conclude derives a started run's health from the checks in force.
-func (in *Instance) conclude() {
+// deriveHealth derives a started run's health from the checks in force.
+func (in *Instance) deriveHealth() {
 	switch c := find(in.inForce, func(c *Check) bool { return c.Fault != "" }); {
 	case c != nil:
 		in.move(events.Unhealthy, c.Fault, c.Port)

@@ -23,8 +23,8 @@ const (
 	metaEndedAt = "ended_at"
 )
 
-// A shelf keeps reports. The bucket is the truth and the files are its copy.
-type shelf struct {
+// A reportStore keeps reports. The bucket is the truth and the files are its copy.
+type reportStore struct {
 	bucket *objects.Bucket
 	dir    string
 	log    *slog.Logger
@@ -33,14 +33,14 @@ type shelf struct {
 	ended map[string]map[string]time.Time
 }
 
-func openShelf(ctx context.Context, js jetstream.JetStream, dir string, log *slog.Logger) (*shelf, error) {
+func openReportStore(ctx context.Context, js jetstream.JetStream, dir string, log *slog.Logger) (*reportStore, error) {
 	bucket, err := objects.Open(ctx, js, bus.ReportBucket)
-	return &shelf{bucket: bucket, dir: dir, log: log}, err
+	return &reportStore{bucket: bucket, dir: dir, log: log}, err
 }
 
 // read returns a release's report, which is empty if there is none, and the
 // object that a write must find unchanged.
-func (s *shelf) read(ctx context.Context, release string) (*report.Report, objects.Object, error) {
+func (s *reportStore) read(ctx context.Context, release string) (*report.Report, objects.Object, error) {
 	stored, content, err := s.bucket.Read(ctx, release)
 	switch {
 	case errors.Is(err, objects.ErrNotFound):
@@ -57,7 +57,7 @@ func (s *shelf) read(ctx context.Context, release string) (*report.Report, objec
 	return new(report.Report), stored, nil
 }
 
-func (s *shelf) write(ctx context.Context, r *report.Report, stored objects.Object) error {
+func (s *reportStore) write(ctx context.Context, r *report.Report, stored objects.Object) error {
 	content, err := r.MarshalJSON()
 	if err != nil {
 		return err
@@ -72,12 +72,12 @@ func (s *shelf) write(ctx context.Context, r *report.Report, stored objects.Obje
 	if s.ended != nil {
 		s.track(stored)
 	}
-	return s.mirror(ctx, r, stored)
+	return s.writeFiles(ctx, r, stored)
 }
 
-// mirror writes the files. They cannot be written conditionally, so it makes sure
+// writeFiles writes the files. They cannot be written conditionally, so it makes sure
 // afterwards that it has not covered up the work of another reporter.
-func (s *shelf) mirror(ctx context.Context, r *report.Report, written objects.Object) error {
+func (s *reportStore) writeFiles(ctx context.Context, r *report.Report, written objects.Object) error {
 	for r.Status != "" {
 		if err := r.WriteFiles(s.folder(r.App, r.Release)); err != nil {
 			return err
@@ -93,4 +93,4 @@ func (s *shelf) mirror(ctx context.Context, r *report.Report, written objects.Ob
 	return nil
 }
 
-func (s *shelf) folder(app, release string) string { return filepath.Join(s.dir, app, release) }
+func (s *reportStore) folder(app, release string) string { return filepath.Join(s.dir, app, release) }

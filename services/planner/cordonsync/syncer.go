@@ -1,5 +1,5 @@
-// Package cordonsync is the planner's hand in Redis. It makes Redis say what the
-// planner wants of each host, keeps it so, and reports the leases that drains
+// Package cordonsync copies the planner's cordons and pauses to Redis, where workers read
+// them. It renews them, writes again what Redis loses, and reports the leases that drains
 // are waiting for.
 package cordonsync
 
@@ -15,12 +15,12 @@ import (
 	"github.com/drover-fleet/drover/internal/redisdb"
 )
 
-// Config configures a [Keeper]. Its functions are called one at a time from
-// [Keeper.Run], which waits for them. They may call [Keeper.Set], and may be nil.
+// Config configures a [Syncer]. Its functions are called one at a time from
+// [Syncer.Run], which waits for them. They may call [Syncer.Set], and may be nil.
 type Config struct {
 	URL string
-	// Term grows with each planner that takes over. A keeper changes nothing
-	// once one of a later term has written.
+	// Term grows with each planner that takes over. A syncer changes nothing once one of a
+	// later term has written.
 	Term int64
 	Log  *slog.Logger
 	// Leases answers each watch, and again whenever the answer changes.
@@ -29,8 +29,8 @@ type Config struct {
 	Lapsed func(host, owner string)
 	// Condition is called at the start and on each change.
 	Condition func(Condition)
-	// LeaseTTL is for tests, whose workers must then use the same. All the
-	// keeper's periods scale with it.
+	// LeaseTTL is for tests, whose workers must then use the same. All the syncer's periods
+	// scale with it.
 	LeaseTTL time.Duration
 }
 
@@ -43,8 +43,8 @@ type Condition struct {
 	Strange []string
 }
 
-// A Keeper keeps one term's cordons in Redis.
-type Keeper struct {
+// A Syncer keeps one term's cordons in Redis.
+type Syncer struct {
 	config Config
 	wake   chan struct{}
 
@@ -52,8 +52,11 @@ type Keeper struct {
 	changes map[string]protocol.HostCordons
 }
 
-// New returns a keeper that does nothing until it is run.
-func New(config Config) *Keeper {
+// Keeper is the former name of [Syncer].
+type Keeper = Syncer
+
+// New returns a syncer that does nothing until it is run.
+func New(config Config) *Syncer {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.LeaseTTL = cmp.Or(config.LeaseTTL, redisdb.LeaseTTL)
 	if config.Leases == nil {
@@ -65,13 +68,13 @@ func New(config Config) *Keeper {
 	if config.Condition == nil {
 		config.Condition = func(Condition) {}
 	}
-	return &Keeper{config: config, wake: make(chan struct{}, 1), changes: map[string]protocol.HostCordons{}}
+	return &Syncer{config: config, wake: make(chan struct{}, 1), changes: map[string]protocol.HostCordons{}}
 }
 
 // Set replaces what Redis should say of a host. It never blocks, and may be
 // called from any goroutine, before Run too. A host that was never set is left
 // as it is; one that has left the fleet is set to the zero value.
-func (k *Keeper) Set(host string, want protocol.HostCordons) {
+func (k *Syncer) Set(host string, want protocol.HostCordons) {
 	want.Watches, want.Cordons = slices.Clone(want.Watches), slices.Clone(want.Cordons)
 	for i, c := range want.Cordons {
 		want.Cordons[i].Instances = slices.Clone(c.Instances)
@@ -85,7 +88,7 @@ func (k *Keeper) Set(host string, want protocol.HostCordons) {
 	}
 }
 
-func (k *Keeper) takeChanges() map[string]protocol.HostCordons {
+func (k *Syncer) takeChanges() map[string]protocol.HostCordons {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	changes := k.changes
@@ -95,13 +98,13 @@ func (k *Keeper) takeChanges() map[string]protocol.HostCordons {
 
 // Run keeps Redis until ctx ends, and then leaves the keys to lapse. It fails
 // only on a bad URL: trouble with Redis is a [Condition].
-func (k *Keeper) Run(ctx context.Context) error {
+func (k *Syncer) Run(ctx context.Context) error {
 	client, err := redisdb.Open(k.config.URL)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	l := &loop{Config: k.config, keeper: k, redis: client, hosts: map[redisdb.Host]*host{}}
+	l := &loop{Config: k.config, syncer: k, redis: client, hosts: map[redisdb.Host]*host{}}
 	l.run(ctx)
 	return nil
 }

@@ -18,8 +18,8 @@ import (
 // backoff spaces the attempts at one event, which NATS counts.
 var backoff = wait.Backoff{First: 500 * time.Millisecond, Longest: time.Minute, Jitter: 0.25}
 
-// A courier delivers one webhook's events, so a slow receiver delays only its own.
-type courier struct {
+// A sender delivers one webhook's events, so a slow receiver delays only its own.
+type sender struct {
 	hook      webhook.Hook
 	store     webhook.Store
 	transport http.RoundTripper
@@ -27,8 +27,8 @@ type courier struct {
 }
 
 // run delivers until ctx ends or NATS fails.
-func (c courier) run(ctx context.Context) error {
-	consumer, err := c.store.Consumer(ctx, c.hook)
+func (s sender) run(ctx context.Context) error {
+	consumer, err := s.store.Consumer(ctx, s.hook)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (c courier) run(ctx context.Context) error {
 	for {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if err == nil {
-			err = c.handle(ctx, msg)
+			err = s.handle(ctx, msg)
 		}
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func (c courier) run(ctx context.Context) error {
 }
 
 // handle makes one attempt, and tells NATS whether and when to ask for another.
-func (c courier) handle(ctx context.Context, msg jetstream.Msg) error {
+func (s sender) handle(ctx context.Context, msg jetstream.Msg) error {
 	meta, err := msg.Metadata()
 	if err != nil {
 		return err
@@ -57,8 +57,8 @@ func (c courier) handle(ctx context.Context, msg jetstream.Msg) error {
 	e, err := events.Decode(msg.Headers(), msg.Data())
 	if err != nil {
 		err = refusal{reason: err.Error(), final: true}
-	} else if c.hook.Wants(e) {
-		err = post(ctx, c.transport, c.hook, e)
+	} else if s.hook.Wants(e) {
+		err = post(ctx, s.transport, s.hook, e)
 	}
 	if err != nil && ctx.Err() != nil {
 		return errors.Join(ctx.Err(), msg.Nak())
@@ -68,7 +68,7 @@ func (c courier) handle(ctx context.Context, msg jetstream.Msg) error {
 	defer cancel()
 	if err == nil {
 		if meta.NumDelivered > 1 {
-			c.log.Info("delivering again", "attempts", meta.NumDelivered)
+			s.log.Info("delivering again", "attempts", meta.NumDelivered)
 		}
 		return msg.DoubleAck(ctx)
 	}
@@ -76,18 +76,18 @@ func (c courier) handle(ctx context.Context, msg jetstream.Msg) error {
 	refused, _ := errors.AsType[refusal](err)
 	if refused.final {
 		failure.Reason = "an event was set aside: " + failure.Reason
-		c.log.Warn("an event was set aside", "sequence", failure.Sequence, "reason", err)
-		return errors.Join(c.store.Record(ctx, c.hook, failure), msg.DoubleAck(ctx))
+		s.log.Warn("an event was set aside", "sequence", failure.Sequence, "reason", err)
+		return errors.Join(s.store.Record(ctx, s.hook, failure), msg.DoubleAck(ctx))
 	}
 	delay := max(backoff.After(meta.NumDelivered), refused.retryAfter)
-	c.log.Warn("a delivery failed", "sequence", failure.Sequence, "attempt", meta.NumDelivered, "retry_in", delay.Round(time.Millisecond), "reason", failure.Reason)
-	return errors.Join(c.store.Record(ctx, c.hook, failure), msg.NakWithDelay(delay))
+	s.log.Warn("a delivery failed", "sequence", failure.Sequence, "attempt", meta.NumDelivered, "retry_in", delay.Round(time.Millisecond), "reason", failure.Reason)
+	return errors.Join(s.store.Record(ctx, s.hook, failure), msg.NakWithDelay(delay))
 }
 
-// retire clears up after a webhook that has been removed, in case the courier
-// made its consumer anew or recorded a failure in the meantime.
-func (c courier) retire(ctx context.Context) {
-	if err := c.store.Forget(ctx, c.hook); err != nil && ctx.Err() == nil {
-		c.log.Warn("cannot delete the consumer of a removed webhook", "error", err)
+// cleanUp clears up after a webhook that has been removed, in case the sender made its
+// consumer anew or recorded a failure in the meantime.
+func (s sender) cleanUp(ctx context.Context) {
+	if err := s.store.Forget(ctx, s.hook); err != nil && ctx.Err() == nil {
+		s.log.Warn("cannot delete the consumer of a removed webhook", "error", err)
 	}
 }
