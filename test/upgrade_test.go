@@ -1,8 +1,12 @@
 package test
 
 import (
+	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -198,4 +202,44 @@ func TestReleasedHostsRollDrainAndAreRestored(t *testing.T) {
 
 	f.shop.Apply(passed, "v4")
 	f.AwaitServing("web v4 a", "web v4 b")
+}
+
+func TestAReleasedGatewayHoldsARouteWithNoReplicas(t *testing.T) {
+	t.Parallel()
+	f := newMixedFleet(t)
+	// Shop has the route /, and would answer these requests if they reached it.
+	address := f.gateway + "/stream?for=0s"
+	scaleFeed := func(replicas, hold string) {
+		t.Helper()
+		f.App(rig.Service("feed"), "{app: feed, vars: {tag: v1}}",
+			"resources: {feed: {replicas: "+replicas+", ports: {http: {route: /stream, route_hold: "+hold+"}}}}").Apply(passed, "v1", "--wait-drained")
+	}
+	scaleFeed("1", "90s")
+	scaleFeed("0", "90s")
+
+	sent, answer := make(chan struct{}), make(chan string, 1)
+	markSent := sync.OnceFunc(func() { close(sent) })
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { markSent() }})
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	rig.Check(t, err)
+	go func() {
+		defer markSent()
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			answer <- err.Error()
+			return
+		}
+		defer response.Body.Close()
+		answer <- response.Status + " from " + response.Header.Get("Instance")
+	}()
+	<-sent
+	scaleFeed("1", "90s")
+	instances := f.Status().Instances
+	feed := instances[slices.IndexFunc(instances, func(i events.Instance) bool { return i.App == "feed" && i.State == events.InstanceRunning })]
+	wantText(t, <-answer, "200 OK from "+feed.ID)
+
+	scaleFeed("0", "100ms")
+	if status, body := rig.Get(address); status != http.StatusServiceUnavailable {
+		t.Errorf("the gateway answers %d %s", status, strings.TrimSpace(body))
+	}
 }
