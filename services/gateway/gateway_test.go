@@ -235,7 +235,7 @@ func TestRefusalIsLoggedAndKeepsTheTable(t *testing.T) {
 	p := startPlanner(t)
 	g := start(t, p.conn, Config{})
 	<-g.ready
-	expect(t, must(bus.Call[protocol.Pong](t.Context(), p.conn.NATS, bus.SubjectGatewayPing(gatewayName), struct{}{})).Version != "", true)
+	expect(t, must(bus.Ping(t.Context(), p.conn.NATS, bus.SubjectGatewayPing(gatewayName))).Version != "", true)
 	p.locked(func() { p.refusal = errors.New("the name is taken") })
 	g.log.await(t, "the name is taken")
 	g.stop()

@@ -23,8 +23,8 @@ type checker struct {
 	heard    time.Time
 }
 
-// newChecker counts its own start as a sign of life, which gives a health
-// checker that starts alongside the time to do so.
+// newChecker begins as if it had just heard from the health checker, so that one which is
+// still starting is not reported as missing.
 func newChecker() *checker {
 	return &checker{targets: link.NewFeed[protocol.Target](), heard: time.Now()}
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// A finding is the outcome of one attempt at a chore.
-type finding struct {
-	// These stood when the attempt began.
-	chore chore
+// A drainResult is the outcome of one attempt at a [drainStep].
+type drainResult struct {
+	// These are as they were when the attempt began.
+	step  drainStep
 	round int64
 	drain manifest.Drain
 
@@ -25,62 +25,63 @@ type finding struct {
 	again time.Time
 }
 
-// answers reports whether f still says anything of what is due.
-func (f finding) answers(due chore, drain manifest.Drain) bool {
-	return due != noChore && f.chore == due && reflect.DeepEqual(f.drain, drain)
+// appliesTo reports whether r is about the step that is now due, under the same settings.
+func (r drainResult) appliesTo(due drainStep, drain manifest.Drain) bool {
+	return due != noDrainStep && r.step == due && reflect.DeepEqual(r.drain, drain)
 }
 
-// drain begins the chore that is due, and returns when to look again, or zero to
-// wait for news. Chores never overlap, so that hooks arrive in order and a probe
-// always follows the quiet that it relies on.
+// drain begins the drain step that is due, and returns when to look again, or zero to wait
+// for news. Steps never overlap, so that hooks arrive in order and a probe always follows
+// the quiet that it relies on.
 func (in *instance) drain(ctx context.Context) time.Time {
-	due, _, _ := in.plan()
-	f := finding{chore: due, round: in.Assignment.Round, drain: in.Assignment.Spec.Drain}
-	if !in.finding.answers(due, f.drain) {
-		in.finding = finding{}
+	due, _, _ := in.dueDrainStep()
+	r := drainResult{step: due, round: in.Assignment.Round, drain: in.Assignment.Spec.Drain}
+	if !in.drainResult.appliesTo(due, r.drain) {
+		in.drainResult = drainResult{}
 	}
 	if in.probing && due != readBusy {
-		in.chores.abort(in.dropFinding)
+		in.drainTask.abort(in.dropDrainResult)
 	}
-	switch last := in.finding; {
-	case due == noChore || !in.chores.idle():
+	switch last := in.drainResult; {
+	case due == noDrainStep || !in.drainTask.idle():
 		return time.Time{}
-	case last.round == f.round && time.Now().Before(last.again):
+	case last.round == r.round && time.Now().Before(last.again):
 		return last.again
 	}
 
 	if due != readBusy {
-		in.Hush = maybeHushed
+		in.Quieted = maybeQuiet
 		in.sync()
 	}
-	run, saveErr := in.reach(), in.saveErr
+	run, saveErr := in.runClient(), in.saveErr
 	in.probing = due == readBusy
-	in.chores.begin(ctx, func(ctx context.Context) finding { return f.attempt(ctx, run, saveErr) })
+	in.drainTask.begin(ctx, func(ctx context.Context) drainResult { return r.attempt(ctx, run, saveErr) })
 	return time.Time{}
 }
 
-// attempt does f's chore. A hook that is not on record is not sent, since after a
-// crash nothing would undo it.
-func (f finding) attempt(ctx context.Context, run reach, saveErr error) finding {
-	if f.chore == readBusy {
-		f.state, f.reason = readWork(ctx, run, *f.drain.Busy)
-		f.again = time.Now().Add(f.drain.Busy.Interval.Std())
-		return f
+// attempt carries out r's step. A hook is sent only if the intent to send it was saved:
+// otherwise a crash could leave the instance quiet, with nothing to show that it needs
+// resume.
+func (r drainResult) attempt(ctx context.Context, run runClient, saveErr error) drainResult {
+	if r.step == readBusy {
+		r.state, r.reason = readWork(ctx, run, *r.drain.Busy)
+		r.again = time.Now().Add(r.drain.Busy.Interval.Std())
+		return r
 	}
-	name, hook, err := "quiet", f.drain.Quiet, saveErr
-	if f.chore == sendResume {
-		name, hook = "resume", f.drain.Resume
+	name, hook, err := "quiet", r.drain.Quiet, saveErr
+	if r.step == sendResume {
+		name, hook = "resume", r.drain.Resume
 	}
 	if err == nil {
 		err = run.hook(ctx, *hook)
 	}
 	if err != nil {
-		f.reason, f.again = "its "+name+" hook failed: "+err.Error(), time.Now().Add(retryInterval)
+		r.reason, r.again = "its "+name+" hook failed: "+err.Error(), time.Now().Add(retryInterval)
 	}
-	return f
+	return r
 }
 
-func readWork(ctx context.Context, run reach, busy manifest.Busy) (state protocol.WorkState, reason string) {
+func readWork(ctx context.Context, run runClient, busy manifest.Busy) (state protocol.WorkState, reason string) {
 	const unreadable = "its busy probe cannot be read: "
 	if busy.Exec != nil {
 		switch ran, err := run.exec(ctx, busy.Exec.Command, busy.Timeout); {
@@ -102,20 +103,20 @@ func readWork(ctx context.Context, run reach, busy manifest.Busy) (state protoco
 	}
 }
 
-// takeFinding ends a chore.
-func (in *instance) takeFinding(f finding) {
-	in.dropFinding(f)
+// takeDrainResult records the outcome of a drain step.
+func (in *instance) takeDrainResult(r drainResult) {
+	in.dropDrainResult(r)
 	switch {
-	case f.chore == readBusy || f.reason != "":
-		in.finding = f
-	case f.chore == sendQuiet:
-		in.Hush = hushed
+	case r.step == readBusy || r.reason != "":
+		in.drainResult = r
+	case r.step == sendQuiet:
+		in.Quieted = isQuiet
 	default:
-		in.Hush = notHushed
+		in.Quieted = notQuiet
 	}
 }
 
-func (in *instance) dropFinding(finding) {
-	in.chores.finish()
-	in.probing, in.finding = false, finding{}
+func (in *instance) dropDrainResult(drainResult) {
+	in.drainTask.finish()
+	in.probing, in.drainResult = false, drainResult{}
 }

@@ -32,7 +32,7 @@ func (h *host) claimFolder(records map[string]record) error {
 	}
 	hasInstances := false
 	for _, r := range records {
-		hasInstances = hasInstances || r.live() || r.keeps()
+		hasInstances = hasInstances || r.live() || r.hasRemoteObject()
 	}
 	return disk.Claim(h.Dir, hasInstances)
 }

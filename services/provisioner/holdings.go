@@ -20,7 +20,7 @@ func (h *host) answerHoldings(_ context.Context, request protocol.HoldingsReques
 		if reply.More = size > holdingsBytes; reply.More {
 			break
 		}
-		holding := in.shown.Load().holding()
+		holding := in.snapshot.Load().holding()
 		encoded, err := json.Marshal(holding)
 		if err != nil {
 			return reply, err

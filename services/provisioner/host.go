@@ -28,14 +28,14 @@ const (
 // A host is a provisioner's instances and what they share.
 type host struct {
 	Config
-	drivers      map[string]driver.Driver
-	remotes      map[string]remote.Driver
-	things       *remote.Registry
-	artifacts    *cache.Cache
-	ledger       *ledger.Ledger[record]
-	observations *link.Feed[protocol.Observation]
-	checker      *checker
-	tending      sync.WaitGroup
+	drivers       map[string]driver.Driver
+	remotes       map[string]remote.Driver
+	remoteObjects *remote.Registry
+	artifacts     *cache.Cache
+	ledger        *ledger.Ledger[record]
+	observations  *link.Feed[protocol.Observation]
+	checker       *checker
+	goroutines    sync.WaitGroup
 	// tunnelKey is "" for a host that gateways dial.
 	tunnelKey string
 
@@ -56,7 +56,7 @@ func (h *host) all() []*instance {
 	return slices.Collect(maps.Values(h.instances))
 }
 
-// receive passes the planner's word on to the instances concerned.
+// receive passes the planner's assignments on to the instances concerned.
 func (h *host) receive(ctx context.Context, changes link.Changes[protocol.Assignment]) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -81,12 +81,12 @@ func (h *host) assign(ctx context.Context, id string, assignment protocol.Assign
 		}
 		in = newInstance(h, newRecord(assignment))
 		h.instances[id] = in
-		h.tending.Go(func() { in.tend(ctx) })
+		h.goroutines.Go(func() { in.reconcile(ctx) })
 		return
 	}
 	in.inbox.assign(assignment)
 	if in.retired && !in.erasing {
-		h.tending.Go(func() { in.tend(ctx) })
+		h.goroutines.Go(func() { in.reconcile(ctx) })
 	}
 	in.retired = false
 }
@@ -133,7 +133,7 @@ func (h *host) retire(ctx context.Context, in *instance) bool {
 	h.checker.targets.Delete(in.id)
 	for _, old := range h.surplus() {
 		old.erasing = true
-		h.tending.Go(func() { _ = h.erase(ctx, old) }) // It has logged the failure.
+		h.goroutines.Go(func() { _ = h.erase(ctx, old) }) // It has logged the failure.
 	}
 	return true
 }
@@ -146,7 +146,7 @@ func (h *host) erase(ctx context.Context, old *instance) error {
 	defer h.mu.Unlock()
 	switch old.erasing = false; {
 	case !old.retired:
-		h.tending.Go(func() { old.tend(ctx) })
+		h.goroutines.Go(func() { old.reconcile(ctx) })
 	case err == nil:
 		delete(h.instances, old.id)
 	case ctx.Err() == nil:

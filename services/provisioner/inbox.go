@@ -6,7 +6,7 @@ import (
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
-// orders are the latest word on an instance from the planner and the health checker.
+// orders are the latest that the planner and the health checker have said of an instance.
 type orders struct {
 	assignment protocol.Assignment
 	withdrawn  bool

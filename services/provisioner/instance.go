@@ -30,15 +30,15 @@ type instance struct {
 	inbox  *inbox
 	ports  *ports.Claim
 	unpin  func() error
-	// shown is the record as it was last reported, for other goroutines to read.
-	shown atomic.Pointer[record]
+	// snapshot is the record as it was last reported, for other goroutines to read.
+	snapshot atomic.Pointer[record]
 	// retired is true once the host has stopped reporting the instance. The
 	// host's lock guards it, and while it is true, the fields below as well.
 	retired bool
 	// erasing is true while [host.erase] has those fields. The same lock guards it.
 	erasing bool
 
-	// The rest belongs to the goroutine that tends the instance.
+	// The rest belongs to the goroutine of [instance.reconcile].
 	record
 	withdrawn bool
 	adopted   bool           // the record has been checked against reality
@@ -50,18 +50,18 @@ type instance struct {
 	saveErr   error          // why it does not
 
 	// These are about the live run.
-	chores       errand[finding]
-	probing      bool    // the chore under way is a probe, which is safe to call off
-	finding      finding // the last
-	verification errand[protocol.Verified]
+	drainTask    task[drainResult]
+	probing      bool        // the drain step under way is a probe, which is safe to call off
+	drainResult  drainResult // of the last drain step
+	verification task[protocol.Verified]
 	withheld     string // why its stop signal is held back
-	// counted is the last count of a remote thing's work.
+	// counted is the last count of a remote object's work.
 	counted protocol.Work
 }
 
 func newInstance(h *host, stored record) *instance {
 	a := stored.Assignment
-	stored.settleVerification()
+	stored.failInterruptedVerification()
 	in := &instance{
 		id:      a.Instance,
 		host:    h,
@@ -78,13 +78,13 @@ func newInstance(h *host, stored record) *instance {
 	if !in.over() {
 		in.ports.Hold(in.Ports)
 	}
-	in.shown.Store(&stored)
+	in.snapshot.Store(&stored)
 	return in
 }
 
-// tend moves the instance towards what is wanted of it, one step at a time,
+// reconcile moves the instance towards what is wanted of it, one step at a time,
 // until it is retired or ctx ends.
-func (in *instance) tend(ctx context.Context) {
+func (in *instance) reconcile(ctx context.Context) {
 	if !in.adopted {
 		in.adopt(ctx)
 	}
@@ -104,8 +104,8 @@ func (in *instance) tend(ctx context.Context) {
 			in.adopt(ctx)
 		case in.run != nil:
 			in.watch(ctx)
-		case in.keeps():
-			in.keep(ctx)
+		case in.hasRemoteObject():
+			in.reconcileRemote(ctx)
 		case in.Observed.State == events.InstanceStopped:
 			if in.dispose(ctx) {
 				return
@@ -183,7 +183,7 @@ func (in *instance) save() {
 		}
 		in.saveErr = err
 	}
-	in.shown.Store(&current)
+	in.snapshot.Store(&current)
 }
 
 // alarm returns a channel that fires at a time, where zero is never, or sooner
@@ -213,7 +213,7 @@ func (in *instance) dispose(ctx context.Context) bool {
 	switch {
 	case !in.cleaned:
 		// What stays is tried again when the instance is erased.
-		if err := errors.Join(in.driver.Clean(ctx, in.id), in.forgetThing()); err != nil {
+		if err := errors.Join(in.driver.Clean(ctx, in.id), in.forgetRemoteObject()); err != nil {
 			in.log.Warn("could not clean up after the instance", "error", err)
 		}
 		in.cleaned = true

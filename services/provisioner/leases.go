@@ -11,14 +11,14 @@ import (
 	"github.com/drover-fleet/drover/internal/text/plain"
 )
 
-// leasePoll paces the rare wait for a bar to be sound again.
+// leasePoll is how often a stop that waits on leases asks Redis again, which is rare.
 const leasePoll = 250 * time.Millisecond
 
-// lastLook says why a stop signal must wait, or "". The planner found no lease and
+// recheckLeases says why a stop signal must wait, or "". The planner found no lease and
 // barred the instance, but its order may have been long on the way, and a Redis
 // that lost the bar meanwhile has admitted more work. It may have lost those
 // leases as well, so only the planner can tell when a count of none is true again.
-func (in *instance) lastLook(ctx context.Context) string {
+func (in *instance) recheckLeases(ctx context.Context) string {
 	if !in.Assignment.Barred || in.Assignment.Forced || in.host.Redis == "" {
 		return ""
 	}

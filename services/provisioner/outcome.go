@@ -22,11 +22,11 @@ const (
 
 // ended records the end of a run, and decides what follows it.
 func (in *instance) ended(ctx context.Context, exit driver.Exit) {
-	in.run, in.Observed.PID, in.Hush = nil, 0, notHushed
+	in.run, in.Observed.PID, in.Quieted = nil, 0, notQuiet
 	if exit.Unknown {
 		exit.At = time.Now()
 	}
-	in.forgive(exit.At)
+	in.resetBackoffIfSteady(exit.At)
 	cause := describe(exit)
 	success := !exit.Unknown && exit.Code == 0
 	if success {

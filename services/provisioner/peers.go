@@ -59,7 +59,7 @@ func checkInputs(a protocol.Assignment) error {
 // port numbers that it has on the host.
 func (h *host) hasNeighbour(app, resource string) bool {
 	for _, in := range h.all() {
-		r := in.shown.Load()
+		r := in.snapshot.Load()
 		if a := r.Assignment; a.App != app || a.Resource != resource || a.Spec.Driver != manifest.DriverDocker || r.over() {
 			continue
 		}

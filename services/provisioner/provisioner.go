@@ -149,11 +149,11 @@ func newHost(config Config) (_ *host, err error) {
 	return h, h.measure()
 }
 
-// restore takes up the records of an earlier life and checks each against
-// reality, so that the host's first report is both whole and true.
+// restore reads the records that an earlier provisioner left, and checks each against what
+// really runs, so that the host's first report is both whole and true.
 func (h *host) restore(ctx context.Context, records map[string]record) error {
 	for id, stored := range records {
-		if spec := stored.Assignment.Spec; spec.Remote() && !stored.keeps() && h.drivers[spec.Driver] == nil {
+		if spec := stored.Assignment.Spec; spec.Remote() && !stored.hasRemoteObject() && h.drivers[spec.Driver] == nil {
 			continue // It has nothing but logs, which are no reason to demand a key.
 		}
 		if err := h.accepts(id, stored.Assignment); err != nil {
@@ -176,11 +176,11 @@ func (h *host) restore(ctx context.Context, records map[string]record) error {
 // serve runs the host's goroutines, and returns when all have ended.
 func (h *host) serve(ctx context.Context) error {
 	nc := h.Conn.NATS
-	requests := &desk{nc: nc}
+	requests := &requestServer{nc: nc}
 	sessions := &session.Table{Run: h.runSession, Patience: protocol.SessionPatience}
 	defer sessions.Wait()
 	defer requests.close()
-	defer h.tending.Wait()
+	defer h.goroutines.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	g, ctx := errgroup.WithContext(ctx)
@@ -229,7 +229,7 @@ func (h *host) serve(ctx context.Context) error {
 	for id, in := range h.instances {
 		if !in.retired {
 			planner.Mirror.Assume(id)
-			h.tending.Go(func() { in.tend(ctx) })
+			h.goroutines.Go(func() { in.reconcile(ctx) })
 		}
 	}
 	h.mu.Unlock()

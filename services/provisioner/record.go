@@ -13,7 +13,8 @@ const (
 	defaultGrace = 30 * time.Second
 	firstBackoff = 200 * time.Millisecond
 	lastBackoff  = 30 * time.Second
-	// steadyUptime is how long a run must last for earlier failures to be forgiven.
+	// steadyUptime is how long a run must last for its backoff to start again from the first
+	// wait.
 	steadyUptime = time.Minute
 )
 
@@ -31,8 +32,8 @@ type record struct {
 	TimedOut bool `json:"timed_out,omitempty"`
 	// GaveUp is true for a remote instance whose create or update is not tried again.
 	GaveUp bool `json:"gave_up,omitempty"`
-	// Hush is about the live run, and ends with it.
-	Hush hush `json:"hush,omitempty"`
+	// Quieted is about the live run, and ends with it.
+	Quieted quietState `json:"hush,omitempty"`
 	// Verifying is the ID of the last verification that was taken up.
 	Verifying int64 `json:"verifying,omitempty"`
 
@@ -81,8 +82,8 @@ func (r *record) backOff(now time.Time) {
 	r.RetryAt = now.Add(r.Backoff)
 }
 
-// forgive resets the backoff if the run that ended then had been steady.
-func (r *record) forgive(endedAt time.Time) {
+// resetBackoffIfSteady resets the backoff if the run that ended then had been steady.
+func (r *record) resetBackoffIfSteady(endedAt time.Time) {
 	if endedAt.Sub(r.StartedAt) >= steadyUptime {
 		r.Backoff = 0
 	}

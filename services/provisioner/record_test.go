@@ -19,7 +19,7 @@ func TestASteadyRunResetsTheBackoff(t *testing.T) {
 	started := time.Now()
 	for uptime, want := range map[time.Duration]time.Duration{59 * time.Second: lastBackoff, time.Minute: 0} {
 		r := record{StartedAt: started, Backoff: lastBackoff}
-		if r.forgive(started.Add(uptime)); r.Backoff != want {
+		if r.resetBackoffIfSteady(started.Add(uptime)); r.Backoff != want {
 			t.Errorf("after %s the backoff is %s, want %s", uptime, r.Backoff, want)
 		}
 	}

@@ -21,7 +21,7 @@ const (
 // RunPod says how the runpod driver reaches its account.
 type RunPod = runpod.Settings
 
-// remoteOpeners holds the way to open each driver of things that live elsewhere.
+// remoteOpeners holds the way to open each driver of objects that live elsewhere.
 var remoteOpeners = map[string]func(*host) (remote.Driver, error){
 	manifest.DriverRunPod: func(h *host) (remote.Driver, error) { return runpod.Open(h.RunPod) },
 	manifest.DriverScript: func(h *host) (remote.Driver, error) {
@@ -30,14 +30,14 @@ var remoteOpeners = map[string]func(*host) (remote.Driver, error){
 }
 
 func (h *host) openRemote(name string) (err error) {
-	if h.things == nil {
+	if h.remoteObjects == nil {
 		pace := remote.Pace{Look: cmp.Or(h.RemoteLook, DefaultRemoteLook), Interval: cmp.Or(h.RemoteInterval, DefaultRemoteInterval)}
-		if h.things, err = remote.Open(filepath.Join(h.Dir, "remote"), pace); err != nil {
+		if h.remoteObjects, err = remote.Open(filepath.Join(h.Dir, "remote"), pace); err != nil {
 			return err
 		}
 	}
 	commands := slices.Contains(h.Drivers, manifest.DriverProcess) || slices.Contains(h.Drivers, manifest.DriverScript)
-	h.drivers[name] = standIn{h.processes(), commands}
+	h.drivers[name] = remoteFolder{h.processes(), commands}
 	h.remotes[name], err = remoteOpeners[name](h)
 	return err
 }

@@ -19,11 +19,11 @@ func (h *host) running(id string) (record, error) {
 	if in == nil {
 		return record{}, fmt.Errorf("host %s has no instance %.80q", h.Host, id)
 	}
-	shown := in.shown.Load()
-	if !shown.live() {
-		return record{}, fmt.Errorf("instance %s is not running: its state is %s", in.id, shown.Observed.State)
+	snapshot := in.snapshot.Load()
+	if !snapshot.live() {
+		return record{}, fmt.Errorf("instance %s is not running: its state is %s", in.id, snapshot.Observed.State)
 	}
-	return *shown, nil
+	return *snapshot, nil
 }
 
 func (h *host) answerExec(ctx context.Context, request protocol.ExecRequest) (protocol.ExecReply, error) {
@@ -63,11 +63,12 @@ func (h *host) exec(ctx context.Context, r record, request protocol.ExecRequest)
 	return driver.Capture(ctx, h.drivers[r.Assignment.Spec.Driver], resolved, r.portVariables().expandCommand(request.Command))
 }
 
-// answerLogs gives every instance that has run a chunk, if only for its position.
+// answerLogs returns a chunk for every instance that has run, even an empty one, since the
+// caller needs its position.
 func (h *host) answerLogs(ctx context.Context, request protocol.LogsRequest) (protocol.LogsReply, error) {
 	var records []*record
 	for _, in := range h.all() {
-		r := in.shown.Load()
+		r := in.snapshot.Load()
 		picked := request.Instance == "" || request.Instance == in.id
 		if picked && r.Assignment.App == request.App && r.Assignment.Resource == request.Resource && r.Observed.Run > 0 {
 			records = append(records, r)

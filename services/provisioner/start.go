@@ -74,7 +74,7 @@ func (in *instance) find(ctx context.Context) (driver.Run, error) {
 // saving the record, so a sync ahead of it would only be in its way.
 func (in *instance) dueStep(now time.Time) func(context.Context) {
 	switch state, want := in.Observed.State, in.Assignment.Want; {
-	case !in.adopted || in.keeps() || in.withdrawn || want == protocol.WantStop || now.Before(in.RetryAt):
+	case !in.adopted || in.hasRemoteObject() || in.withdrawn || want == protocol.WantStop || now.Before(in.RetryAt):
 	case state == events.InstanceFetching:
 		return in.prepare
 	case (state == events.InstancePrepared || state == events.InstanceRestarting) && want == protocol.WantRun:
@@ -90,7 +90,7 @@ func (in *instance) prepare(ctx context.Context) {
 	attempt, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error)
-	spec, saveErr, portErr := in.Assignment.Spec, in.saveErr, in.ports.Foresee(in.wantedPorts())
+	spec, saveErr, portErr := in.Assignment.Spec, in.saveErr, in.ports.CheckFixed(in.wantedPorts())
 	before := in.record
 	var (
 		image    string
@@ -178,7 +178,7 @@ func (in *instance) submit(ctx context.Context) (driver.Run, error) {
 
 // began records a new run.
 func (in *instance) began(run driver.Run) {
-	in.Ports, in.StartedAt, in.RetryAt, in.Hush = run.Ports, run.StartedAt, time.Time{}, notHushed
+	in.Ports, in.StartedAt, in.RetryAt, in.Quieted = run.Ports, run.StartedAt, time.Time{}, notQuiet
 	in.ports.Hold(run.Ports)
 	addresses := map[string]string{}
 	for name, port := range run.Ports {

@@ -27,7 +27,7 @@ func (h *host) answerSurvey(ctx context.Context, request protocol.SurveyRequest)
 	}
 
 	for _, in := range h.all() {
-		if r := in.shown.Load(); r.Assignment.App == request.App {
+		if r := in.snapshot.Load(); r.Assignment.App == request.App {
 			left := events.Leftover{Kind: "instance", Name: in.id, Reason: "its host has it as " + string(r.Observed.State)}
 			if cause := causes[in.id]; cause != nil {
 				left.Reason = cause.Error()

@@ -5,9 +5,9 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// trace records the span that a change of state has ended, if it is part of a
-// release. What befalls a service once it has started well is not, however long
-// its events go on naming one.
+// trace records the span that a change of state has ended, if it is part of a release.
+// What happens to a service after startup is not part of one, though its events still
+// carry the release's id.
 func (in *instance) trace(e events.Event, from events.InstanceState, reason string) {
 	a, to := in.Assignment, in.Observed.State
 	span := telemetry.Span{

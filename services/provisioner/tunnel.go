@@ -28,8 +28,9 @@ func (h *host) loadTunnelKey() error {
 	return err
 }
 
-// awaitTunnels fails if gateways could not reach an instance of spec. Its checks
-// run on this host and would pass, so it would take the place of one that they can.
+// awaitTunnels fails if gateways could not reach an instance of spec. Its checks run on
+// this host and would pass all the same, so it would replace an instance that gateways can
+// reach.
 func (h *host) awaitTunnels(ctx context.Context, spec manifest.Resource) error {
 	routed := false
 	for _, port := range spec.Ports {

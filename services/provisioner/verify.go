@@ -15,7 +15,7 @@ func (in *instance) verify(ctx context.Context) {
 	if asked == nil || asked.ID == in.Verifying {
 		return
 	}
-	in.verification.abort(in.cutShort("another verification took its place"))
+	in.verification.abort(in.abortedBecause("another verification took its place"))
 	if in.Observed.State != events.InstanceRunning {
 		in.declineVerification()
 		return
@@ -25,7 +25,7 @@ func (in *instance) verify(ctx context.Context) {
 		in.Observed.Verified = protocol.Verified{ID: asked.ID, Error: "it was not tried: " + in.saveErr.Error()}
 		return
 	}
-	run := in.reach()
+	run := in.runClient()
 	in.verification.begin(ctx, func(ctx context.Context) protocol.Verified {
 		if err := run.verify(ctx, asked.Action); err != nil {
 			return protocol.Verified{ID: asked.ID, Error: err.Error()}
@@ -34,7 +34,8 @@ func (in *instance) verify(ctx context.Context) {
 	})
 }
 
-// declineVerification fails one that is asked of an instance that is not running.
+// declineVerification fails a verification that is asked of an instance that is not
+// running.
 func (r *record) declineVerification() {
 	if asked := r.Assignment.Verify; asked != nil && asked.ID != r.Verifying {
 		r.Verifying = asked.ID
@@ -44,8 +45,9 @@ func (r *record) declineVerification() {
 
 const provisionerStopped = "the host's provisioner stopped in the middle of it, and it is not tried twice"
 
-// settleVerification fails one that an earlier provisioner did not see through.
-func (r *record) settleVerification() {
+// failInterruptedVerification fails a verification that an earlier provisioner began and
+// did not finish.
+func (r *record) failInterruptedVerification() {
 	if r.Verifying != r.Observed.Verified.ID {
 		r.Observed.Verified = protocol.Verified{ID: r.Verifying, Error: provisionerStopped}
 	}
@@ -56,9 +58,9 @@ func (in *instance) takeVerified(outcome protocol.Verified) {
 	in.Observed.Verified = outcome
 }
 
-// cutShort takes the outcome of a verification that was called off, and blames a
+// abortedBecause takes the outcome of a verification that was called off, and blames a
 // failure on that.
-func (in *instance) cutShort(cause string) func(protocol.Verified) {
+func (in *instance) abortedBecause(cause string) func(protocol.Verified) {
 	return func(outcome protocol.Verified) {
 		if outcome.Error != "" {
 			outcome.Error = cause

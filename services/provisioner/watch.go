@@ -22,29 +22,31 @@ func (in *instance) watch(ctx context.Context) {
 		defer close(done)
 		exit, err = in.run.Wait(ctx)
 	}()
-	// Errands end by recall alone, so that a shutdown never passes for their failure.
-	errands := context.WithoutCancel(ctx)
+	// Only abortTasks cancels these tasks, so that a shutdown is never reported as their
+	// failure.
+	taskCtx := context.WithoutCancel(ctx)
 	for {
-		next := earlier(in.steer(ctx), in.drain(errands))
-		in.verify(errands)
+		next := earlier(in.sendDueSignal(ctx), in.drain(taskCtx))
+		in.verify(taskCtx)
 		in.sync()
 		select {
 		case <-in.inbox.changed:
 			in.takeOrders(ctx)
 		case <-in.alarm(next):
-		case f := <-in.chores.done:
-			in.takeFinding(f)
+		case f := <-in.drainTask.done:
+			in.takeDrainResult(f)
 		case outcome := <-in.verification.done:
 			if in.takeVerified(outcome); outcome.Error != "" {
 				in.Observed.Logs = in.lastLines(ctx)
 			}
 		case <-done:
 			if err != nil {
-				in.recall(provisionerStopped)
+				in.abortTasks(provisionerStopped)
 				return
 			}
-			in.recall("the instance's process ended in the middle of it: " + describe(exit))
-			// A verdict that came with the exit decides whether it was clean.
+			in.abortTasks("the instance's process ended in the middle of it: " + describe(exit))
+			// A health verdict that arrived with the exit may say that the run passed startup,
+			// which decides whether the exit is a failure.
 			in.takeOrders(ctx)
 			in.ended(ctx, exit)
 			return
@@ -52,11 +54,12 @@ func (in *instance) watch(ctx context.Context) {
 	}
 }
 
-// recall ends a run's errands. A hook that got through still counts.
-func (in *instance) recall(cause string) {
-	in.chores.abort(in.takeFinding)
-	in.finding, in.withheld = finding{}, ""
-	in.verification.abort(in.cutShort(cause))
+// abortTasks cancels a run's drain step and verification, and waits for them. A hook that
+// got through still counts.
+func (in *instance) abortTasks(cause string) {
+	in.drainTask.abort(in.takeDrainResult)
+	in.drainResult, in.withheld = drainResult{}, ""
+	in.verification.abort(in.abortedBecause(cause))
 }
 
 // earlier returns the first of two times, where zero is never.
@@ -67,13 +70,13 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// steer sends a run whatever signal is due, and returns when to look again, or
+// sendDueSignal sends a run whatever signal is due, and returns when to look again, or
 // zero to wait for news.
-func (in *instance) steer(ctx context.Context) time.Time {
+func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 	if in.Observed.State == events.InstanceRunning {
 		switch deadline := in.deadline(); {
 		case in.Assignment.Want == protocol.WantStop:
-			if in.withheld = in.lastLook(ctx); in.withheld != "" {
+			if in.withheld = in.recheckLeases(ctx); in.withheld != "" {
 				return time.Now().Add(leasePoll)
 			}
 			in.beginStop("it was told to stop")

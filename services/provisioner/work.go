@@ -7,64 +7,64 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// A hush is how far a run has taken its quiet hook in.
-type hush string
+// A quietState says whether a run has been made quiet by its hook.
+type quietState string
 
 const (
-	notHushed hush = ""
-	// maybeHushed stands from before either hook is sent until it has succeeded,
+	notQuiet quietState = ""
+	// maybeQuiet is saved before either hook is sent, and stays until that has succeeded,
 	// since one that fails or is cut short may have been acted on all the same.
-	maybeHushed hush = "maybe"
-	hushed      hush = "yes"
+	maybeQuiet quietState = "maybe"
+	isQuiet    quietState = "yes"
 )
 
-// A chore is one of the things that a drain asks of a live run.
-type chore int
+// A drainStep is a hook or a probe that a drain sends to a live run.
+type drainStep int
 
 const (
-	noChore chore = iota
+	noDrainStep drainStep = iota
 	sendQuiet
 	sendResume
 	readBusy
 )
 
-// plan returns the chore that is due, if any, and the state of the instance's
-// work for as long as that chore has found nothing out.
-func (r *record) plan() (due chore, state protocol.WorkState, reason string) {
+// dueDrainStep returns the step that is due, if any, and what to report of the instance's
+// work until that step has a result.
+func (r *record) dueDrainStep() (due drainStep, state protocol.WorkState, reason string) {
 	a, drain := r.Assignment, r.Assignment.Spec.Drain
 	stopping := a.Want == protocol.WantStop || r.Observed.State == events.InstanceStopping
 	if !r.live() {
 		switch {
 		case r.over() || a.Want != protocol.WantRun:
-			return noChore, protocol.WorkGone, ""
+			return noDrainStep, protocol.WorkGone, ""
 		case a.Quiet && (drain.Quiet != nil || drain.Busy != nil):
-			return noChore, protocol.WorkUnknown, "it is about to be started"
+			return noDrainStep, protocol.WorkUnknown, "it is about to be started"
 		}
 	}
 
 	if !a.Quiet {
 		switch {
-		case r.Hush == notHushed:
-			return noChore, protocol.WorkOpen, ""
+		case r.Quieted == notQuiet:
+			return noDrainStep, protocol.WorkOpen, ""
 		case stopping:
-			return noChore, protocol.WorkQuiet, "it has been told to stop"
+			return noDrainStep, protocol.WorkQuiet, "it has been told to stop"
 		case drain.Resume == nil:
-			return noChore, protocol.WorkQuiet, "it was sent quiet, and has no resume hook"
+			return noDrainStep, protocol.WorkQuiet, "it was sent quiet, and has no resume hook"
 		}
 		return sendResume, protocol.WorkQuiet, "its resume hook has yet to succeed"
 	}
 
-	switch settled := drain.Quiet == nil || r.Hush == hushed; {
+	switch settled := drain.Quiet == nil || r.Quieted == isQuiet; {
 	case settled && drain.Busy == nil:
-		return noChore, protocol.WorkIdle, ""
+		return noDrainStep, protocol.WorkIdle, ""
 	case settled:
 		return readBusy, protocol.WorkUnknown, "its busy probe has yet to answer"
 	case stopping:
 		// Many programs take a second signal as an order to drop their work.
-		return noChore, protocol.WorkUnknown, "it was told to stop before its quiet hook succeeded"
+		return noDrainStep, protocol.WorkUnknown, "it was told to stop before its quiet hook succeeded"
 	case a.Want == protocol.WantRun && !r.passedStartup():
 		// A process may not have its handlers yet.
-		return noChore, protocol.WorkUnknown, "its quiet hook waits for it to pass startup"
+		return noDrainStep, protocol.WorkUnknown, "its quiet hook waits for it to pass startup"
 	}
 	return sendQuiet, protocol.WorkUnknown, "its quiet hook has yet to succeed"
 }
@@ -79,11 +79,11 @@ func (in *instance) work() protocol.Work {
 	if !in.adopted {
 		return protocol.Work{Round: round, State: protocol.WorkUnknown, Reason: "its host has yet to find its process"}
 	}
-	if in.keeps() {
+	if in.hasRemoteObject() {
 		return in.remoteWork()
 	}
-	due, state, reason := in.plan()
-	if last := in.finding; last.answers(due, in.Assignment.Spec.Drain) {
+	due, state, reason := in.dueDrainStep()
+	if last := in.drainResult; last.appliesTo(due, in.Assignment.Spec.Drain) {
 		round, state, reason = last.round, cmp.Or(last.state, state), last.reason
 	}
 	return protocol.Work{Round: round, State: state, Reason: reason}

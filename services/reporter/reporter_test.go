@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -17,7 +16,7 @@ import (
 func TestReportFollowsARelease(t *testing.T) {
 	r := newRig(t)
 	r.start()
-	_, err := bus.Call[protocol.Pong](t.Context(), r.conn.NATS, bus.SubjectReporterPing, struct{}{})
+	_, err := bus.Ping(t.Context(), r.conn.NATS, bus.SubjectReporterPing)
 	r.must(err)
 	r.send("r-1", begun, action(events.StepStart, "new"))
 	r.await("r-1")

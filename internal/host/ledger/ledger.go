@@ -16,8 +16,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// maxUnsent bounds a key's events through a long outage. The oldest give way,
-// since the newest say how things stand.
+// maxUnsent bounds a key's events through a long outage. The oldest are dropped, since the
+// newest say how things stand.
 const maxUnsent = 256
 
 // A Ledger stores values of type T by key, one file for each. It is safe for
@@ -29,7 +29,7 @@ type Ledger[T any] struct {
 
 	mu      sync.Mutex // taken after an entry's, and never held across I/O
 	entries map[string]*entry
-	due     []string // the keys whose events have yet to be packed
+	due     []string // the keys whose events have yet to go into a batch
 }
 
 // An entry is the copy in memory of one key's file.
@@ -38,8 +38,8 @@ type entry struct {
 
 	mu sync.Mutex
 	record
-	dropped int  // events that gave way and have yet to be logged
-	queued  bool // it is due, or in the parcel that is being sent
+	dropped int  // events that were dropped and have yet to be logged
+	queued  bool // it is due, or in the batch that is being sent
 	stale   bool // its file holds events that have been sent
 	removed bool // it has left the ledger's map
 }

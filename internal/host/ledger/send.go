@@ -19,8 +19,8 @@ const (
 	// tidyAfter is how long a file may go on holding events that have been sent. A
 	// save usually comes first, and a crash would only send them again.
 	tidyAfter = 5 * time.Second
-	// fullParcel is the number of events at which a parcel takes no further key.
-	fullParcel = 256
+	// fullBatch is the number of events at which a batch takes no further key.
+	fullBatch = 256
 )
 
 // Run publishes unsent events, in order for each key, and waits out any outage.
@@ -71,22 +71,22 @@ type sender[T any] struct {
 	tidyDue <-chan time.Time
 }
 
-// flush sends parcel after parcel, until none is left or one fails.
+// flush sends batch after batch, until none is left or one fails.
 func (s *sender[T]) flush(ctx context.Context) error {
 	for {
-		parcel, lastOf := s.pack()
-		if len(parcel) == 0 {
+		batch, lastOf := s.nextBatch()
+		if len(batch) == 0 {
 			return nil
 		}
 		attempt, cancel := context.WithTimeout(ctx, publishTimeout)
-		err := s.conn.Deliver(attempt, parcel, func(e events.Event, err error) {
+		err := s.conn.Deliver(attempt, batch, func(e events.Event, err error) {
 			s.log.Error("dropped an event that can never be sent", "id", e.ID, "error", err)
 		})
 		cancel()
 		for key, last := range lastOf {
 			e := s.lock(key)
 			if e.queued = false; err == nil {
-				s.strike(e, last)
+				s.markSent(e, last)
 			}
 			s.unlock(e)
 		}
@@ -96,21 +96,21 @@ func (s *sender[T]) flush(ctx context.Context) error {
 	}
 }
 
-// pack takes the keys that have been due longest, and returns their events and
+// nextBatch takes the keys that have been due longest, and returns their events and
 // the last of each.
-func (l *Ledger[T]) pack() (parcel []events.Event, lastOf map[string]events.Event) {
+func (l *Ledger[T]) nextBatch() (batch []events.Event, lastOf map[string]events.Event) {
 	lastOf = map[string]events.Event{}
-	for len(parcel) < fullParcel {
+	for len(batch) < fullBatch {
 		key, ok := l.takeDue()
 		if !ok {
 			break
 		}
 		e := l.lock(key)
-		parcel = append(parcel, e.Unsent...)
-		lastOf[key] = parcel[len(parcel)-1]
+		batch = append(batch, e.Unsent...)
+		lastOf[key] = batch[len(batch)-1]
 		l.unlock(e)
 	}
-	return parcel, lastOf
+	return batch, lastOf
 }
 
 func (l *Ledger[T]) takeDue() (key string, ok bool) {
@@ -123,9 +123,9 @@ func (l *Ledger[T]) takeDue() (key string, ok bool) {
 	return key, true
 }
 
-// strike takes the events up to last out of an entry.
-func (s *sender[T]) strike(e *entry, last events.Event) {
-	// If the last one has given way meanwhile, so have all before it.
+// markSent takes the events up to last out of an entry.
+func (s *sender[T]) markSent(e *entry, last events.Event) {
+	// If the last one has been dropped meanwhile, so have all before it.
 	done := 1 + slices.IndexFunc(e.Unsent, func(event events.Event) bool { return event.ID == last.ID && event.Source == last.Source })
 	e.Unsent, e.stale = e.Unsent[done:], true
 	if e.Value == nil {
@@ -151,7 +151,7 @@ func (s *sender[T]) rewrite(e *entry) {
 	e.stale = false
 }
 
-// tidy rewrites the files that no save has since.
+// tidy rewrites the files that still hold events which have been sent.
 func (s *sender[T]) tidy() {
 	var writes sync.WaitGroup
 	for key := range s.sent {

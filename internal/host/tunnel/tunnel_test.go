@@ -306,8 +306,8 @@ func TestAKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
 	if err := os.Truncate(path, 5); err != nil {
 		t.Fatal(err)
 	}
-	if mended := must(LoadKey(dir)).Public(); mended != keys[0] {
-		t.Errorf("the key came back from its spare as %q", mended)
+	if restored := must(LoadKey(dir)).Public(); restored != keys[0] {
+		t.Errorf("the key came back from its spare as %q", restored)
 	}
 	disk.RemoveSpare(path)
 	if err := os.Truncate(path, 5); err != nil {

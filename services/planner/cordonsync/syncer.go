@@ -114,13 +114,3 @@ func CheckURL(url string) error {
 	_, err := redisdb.Parse(url)
 	return err
 }
-
-// Ping returns an error, with no password in it, if Redis does not answer at url.
-func Ping(ctx context.Context, url string) error {
-	client, err := redisdb.Open(url)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return redisdb.Explain(client, client.Ping(ctx).Err())
-}

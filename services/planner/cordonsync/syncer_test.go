@@ -1,6 +1,7 @@
 package cordonsync_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -211,11 +212,17 @@ func TestURLs(t *testing.T) {
 		t.Error("a syncer ran on a bad URL")
 	}
 	server := redistest.Start(t)
-	if err := cordonsync.Ping(t.Context(), server.URL); err != nil {
-		t.Error(err)
-	}
-	err := cordonsync.Ping(t.Context(), strings.Replace(server.URL, redistest.Password, "s3cret", 1))
-	if err == nil || !strings.Contains(err.Error(), "WRONGPASS") || strings.Contains(err.Error(), "s3cret") {
-		t.Errorf("a wrong password gives %v", err)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var down string
+	err := cordonsync.New(cordonsync.Config{
+		URL: strings.Replace(server.URL, redistest.Password, "s3cret", 1),
+		Condition: func(c cordonsync.Condition) {
+			down = c.Down
+			stop()
+		},
+	}).Run(ctx)
+	if err != nil || !strings.Contains(down, "WRONGPASS") || strings.Contains(down, "s3cret") {
+		t.Errorf("a wrong password gives %q, %v", down, err)
 	}
 }

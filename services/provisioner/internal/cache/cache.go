@@ -77,7 +77,7 @@ func (c *Cache) Pin(a manifest.Artifact) (unpin func() error) {
 	}
 }
 
-// Sweep deletes what an earlier life left and nothing has pinned, unfinished
+// Sweep deletes what an earlier provisioner left and nothing has pinned, unfinished
 // downloads included. It must come before the first Unpack.
 func (c *Cache) Sweep() error {
 	c.mu.Lock()

@@ -18,7 +18,7 @@ import (
 // Start replaces the container of the run before with a new one.
 func (d *Driver) Start(ctx context.Context, of driver.Instance, number int) (driver.Run, error) {
 	in := d.instance(of.ID)
-	// An earlier call may have lost the engine's answer, and nothing else.
+	// An earlier call may have started this run, and only have lost the engine's answer.
 	if run, err := d.Find(ctx, of.ID); err == nil && run.Number == number {
 		return run, nil
 	} else if err != nil && !errors.Is(err, driver.ErrNoRun) {
@@ -74,7 +74,7 @@ func (in *instance) launch(ctx context.Context, options client.ContainerCreateOp
 	return err
 }
 
-// explain names the causes that the engine buries in its own workings.
+// explain gives a plain cause for the common errors that the engine words obscurely.
 func explain(err error) error {
 	switch text := fmt.Sprint(err); {
 	case strings.Contains(text, "port is already allocated"), strings.Contains(text, "address already in use"):

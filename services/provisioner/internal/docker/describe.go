@@ -60,9 +60,9 @@ func (d *Driver) describe(in driver.Instance, image string) (client.ContainerCre
 
 func hasInit(spec manifest.Resource) bool { return spec.Docker.Init == nil || *spec.Docker.Init }
 
-// argv returns a command as a container runs it. A container ends with its first
-// process, so a shell must outlast the signals that its children get too: it sits
-// out a hook's, and waits for them after the one that stops it.
+// argv returns a command as a container runs it. A container ends with its first process,
+// so a shell must outlast the signals that its children get too: after a hook's signal it
+// goes on waiting for them, and after the stop signal it exits once they have.
 func argv(command manifest.Command, spec manifest.Resource) []string {
 	if command.Shell == "" || !hasInit(spec) {
 		return command.Argv()

@@ -52,7 +52,7 @@ func (d *Driver) Exec(ctx context.Context, of driver.Instance, command manifest.
 	if err == nil {
 		// This comes after any kill, or the command would take it for the end of its input.
 		defer attached.Close()
-		if code, err = d.attend(ctx, created.ID, attached, streams); err == nil {
+		if code, err = d.relayStreams(ctx, created.ID, attached, streams); err == nil {
 			return code, nil
 		}
 	}
@@ -65,8 +65,8 @@ func (d *Driver) Exec(ctx context.Context, of driver.Instance, command manifest.
 	return 0, err
 }
 
-// attend carries the streams of a command, and returns its exit code.
-func (d *Driver) attend(ctx context.Context, execID string, attached client.ExecAttachResult, streams driver.Streams) (int, error) {
+// relayStreams carries the streams of a command, and returns its exit code.
+func (d *Driver) relayStreams(ctx context.Context, execID string, attached client.ExecAttachResult, streams driver.Streams) (int, error) {
 	defer context.AfterFunc(ctx, func() { _ = attached.Conn.SetReadDeadline(time.Now()) })()
 	if streams.Stdin != nil {
 		go func() {
@@ -129,7 +129,7 @@ func (d *Driver) killWithin(ctx context.Context, containerID, mark string) error
 		return unlessEnded(err)
 	}
 	defer attached.Close()
-	code, err := d.attend(ctx, created.ID, attached, driver.Streams{Stdout: io.Discard, Stderr: io.Discard})
+	code, err := d.relayStreams(ctx, created.ID, attached, driver.Streams{Stdout: io.Discard, Stderr: io.Discard})
 	if code == 126 || code == 127 {
 		return errors.New("the image has no /bin/sh to kill it with, and the provisioner cannot reach the engine's processes")
 	}

@@ -29,15 +29,15 @@ func (d *Driver) Sweep(ctx context.Context, app string, remove bool) (removed, l
 	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 	defer cancel()
 	ours := client.Filters{}.Add("label", labelOwner+"="+d.owner, labelApp+"="+app)
-	settle := func(kind, name string, removable bool, discard func() error) {
-		thing := events.Leftover{Kind: kind, Name: name}
+	removeOrList := func(kind, name string, removable bool, discard func() error) {
+		leftover := events.Leftover{Kind: kind, Name: name}
 		if !remove || !removable {
-			left = append(left, thing)
+			left = append(left, leftover)
 		} else if err := unlessGone(discard()); err != nil {
-			thing.Reason = err.Error()
-			left = append(left, thing)
+			leftover.Reason = err.Error()
+			left = append(left, leftover)
 		} else {
-			removed = append(removed, thing)
+			removed = append(removed, leftover)
 		}
 	}
 
@@ -53,14 +53,14 @@ func (d *Driver) Sweep(ctx context.Context, app string, remove bool) (removed, l
 		return nil, nil, err
 	}
 	for _, found := range networks.Items {
-		settle("network", found.Name, found.Name == d.name(app), func() error {
+		removeOrList("network", found.Name, found.Name == d.name(app), func() error {
 			_, err := d.engine.NetworkRemove(ctx, found.ID, client.NetworkRemoveOptions{})
 			return err
 		})
 	}
 	volumes, err := d.engine.VolumeList(ctx, client.VolumeListOptions{Filters: ours})
 	for _, found := range volumes.Items {
-		settle("volume", found.Name, found.Labels[labelTemporary] != "" && strings.HasSuffix(found.Name, "."+d.owner), func() error {
+		removeOrList("volume", found.Name, found.Labels[labelTemporary] != "" && strings.HasSuffix(found.Name, "."+d.owner), func() error {
 			_, err := d.engine.VolumeRemove(ctx, found.Name, client.VolumeRemoveOptions{})
 			return err
 		})

@@ -6,7 +6,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// A Sweeper is a driver that makes things which outlive an app's instances.
+// A Sweeper is a driver that makes volumes or networks which outlive an app's instances.
 type Sweeper interface {
 	// Sweep lists what is really there of an app. If remove is true it first deletes
 	// what it can prove to have made for an [Instance] that was Temporary.

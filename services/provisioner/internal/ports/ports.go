@@ -65,9 +65,9 @@ func (c *Claim) Take(wanted, had map[string]int) (map[string]int, error) {
 	return numbers, nil
 }
 
-// Foresee fails if a fixed number could not be taken even once every other claim
+// CheckFixed fails if a fixed number could not be taken even once every other claim
 // is released, as when another program listens on it. It claims nothing.
-func (c *Claim) Foresee(wanted map[string]int) error {
+func (c *Claim) CheckFixed(wanted map[string]int) error {
 	mu.Lock()
 	defer mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {

@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// ErrAbsent says that there is no such thing.
+// ErrAbsent says that there is no such object.
 var ErrAbsent = errors.New("it does not exist")
 
-// ErrNotOurs says that the thing with an id lacks the mark.
+// ErrNotOurs says that the object with an id lacks the mark.
 var ErrNotOurs = errors.New("it does not bear Drover's mark")
 
 // An unsubmitted error is proof that a call changed nothing. Any other error

@@ -11,19 +11,19 @@ const (
 	maxDrift  = 10
 )
 
-func clean(secrets map[string]string, text string) string {
+func maskAndClip(secrets map[string]string, text string) string {
 	return plain.Clip(secret.NewMasker(secrets).Mask(text), maxReason)
 }
 
 // masked returns a copy of v that is fit to leave the host.
 func (v View) masked(secrets map[string]string) View {
 	for _, text := range []*string{&v.Reason, &v.Failure, &v.Undeleted, &v.Work.Reason} {
-		*text = clean(secrets, *text)
+		*text = maskAndClip(secrets, *text)
 	}
 	drift, outputs, masker := v.Drift, v.Outputs, secret.NewMasker(secrets)
 	v.Drift, v.Outputs = nil, nil
 	for _, text := range drift[:min(len(drift), maxDrift)] {
-		v.Drift = append(v.Drift, clean(secrets, text))
+		v.Drift = append(v.Drift, maskAndClip(secrets, text))
 	}
 	if len(outputs) > 0 {
 		v.Outputs = map[string]string{}

@@ -8,8 +8,8 @@ import (
 	"github.com/drover-fleet/drover/internal/host/ledger"
 )
 
-// A Phase is how far the making of a thing has come. Each is on disk before
-// anything that depends on it is done.
+// A Phase is how far the making of an object has come. Each is on disk before anything
+// that depends on it is done.
 type Phase string
 
 // The phases, in order. Only proof that nothing was made leads back to the first.
@@ -25,22 +25,22 @@ const (
 type Record struct {
 	Phase Phase  `json:"phase"`
 	ID    string `json:"id,omitempty"`
-	// Applied is the instance whose config the thing was last given.
+	// Applied is the instance whose config the object was last given.
 	Applied string `json:"applied,omitempty"`
 	// Env holds that config's variables, and no secret.
 	Env map[string]string `json:"env,omitempty"`
-	// LookUntil is how long a thing that cannot be seen may still be on its way.
+	// LookUntil is how long an object that cannot be seen may still be on its way.
 	LookUntil time.Time `json:"look_until,omitzero"`
 	// Doubt says why nobody knows whether it was made.
 	Doubt string `json:"doubt,omitempty"`
 	// Blocked is true once the look for it has ended with nothing.
 	Blocked bool `json:"blocked,omitempty"`
-	// Heard is the serial of the last resolution.
-	Heard int64 `json:"heard,omitempty"`
+	// ResolutionSerial is that of the last resolution that was acted on.
+	ResolutionSerial int64 `json:"heard,omitempty"`
 }
 
-// Pace says how long to look for a thing whose create may have arrived, and how
-// often to read one back.
+// Pace says how long to look for an object whose create may have arrived, and how often to
+// read one back.
 type Pace struct {
 	Look, Interval time.Duration
 }
@@ -65,8 +65,9 @@ func Open(dir string, pace Pace) (*Registry, error) {
 	return &Registry{pace: pace, ledger: l, records: records, held: map[string]chan struct{}{}}, nil
 }
 
-// Doubt notes that a mark with no record may have been used all the same.
-func (r *Registry) Doubt(mark string) error {
+// AssumeSubmitted records, for a mark that has no record, that its create may have been
+// sent all the same. Its object is then searched for, and not created a second time.
+func (r *Registry) AssumeSubmitted(mark string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, known := r.records[mark]; known {
@@ -80,7 +81,7 @@ func (r *Registry) Doubt(mark string) error {
 	return nil
 }
 
-// Forget deletes the record of a thing that has been deleted.
+// Forget deletes the record of an object that has been deleted.
 func (r *Registry) Forget(mark string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()

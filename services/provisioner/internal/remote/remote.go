@@ -1,5 +1,5 @@
-// Package remote looks after things that live elsewhere and cost money, such as
-// an endpoint or a server, whose creation is not safe to repeat.
+// Package remote looks after remote objects: what lives elsewhere and costs money, such as
+// an endpoint or a server, and is not safe to create twice.
 //
 // A [Driver] makes single calls and says how far each is known to have got. When
 // to call, to try again or to give up is the same for every driver, and is
@@ -14,38 +14,38 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// MarkVariable is the variable that holds a thing's mark.
+// MarkVariable is the variable that holds an object's mark.
 const MarkVariable = "DROVER_MARK"
 
-// A Driver makes, reads and deletes things. It keeps no record of them. For one
-// mark, its methods are called one after another, and each bounds its own time.
+// A Driver makes, reads and deletes objects. It keeps no record of them. For one mark, its
+// methods are called one after another, and each bounds its own time.
 type Driver interface {
 	// Prepare checks and fetches what the other methods will need, and changes
 	// nothing elsewhere. Its request has no mark and no outputs of other resources.
 	Prepare(ctx context.Context, r Request) error
-	// Find returns the id of the thing that bears the mark, or [ErrAbsent].
+	// Find returns the id of the object that bears the mark, or [ErrAbsent].
 	Find(ctx context.Context, r Request) (id string, err error)
-	// Create makes a thing that bears the mark from its first moment. It never
-	// repeats a call that may have arrived.
+	// Create makes an object that bears the mark from its first moment. It never repeats a
+	// call that may have arrived.
 	Create(ctx context.Context, r Request) (id string, err error)
-	// Update gives the thing the request's config, and is safe to repeat. It is
-	// asked only for what [manifest.Resource.UpdatesTo] allows.
+	// Update gives the object the request's config, and is safe to repeat. It is asked only
+	// for what [manifest.Resource.UpdatesTo] allows.
 	Update(ctx context.Context, r Request) error
-	// Observe reads the thing back. It returns [ErrAbsent] if there is none with
-	// this id, and [ErrNotOurs] if there is one without the mark. Every Update
-	// and Delete comes straight after an Observe that has succeeded.
+	// Observe reads the object back. It returns [ErrAbsent] if there is none with this id,
+	// and [ErrNotOurs] if there is one without the mark. Every Update and Delete comes
+	// straight after an Observe that has succeeded.
 	Observe(ctx context.Context, r Request) (Status, error)
 	// Busy counts the work that a Delete would cut.
 	Busy(ctx context.Context, r Request) (int, error)
-	// Delete is safe to repeat. The thing counts as gone once Observe says so.
+	// Delete is safe to repeat. The object counts as gone once Observe says so.
 	Delete(ctx context.Context, r Request) error
 }
 
-// A Request names one thing, and says what it should be.
+// A Request names one object, and says what it should be.
 type Request struct {
 	App, Resource string
-	// Mark proves that a thing is ours, and stays the same through updates. It is
-	// under 32 lower-case letters, digits and hyphens, so that it fits any label.
+	// Mark proves that an object is ours, and stays the same through updates. It is under 32
+	// lower-case letters, digits and hyphens, so that it fits any label.
 	Mark string
 	// ID is what Create or Find returned. It is empty for those two.
 	ID   string
@@ -60,14 +60,14 @@ type Request struct {
 	Log io.Writer
 }
 
-// A Status is how a thing stands.
+// A Status is how an object stands.
 type Status struct {
 	// Health is starting, healthy or unhealthy, and Reason says why.
 	Health events.Health
 	Reason string
 	// Outputs are shown to users and passed to dependents. "id" is added to them.
 	Outputs map[string]string
-	// Drift says how the thing differs from the request. It is reported, and
-	// never put right unasked.
+	// Drift says how the object differs from the request. It is reported, and never put
+	// right unasked.
 	Drift []string
 }

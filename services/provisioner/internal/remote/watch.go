@@ -11,50 +11,50 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// onItsWay reports whether a thing that cannot be seen may be too new to show.
-func (s step) onItsWay(err error) bool {
+// mayYetAppear reports whether an object that cannot be seen may be too new to show.
+func (s step) mayYetAppear(err error) bool {
 	return errors.Is(err, ErrAbsent) && s.record.Phase == Submitted && time.Now().Before(s.record.LookUntil)
 }
 
 func lost(err error) bool { return errors.Is(err, ErrAbsent) || errors.Is(err, ErrNotOurs) }
 
-// read observes the thing. New variables may name another region or account, so it
-// counts as lost only if those that it was last given do not find it either.
+// read observes the object. New variables may name another region or account, so it counts
+// as lost only if those that it was last given do not find it either.
 func (s step) read(ctx context.Context) (Status, error) {
-	s.elsewhere = false
-	r := s.about(s.record.ID)
+	s.foundWithOldEnv = false
+	r := s.requestFor(s.record.ID)
 	status, err := s.driver.Observe(ctx, r)
 	if lost(err) && s.record.Applied != s.instance && s.record.Env != nil && !maps.Equal(r.Env, s.record.Env) {
 		r.Env = s.record.Env
 		status, err = s.driver.Observe(ctx, r)
-		s.elsewhere = err == nil
+		s.foundWithOldEnv = err == nil
 	}
 	return status, err
 }
 
-// watch reads the thing back, and gives it this instance's config if that is due.
+// watch reads the object back, and gives it this instance's config if that is due.
 func (s step) watch(ctx context.Context) error {
 	record, due := s.record, s.record.Applied != s.instance
 	status, err := s.read(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case s.onItsWay(err):
+	case s.mayYetAppear(err):
 		s.view.Reason = record.ID + " has yet to appear"
 		return nil
 	case lost(err) && due && s.Goal == Run:
-		return s.note(Record{Phase: Prepared}, "%s is made again, since %v", record.ID, err)
+		return s.saveRecord(Record{Phase: Prepared}, "%s is made again, since %v", record.ID, err)
 	case lost(err):
 		s.view.Health, s.view.Missing, s.view.Drift = events.Unhealthy, true, nil
 		s.view.Reason = fmt.Sprintf("%s has gone: %v; the next apply makes another", record.ID, err)
 		s.view.Failure = s.view.Reason
-		s.rest()
+		s.slowDown()
 		return nil
 	case err != nil:
-		return s.missed(err)
-	case s.elsewhere:
-		s.rest()
-		return s.missed(Final(fmt.Errorf("only its earlier variables find %s; list those that move it in replace_on", record.ID)))
+		return s.readFailed(err)
+	case s.foundWithOldEnv:
+		s.slowDown()
+		return s.readFailed(Final(fmt.Errorf("only its earlier variables find %s; list those that move it in replace_on", record.ID)))
 	}
 
 	record.Phase = Appeared
@@ -62,37 +62,38 @@ func (s step) watch(ctx context.Context) error {
 		s.view.Outputs = map[string]string{"id": record.ID}
 		return s.update(ctx, record)
 	}
-	s.show(status)
+	s.takeStatus(status)
 	if record.Applied = s.instance; due || s.record.Phase != Appeared {
 		pause := s.view.Pause
 		defer func() { s.view.Pause = pause }()
-		return s.note(record, "%s is %s", record.ID, status.Health)
+		return s.saveRecord(record, "%s is %s", record.ID, status.Health)
 	}
 	return nil
 }
 
 func (s step) update(ctx context.Context, record Record) error {
 	if s.Goal != Run {
-		s.rest()
+		s.slowDown()
 		return nil
 	}
-	if err := s.driver.Update(ctx, s.about(record.ID)); err != nil {
-		return s.refused("update", err)
+	if err := s.driver.Update(ctx, s.requestFor(record.ID)); err != nil {
+		return s.attemptFailed("update", err)
 	}
 	record.Applied, s.view.Reason = s.instance, "it has been updated"
-	return s.note(record, "updated %s in place", record.ID)
+	return s.saveRecord(record, "updated %s in place", record.ID)
 }
 
-// missed counts a read that failed. Being asked to wait says nothing of the thing.
-func (s step) missed(err error) error {
+// readFailed counts a read that failed. A rate limit is not counted, since it says nothing
+// of the object.
+func (s step) readFailed(err error) error {
 	err = fmt.Errorf("it cannot be observed: %w", err)
 	if IsFinal(err) {
 		s.view.Failure = err.Error()
 	}
 	if RetryAfter(err) == 0 {
-		s.misses++
+		s.readFailures++
 	}
-	if s.misses >= patience || IsFinal(err) {
+	if s.readFailures >= maxFailures || IsFinal(err) {
 		s.view.Health = events.Unhealthy
 	} else if s.view.Health == events.Healthy {
 		s.notBefore = time.Now().Add(RetryAfter(err))
@@ -101,39 +102,39 @@ func (s step) missed(err error) error {
 	return err
 }
 
-func (s step) show(status Status) {
+func (s step) takeStatus(status Status) {
 	s.view.Outputs = map[string]string{}
 	maps.Copy(s.view.Outputs, status.Outputs)
 	s.view.Outputs["id"], s.view.Drift, s.view.Missing = s.record.ID, status.Drift, false
-	if s.misses++; status.Health != events.Unhealthy {
-		s.misses = 0
-	} else if s.view.Health == events.Healthy && s.misses < patience {
+	if s.readFailures++; status.Health != events.Unhealthy {
+		s.readFailures = 0
+	} else if s.view.Health == events.Healthy && s.readFailures < maxFailures {
 		return
 	}
 	if s.view.Health == events.Healthy && status.Health == events.Starting {
-		s.rest()
+		s.slowDown()
 		return // It is waking.
 	}
 	s.view.Health, s.view.Reason = status.Health, cmp.Or(status.Reason, "its driver finds it "+string(status.Health))
 	if status.Health == events.Healthy {
-		s.rest()
+		s.slowDown()
 	}
 }
 
-// remove deletes the thing if it has just been seen to be ours, and goes on until
-// it has been seen to be gone.
+// remove deletes the object if it has just been seen to be ours, and goes on until it has
+// been seen to be gone.
 func (s step) remove(ctx context.Context) error {
 	id := s.record.ID
 	_, err := s.read(ctx)
 	switch {
-	case s.onItsWay(err) && s.deleteAgain.IsZero():
+	case s.mayYetAppear(err) && s.deleteAgain.IsZero():
 		return nil
 	case lost(err):
 		s.view.Undeleted = ""
-		return s.note(Record{Phase: Deleted}, "%s: %v", id, err)
-	case s.word != nil && s.word.ID == "":
+		return s.saveRecord(Record{Phase: Deleted}, "%s: %v", id, err)
+	case s.resolution != nil && s.resolution.ID == "":
 		s.view.Undeleted = ""
-		return s.note(Record{Phase: Deleted}, "an operator said that %s is gone", id)
+		return s.saveRecord(Record{Phase: Deleted}, "an operator said that %s is gone", id)
 	case err != nil:
 		err = fmt.Errorf("it cannot be observed: %w", err)
 	case time.Now().Before(s.deleteAgain):
@@ -147,15 +148,15 @@ func (s step) remove(ctx context.Context) error {
 	return err
 }
 
-// deleteIfIdle counts the work once more. Nothing closes a remote thing to new work,
-// and the count that ended its drain may be hours old.
+// deleteIfIdle counts the work once more. Nothing closes a remote object to new work, and
+// the count that ended its drain may be hours old.
 func (s step) deleteIfIdle(ctx context.Context) error {
-	r := s.about(s.record.ID)
+	r := s.requestFor(s.record.ID)
 	if !s.Forced {
 		switch count, err := s.driver.Busy(ctx, r); {
 		case err == nil && count > 0:
 			return fmt.Errorf("its count of work is now %d, which `drover force %s` would cut", count, s.instance)
-		case err != nil && s.Worked:
+		case err != nil && s.MayHaveWork:
 			return fmt.Errorf("its work cannot be counted: %w", err)
 		}
 	}

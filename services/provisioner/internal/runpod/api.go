@@ -107,8 +107,8 @@ func (id registryID) MarshalJSON() ([]byte, error) {
 	return json.Marshal(string(id))
 }
 
-// A crew is an endpoint's active workers.
-type crew struct {
+// A workerList is an endpoint's active workers.
+type workerList struct {
 	Workers []struct {
 		Status string
 		// IsStale is true of a worker from before the last change.
@@ -168,7 +168,7 @@ func (c *client) endpoint(ctx context.Context, id string) (e endpoint, err error
 	return e, err
 }
 
-func (c *client) crew(ctx context.Context, id string) (workers crew, err error) {
+func (c *client) workerList(ctx context.Context, id string) (workers workerList, err error) {
 	err = c.rest(ctx, call{method: http.MethodGet, url: "/serverless/" + id + "/workers", read: &workers})
 	return workers, err
 }

@@ -67,7 +67,8 @@ func (r *refusal) Error() string {
 	return text
 }
 
-// isGone reports whether RunPod itself, and not a proxy, said that there is no such thing.
+// isGone reports whether RunPod itself, and not a proxy, said that there is no such
+// endpoint.
 func isGone(err error) bool {
 	r, ok := errors.AsType[*refusal](err)
 	return ok && r.status == http.StatusNotFound && r.cause != ""

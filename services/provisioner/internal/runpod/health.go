@@ -21,11 +21,11 @@ func (d *Driver) health(ctx context.Context, e endpoint, r remote.Request) (heal
 	if e.Workers.Max == 0 && r.Spec.RunPod.Workers.Max > 0 {
 		return events.Unhealthy, fmt.Sprintf("workers.max is 0 at RunPod, so no worker can start; `drover restart %s/%s` raises it", r.App, r.Resource), nil
 	}
-	crew, err := d.client.crew(ctx, r.ID)
+	workers, err := d.client.workerList(ctx, r.ID)
 	if err != nil {
 		return "", "", err
 	}
-	if health, reason = crew.judge(e.Workers.Min > 0); health != events.Healthy {
+	if health, reason = workers.judge(e.Workers.Min > 0); health != events.Healthy {
 		return health, reason, nil
 	}
 	if health, err = d.probe(ctx, e, r); health == events.Starting {
@@ -36,9 +36,9 @@ func (d *Driver) health(ctx context.Context, e endpoint, r remote.Request) (heal
 
 // judge goes by the workers that have the present config, so that old ones do not
 // vouch for a new image. An endpoint that is not kept warm needs none.
-func (c crew) judge(warm bool) (health events.Health, reason string) {
+func (l workerList) judge(warm bool) (health events.Health, reason string) {
 	fresh, stale := map[string]bool{}, map[string]bool{}
-	for _, w := range c.Workers {
+	for _, w := range l.Workers {
 		if w.IsStale {
 			stale[w.Status] = true
 		} else {

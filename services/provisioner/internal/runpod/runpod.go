@@ -128,11 +128,11 @@ func (d *Driver) Busy(ctx context.Context, r remote.Request) (int, error) {
 		}
 		counts = []*int{health.Jobs.InQueue, health.Jobs.InProgress}
 	} else {
-		crew, err := d.client.crew(ctx, r.ID)
+		workers, err := d.client.workerList(ctx, r.ID)
 		if err != nil {
 			return 0, err
 		}
-		counts = []*int{crew.Summary.Running}
+		counts = []*int{workers.Summary.Running}
 	}
 	total := 0
 	for _, count := range counts {

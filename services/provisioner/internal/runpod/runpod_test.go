@@ -189,11 +189,11 @@ func TestOnlyTheMarkMakesAnEndpointOurs(t *testing.T) {
 	if id, err := a.Find(t.Context(), r); id != r.ID || len(a.Calls(runpodtest.List)) != 3 {
 		t.Errorf("found %q, %v in %d pages, want %s on the third", id, err, len(a.Calls(runpodtest.List)), r.ID)
 	}
-	mend := a.Fail(runpodtest.Fault{Route: runpodtest.List, Status: 404, Detail: "no such route", Times: -1})
+	repair := a.Fail(runpodtest.Fault{Route: runpodtest.List, Status: 404, Detail: "no such route", Times: -1})
 	if _, err := a.Find(t.Context(), r); err == nil || errors.Is(err, remote.ErrAbsent) {
 		t.Errorf("a list that cannot be read gives %v", err)
 	}
-	mend()
+	repair()
 	clone := a.Add("clone", map[string]string{remote.MarkVariable: r.Mark})
 	if _, err := a.Find(t.Context(), r); err == nil || !strings.Contains(err.Error(), r.ID+", "+clone) {
 		t.Errorf("two with one mark give %v", err)

@@ -21,7 +21,7 @@ var healths = map[string]events.Health{"starting": events.Starting, "running": e
 // An answer is the JSON object that ends a script's standard output.
 type answer struct {
 	ID, State, Reason string
-	// Mark is the one that the thing really bears, if the script has read it.
+	// Mark is the one that the object really bears, if the script has read it.
 	Mark    *string
 	Outputs map[string]string
 	Busy    int
@@ -41,7 +41,7 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 
 // splitAnswer cuts output before the last line that begins with a brace, so that
 // what a cloud's CLI prints on the way does no harm.
-func splitAnswer(output []byte) (chatter, answer []byte) {
+func splitAnswer(output []byte) (otherOutput, answer []byte) {
 	at := bytes.LastIndex(output, []byte("\n{")) + 1
 	if !bytes.HasPrefix(output[at:], []byte("{")) {
 		return output, nil

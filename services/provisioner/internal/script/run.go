@@ -49,8 +49,8 @@ type Driver struct {
 }
 
 // Open returns a driver that works in dir. It kills the scripts that an earlier
-// provisioner left running there: nobody would hear their answers, and one that
-// went on could make a server after the look for it had ended.
+// provisioner left running there: nobody would hear their answers, and one that went on
+// could make a server after the search for it had ended.
 func Open(dir string, artifacts *cache.Cache) (*Driver, error) {
 	left, _ := filepath.Glob(filepath.Join(dir, "*", groupFile))
 	for _, path := range left {
@@ -114,9 +114,9 @@ func (d *Driver) run(ctx context.Context, r remote.Request, operation, script st
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	stderr.Flush()
-	chatter, answer := splitAnswer(stdout.text)
-	if len(bytes.TrimSpace(chatter)) > 0 {
-		fmt.Fprintf(r.Log, "%s\n", bytes.TrimSuffix(chatter, []byte("\n")))
+	otherOutput, answer := splitAnswer(stdout.text)
+	if len(bytes.TrimSpace(otherOutput)) > 0 {
+		fmt.Fprintf(r.Log, "%s\n", bytes.TrimSuffix(otherOutput, []byte("\n")))
 	}
 	switch code := cmd.ProcessState.ExitCode(); code {
 	case 0:
@@ -124,7 +124,7 @@ func (d *Driver) run(ctx context.Context, r remote.Request, operation, script st
 	case exitTryAgain:
 		return nil, remote.NotSubmitted(fmt.Errorf("%s asks to be tried again%s", operation, lastLine), 0)
 	case killed:
-		answer = nil // What it printed last was not its last word.
+		answer = nil // It was killed, so its last line may not be its final answer.
 		fallthrough
 	default:
 		return answer, fmt.Errorf("%s ended with %s%s", operation, cmd.ProcessState, lastLine)

@@ -50,7 +50,8 @@ func (d *Driver) Create(ctx context.Context, r remote.Request) (string, error) {
 	case remote.IsNotSubmitted(err) || ctx.Err() != nil && err != nil:
 		return "", err
 	case answerErr == nil && a.State == absent:
-		// Those words may be from a look that it took before it began.
+		// The script may have printed that after a check of its own, before it went on to
+		// create the object.
 		if id, err := d.Find(ctx, r); err == nil {
 			return id, nil
 		}
@@ -71,8 +72,8 @@ func (d *Driver) Update(ctx context.Context, r remote.Request) error {
 	return err
 }
 
-// Observe runs observe. An answer with no mark may have gone by the id alone, which
-// is no proof, so a search by the mark has to find the same thing.
+// Observe runs observe. An answer with no mark may have gone by the id alone, which is no
+// proof, so a search by the mark has to find the same object.
 func (d *Driver) Observe(ctx context.Context, r remote.Request) (remote.Status, error) {
 	a, err := d.observe(ctx, r)
 	if err == nil && a.Mark == nil {

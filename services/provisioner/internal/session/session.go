@@ -100,7 +100,7 @@ func (t *Table) open(ctx context.Context, request protocol.SessionRequest) error
 		if err != nil {
 			outcome.Error = err.Error()
 		}
-		_ = s.send(outcome) // Nobody is left to tell.
+		_ = s.send(outcome) // It fails only if the caller has gone.
 		// The caller closes it, so that none of its requests finds it gone.
 		<-s.ctx.Done()
 		s.watchdog.Stop()

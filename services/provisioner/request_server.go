@@ -10,8 +10,8 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 )
 
-// A desk answers requests, each in a goroutine of its own.
-type desk struct {
+// A requestServer answers requests, each in a goroutine of its own.
+type requestServer struct {
 	nc        *nats.Conn
 	subs      []*nats.Subscription
 	answering sync.WaitGroup
@@ -20,10 +20,10 @@ type desk struct {
 	closed bool
 }
 
-// answer has the desk answer the requests on a subject with handle.
-func answer[Request, Reply any](ctx context.Context, d *desk, subject string, handle func(context.Context, Request) (Reply, error)) error {
-	sub, err := bus.Handle(d.nc, subject, func(in bus.Incoming[Request, Reply]) {
-		d.admit(func() {
+// answer has the server answer the requests on a subject with handle.
+func answer[Request, Reply any](ctx context.Context, s *requestServer, subject string, handle func(context.Context, Request) (Reply, error)) error {
+	sub, err := bus.Handle(s.nc, subject, func(in bus.Incoming[Request, Reply]) {
+		s.admit(func() {
 			switch reply, err := handle(ctx, in.Request); {
 			case err == nil:
 				in.Reply(reply)
@@ -36,26 +36,26 @@ func answer[Request, Reply any](ctx context.Context, d *desk, subject string, ha
 	if err != nil {
 		return fmt.Errorf("subscribing to %s: %w", subject, err)
 	}
-	d.subs = append(d.subs, sub)
+	s.subs = append(s.subs, sub)
 	return nil
 }
 
 // admit drops work that arrives after close, as a subscription's last message may.
-func (d *desk) admit(work func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !d.closed {
-		d.answering.Go(work)
+func (s *requestServer) admit(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.answering.Go(work)
 	}
 }
 
 // close returns once no request is being answered.
-func (d *desk) close() {
-	for _, sub := range d.subs {
+func (s *requestServer) close() {
+	for _, sub := range s.subs {
 		bus.Unsubscribe(sub)
 	}
-	d.mu.Lock()
-	d.closed = true
-	d.mu.Unlock()
-	d.answering.Wait()
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.answering.Wait()
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )
 
-// A duty is what a step is begun with, and whose change calls for another at once.
-type duty struct {
+// remoteOrders are the parts of an assignment that a remote step depends on. When they
+// change, the next step is due at once.
+type remoteOrders struct {
 	goal       remote.Goal
 	count      bool
 	round      int64
@@ -19,72 +20,73 @@ type duty struct {
 	artifact   string
 }
 
-// A stepped is the outcome of a keeper's step.
-type stepped struct {
-	duty duty
-	view remote.View
+// A stepResult is the outcome of a [remote.Reconciler]'s step.
+type stepResult struct {
+	orders remoteOrders
+	view   remote.View
 	// err says why the step could not begin.
 	err error
 }
 
-// keeps reports whether the instance has a remote thing to answer for.
-func (r *record) keeps() bool {
+// hasRemoteObject reports whether the instance is responsible for a remote object.
+func (r *record) hasRemoteObject() bool {
 	return r.Assignment.Claim.Mark != "" && r.Observed.State != events.InstanceStopped
 }
 
-func (r *record) duty() duty {
+func (r *record) remoteOrders() remoteOrders {
 	a := r.Assignment
-	d := duty{goal: remote.Watch, round: a.Round, resolution: a.Claim.Resolution, artifact: a.Spec.Artifact.SHA256}
+	o := remoteOrders{goal: remote.Watch, round: a.Round, resolution: a.Claim.Resolution, artifact: a.Spec.Artifact.SHA256}
 	switch {
 	case a.Want == protocol.WantStop:
-		d.goal = remote.Delete
+		o.goal = remote.Delete
 	case a.Want == protocol.WantRun && !r.GaveUp:
-		d.goal = remote.Run
+		o.goal = remote.Run
 	}
-	d.count = a.Quiet && d.goal != remote.Delete
-	return d
+	o.count = a.Quiet && o.goal != remote.Delete
+	return o
 }
 
 // adoptRemote is [instance.adopt] for a remote instance.
 func (in *instance) adoptRemote() {
-	if in.keeps() && in.mayHaveMade() {
-		if err := in.host.things.Doubt(in.Assignment.Claim.Mark); err != nil {
+	if in.hasRemoteObject() && in.mayHaveCreated() {
+		if err := in.host.remoteObjects.AssumeSubmitted(in.Assignment.Claim.Mark); err != nil {
 			in.log.Error("could not save the instance's record; still trying", "error", err)
 			return
 		}
 	}
-	if in.adopted = true; in.Observed.State == events.InstancePending && !in.keeps() {
+	if in.adopted = true; in.Observed.State == events.InstancePending && !in.hasRemoteObject() {
 		in.move(events.InstanceFetching, "it was assigned")
 	}
 }
 
-// mayHaveMade reports whether the registry ought to know the instance's mark. One
-// that is new here and has been told to run already had a record once.
-func (r *record) mayHaveMade() bool {
+// mayHaveCreated reports whether a create may have been sent for the instance's mark. An
+// instance that is still pending here, yet has a mark, was told to run before this host
+// lost its record.
+func (r *record) mayHaveCreated() bool {
 	state := r.Observed.State
 	return state == events.InstancePending || state == events.InstanceBlocked || len(r.Observed.Remote.Outputs) > 0
 }
 
-// keep looks after the instance's thing until that is deleted or passed on, or ctx
-// ends. A step is never called off for new orders, since a create that is cut
-// short has no known outcome.
-func (in *instance) keep(ctx context.Context) {
-	keeper := in.host.things.Keeper(in.host.remotes[in.Assignment.Spec.Driver], in.id, in.Observed.Remote)
-	defer keeper.Close()
+// reconcileRemote looks after the instance's object until that is deleted or passed on, or
+// ctx ends. A step is never called off for new orders, since a create that is cut short
+// has no known outcome.
+func (in *instance) reconcileRemote(ctx context.Context) {
+	reconciler := in.host.remoteObjects.Reconciler(in.host.remotes[in.Assignment.Spec.Driver], in.id, in.Observed.Remote)
+	defer reconciler.Close()
 	var (
-		steps errand[stepped]
-		last  duty
+		steps task[stepResult]
+		last  remoteOrders
 		again time.Time
 	)
-	defer steps.abort(func(stepped) { steps.finish() })
-	defer in.recall(provisionerStopped)
-	errands := context.WithoutCancel(ctx)
+	defer steps.abort(func(stepResult) { steps.finish() })
+	defer in.abortTasks(provisionerStopped)
+	taskCtx := context.WithoutCancel(ctx)
 	if in.Observed.Run == 0 {
 		in.Observed.Run, in.StartedAt = 1, time.Now()
 		in.move(events.InstanceRunning, "it looks after the mark "+in.Assignment.Claim.Mark)
 	}
-	for ctx.Err() == nil && in.keeps() {
-		switch due := in.duty(); {
+	for ctx.Err() == nil && in.hasRemoteObject() {
+		switch due := in.remoteOrders(); {
 		case !steps.idle():
 		case in.Assignment.Claim.Passed:
 			in.move(events.InstanceStopped, "it has handed over to the next instance")
@@ -96,9 +98,9 @@ func (in *instance) keep(ctx context.Context) {
 			in.repin()
 			last, again = due, time.Time{}
 			r := in.record
-			steps.begin(ctx, func(ctx context.Context) stepped { return in.host.step(ctx, keeper, r, due) })
+			steps.begin(ctx, func(ctx context.Context) stepResult { return in.host.step(ctx, reconciler, r, due) })
 		}
-		in.verify(errands)
+		in.verify(taskCtx)
 		in.sync()
 		select {
 		case <-ctx.Done():
@@ -115,40 +117,40 @@ func (in *instance) keep(ctx context.Context) {
 	}
 }
 
-// step has a keeper take one step, with the secrets as they are now.
-func (h *host) step(ctx context.Context, keeper *remote.Keeper, r record, d duty) stepped {
+// step has a reconciler take one step, with the secrets as they are now.
+func (h *host) step(ctx context.Context, reconciler *remote.Reconciler, r record, o remoteOrders) stepResult {
 	request, closeLog, err := h.request(r)
 	if err != nil {
-		return stepped{duty: d, err: err}
+		return stepResult{orders: o, err: err}
 	}
 	defer closeLog()
 	if claim := r.Assignment.Claim; claim.Seen {
-		if err := h.things.Doubt(claim.Mark); err != nil {
-			return stepped{duty: d, err: err}
+		if err := h.remoteObjects.AssumeSubmitted(claim.Mark); err != nil {
+			return stepResult{orders: o, err: err}
 		}
 	}
-	return stepped{duty: d, view: keeper.Step(ctx, remote.Orders{
-		Goal: d.goal, Request: request, Count: d.count, Resolution: d.resolution,
-		Worked: r.passedStartup() || r.Assignment.Claim.Inherited, Forced: r.Assignment.Forced,
+	return stepResult{orders: o, view: reconciler.Step(ctx, remote.Orders{
+		Goal: o.goal, Request: request, Count: o.count, Resolution: o.resolution,
+		MayHaveWork: r.passedStartup() || r.Assignment.Claim.Inherited, Forced: r.Assignment.Forced,
 	})}
 }
 
 // takeStep records what a step has found, and returns the wait before the next.
-func (in *instance) takeStep(ctx context.Context, s stepped) time.Duration {
+func (in *instance) takeStep(ctx context.Context, s stepResult) time.Duration {
 	view := s.view
 	if s.err != nil {
 		view = remote.View{Remote: in.Observed.Remote, Blocked: in.Observed.State == events.InstanceBlocked, Pause: retryInterval}
 		view.Health, view.Reason, view.Work = events.Unhealthy, s.err.Error(), protocol.Work{State: protocol.WorkUnknown, Reason: s.err.Error()}
-		if s.duty.goal == remote.Delete {
+		if s.orders.goal == remote.Delete {
 			view.Undeleted = view.Reason
 		}
 	}
 	if view.Undeleted != "" && view.Undeleted != in.Observed.Remote.Undeleted {
 		in.Observed.Error = "could not delete it: " + view.Undeleted
-		in.log.Warn("could not delete a remote thing; still trying", "error", view.Undeleted)
+		in.log.Warn("could not delete a remote object; still trying", "error", view.Undeleted)
 	}
 	in.Observed.Remote, in.counted = view.Remote, view.Work
-	in.counted.Round = s.duty.round
+	in.counted.Round = s.orders.round
 	if view.Failure != "" && !in.GaveUp && !in.passedStartup() {
 		in.GaveUp, in.Observed.Logs = true, in.lastLines(ctx)
 		in.fail(view.Failure)
@@ -161,7 +163,7 @@ func (in *instance) takeStep(ctx context.Context, s stepped) time.Duration {
 	case view.Blocked:
 		in.Observed.Logs = in.lastLines(ctx)
 		in.move(events.InstanceBlocked, view.Reason+"; settle it with: drover resolve "+in.id)
-	case blocked && s.duty.goal == remote.Delete:
+	case blocked && s.orders.goal == remote.Delete:
 		in.beginStop(view.Reason)
 	case blocked:
 		in.StartedAt = time.Now()
@@ -170,7 +172,7 @@ func (in *instance) takeStep(ctx context.Context, s stepped) time.Duration {
 	return view.Pause
 }
 
-// remoteWork is [instance.work] for an instance that keeps a thing.
+// remoteWork is [instance.work] for an instance that has a remote object.
 func (in *instance) remoteWork() protocol.Work {
 	switch round := in.Assignment.Round; {
 	case !in.Assignment.Quiet:
@@ -181,8 +183,8 @@ func (in *instance) remoteWork() protocol.Work {
 	return in.counted
 }
 
-// repin keeps the artifact that the spec has now. A script resource's changes
-// without a new instance when only its observe or destroy does.
+// repin keeps the artifact that the spec has now. A script resource gets a new artifact,
+// and no new instance, when only its observe or destroy script changes.
 func (in *instance) repin() {
 	unpin := in.unpin
 	in.unpin = sync.OnceValue(in.host.artifacts.Pin(in.Assignment.Spec.Artifact))
@@ -191,10 +193,10 @@ func (in *instance) repin() {
 	}
 }
 
-// forgetThing deletes the record behind a stopped instance's mark, if that is done with.
-func (in *instance) forgetThing() error {
+// forgetRemoteObject deletes the record behind a stopped instance's mark, if that is done with.
+func (in *instance) forgetRemoteObject() error {
 	if claim := in.Assignment.Claim; claim.Mark != "" && !claim.Passed && in.saveErr == nil {
-		return in.host.things.Forget(claim.Mark)
+		return in.host.remoteObjects.Forget(claim.Mark)
 	}
 	return nil
 }

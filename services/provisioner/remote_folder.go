@@ -19,15 +19,15 @@ import (
 // remoteLogSize is the size of each of a remote instance's log files.
 const remoteLogSize = 1 << 20
 
-// A standIn is what a remote instance has on its host: a folder, in which it has
-// logs and can run commands, and never a process.
-type standIn struct {
+// A remoteFolder is the local driver of a remote instance. It gives the instance a folder
+// for its logs and commands, and never a process.
+type remoteFolder struct {
 	*process.Driver
 	// commands is false on a host that was not set up to run any.
 	commands bool
 }
 
-func (s standIn) Exec(ctx context.Context, in driver.Instance, command manifest.Command, streams driver.Streams) (int, error) {
+func (s remoteFolder) Exec(ctx context.Context, in driver.Instance, command manifest.Command, streams driver.Streams) (int, error) {
 	if !s.commands {
 		return 0, errors.New("this host runs no commands: it offers neither the process nor the script driver")
 	}
@@ -49,7 +49,7 @@ func (h *host) request(r record) (_ remote.Request, closeLog func(), err error) 
 	}
 	file := &logfile.Writer{Dir: h.processes().LogDir(a.Instance), FileSize: remoteLogSize}
 	log := redact.NewWriter(secrets, func(text string) {
-		// A log that cannot be written is no reason to leave a thing half made.
+		// A log that cannot be written is no reason to leave an object half made.
 		if os.MkdirAll(file.Dir, 0o700) == nil {
 			_ = file.Append(text)
 		}
@@ -74,7 +74,7 @@ func (h *host) prepareRemote(ctx context.Context, r record) error {
 	return nil
 }
 
-// addOutputs tells a command beside a remote instance what its thing is.
+// addOutputs tells a command beside a remote instance what its object is.
 func (r *record) addOutputs(env map[string]string) {
 	if mark := r.Assignment.Claim.Mark; mark != "" {
 		maps.Copy(env, map[string]string{remote.MarkVariable: mark, "DROVER_ID": r.Observed.Remote.Outputs["id"]})

@@ -21,9 +21,9 @@ const mark = "drover-1"
 
 var errDown = errors.New("the connection broke, with key hunter2")
 
-// A cloud is a driver that holds the mark of each thing by its id.
+// A cloud is a driver that holds the mark of each object by its id.
 type cloud struct {
-	things map[string]string
+	objects map[string]string
 	// region is that of the last create. No other shows anything.
 	region string
 	// calls lists those that changed something.
@@ -50,8 +50,8 @@ func (c *cloud) Prepare(context.Context, Request) error { return nil }
 
 func (c *cloud) Find(_ context.Context, r Request) (id string, err error) {
 	err = c.call("find", func() error {
-		for candidate, borne := range c.things {
-			if borne == r.Mark && !c.unlisted && r.Env["REGION"] == c.region {
+		for candidate, itsMark := range c.objects {
+			if itsMark == r.Mark && !c.unlisted && r.Env["REGION"] == c.region {
 				id = candidate
 				return nil
 			}
@@ -63,13 +63,13 @@ func (c *cloud) Find(_ context.Context, r Request) (id string, err error) {
 
 func (c *cloud) Create(_ context.Context, r Request) (string, error) {
 	id := fmt.Sprint("t", len(c.calls))
-	return id, c.change("create", func() { c.things[id], c.region = r.Mark, r.Env["REGION"] })
+	return id, c.change("create", func() { c.objects[id], c.region = r.Mark, r.Env["REGION"] })
 }
 
 func (c *cloud) Update(context.Context, Request) error { return c.change("update", func() {}) }
 
 func (c *cloud) Delete(_ context.Context, r Request) error {
-	return c.change("delete", func() { delete(c.things, r.ID) })
+	return c.change("delete", func() { delete(c.objects, r.ID) })
 }
 
 func (c *cloud) change(name string, effect func()) error {
@@ -82,10 +82,10 @@ func (c *cloud) change(name string, effect func()) error {
 
 func (c *cloud) Observe(_ context.Context, r Request) (Status, error) {
 	return Status{Health: c.health}, c.call("observe", func() error {
-		switch borne := c.things[r.ID]; {
-		case borne == "" || r.Env["REGION"] != c.region:
+		switch itsMark := c.objects[r.ID]; {
+		case itsMark == "" || r.Env["REGION"] != c.region:
 			return ErrAbsent
-		case borne == r.Mark:
+		case itsMark == r.Mark:
 			return nil
 		}
 		return ErrNotOurs
@@ -96,15 +96,15 @@ func (c *cloud) Busy(context.Context, Request) (int, error) {
 	return c.work, c.call("busy", func() error { return nil })
 }
 
-// A rig is a keeper with real records, in a bubble whose clock it moves.
+// A rig is a reconciler with real records, in a bubble whose clock it moves.
 type rig struct {
 	*cloud
-	t        *testing.T
-	dir      string
-	instance string
-	keeper   *Keeper
-	orders   Orders
-	view     View
+	t          *testing.T
+	dir        string
+	instance   string
+	reconciler *Reconciler
+	orders     Orders
+	view       View
 }
 
 func failing(name string, err error) func(string) error {
@@ -116,16 +116,16 @@ func failing(name string, err error) func(string) error {
 	}
 }
 
-func (c *cloud) mend() { c.before, c.after, c.unlisted = failing("", nil), failing("", nil), false }
+func (c *cloud) repair() { c.before, c.after, c.unlisted = failing("", nil), failing("", nil), false }
 
 func withRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, dir: t.TempDir(), instance: "a", cloud: &cloud{things: map[string]string{"theirs": "other"}, health: events.Healthy}}
+		r := &rig{t: t, dir: t.TempDir(), instance: "a", cloud: &cloud{objects: map[string]string{"theirs": "other"}, health: events.Healthy}}
 		r.orders.Request = Request{
 			Mark: mark, Secrets: map[string]string{"KEY": "hunter2"}, Log: io.Discard,
 			Spec: manifest.Resource{Driver: manifest.DriverScript, Script: &manifest.Script{Update: "update"}},
 		}
-		r.mend()
+		r.repair()
 		r.restart()
 		test(r)
 	})
@@ -137,7 +137,7 @@ func (r *rig) restart() {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.keeper = registry.Keeper(r.cloud, r.instance, r.view.Remote)
+	r.reconciler = registry.Reconciler(r.cloud, r.instance, r.view.Remote)
 }
 
 // killed is what a call panics with, so that nothing after it gets to run.
@@ -151,11 +151,11 @@ func (r *rig) step() {
 			panic(cause)
 		}
 	}()
-	r.view = r.keeper.Step(r.t.Context(), r.orders)
+	r.view = r.reconciler.Step(r.t.Context(), r.orders)
 	time.Sleep(max(r.view.Pause, time.Millisecond))
 }
 
-// run takes steps for a time, or until the keeper has given up or is done.
+// run takes steps for a time, or until the reconciler has given up or is done.
 func (r *rig) run(d time.Duration) {
 	for end := time.Now().Add(d); time.Now().Before(end); {
 		if r.step(); r.view.Failure != "" || r.view.Deleted {
@@ -164,7 +164,7 @@ func (r *rig) run(d time.Duration) {
 	}
 }
 
-// inherit passes the thing to another instance, and lets that run.
+// inherit passes the object to another instance, and lets that run.
 func (r *rig) inherit(instance, region string) {
 	r.instance, r.view, r.orders.Request.Env = instance, View{}, map[string]string{"REGION": region}
 	r.restart()
@@ -178,7 +178,7 @@ func (r *rig) resolve(id string) {
 func (r *rig) want(ok bool, calls ...string) {
 	r.t.Helper()
 	if !ok || !slices.Equal(r.calls, calls) {
-		r.t.Fatalf("after %q (want %q) the cloud has %v, and the view is %+v", r.calls, calls, r.things, r.view)
+		r.t.Fatalf("after %q (want %q) the cloud has %v, and the view is %+v", r.calls, calls, r.objects, r.view)
 	}
 }
 
@@ -206,7 +206,7 @@ func TestAnOperatorsWordAllowsOneMoreAttempt(t *testing.T) {
 		r.run(time.Minute)
 		r.resolve("")
 		r.run(time.Minute)
-		r.mend()
+		r.repair()
 		r.restart()
 		r.run(time.Hour)
 		r.want(r.view.Blocked)
@@ -238,8 +238,8 @@ func TestOnlyProofLetsACreateBeRepeated(t *testing.T) {
 
 func TestAMarkWithNoRecordIsLookedFor(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.things["ours"], r.unlisted = mark, true
-		if err := r.keeper.registry.Doubt(mark); err != nil {
+		r.objects["ours"], r.unlisted = mark, true
+		if err := r.reconciler.registry.AssumeSubmitted(mark); err != nil {
 			t.Fatal(err)
 		}
 		r.orders.Goal, r.orders.Count = Delete, true
@@ -254,7 +254,7 @@ func TestAMarkWithNoRecordIsLookedFor(t *testing.T) {
 func TestWhatHasLostItsMarkIsLeftAlone(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.run(time.Minute)
-		r.things["t0"] = "other"
+		r.objects["t0"] = "other"
 		r.run(time.Minute)
 		r.want(r.view.Missing && r.view.Health == events.Unhealthy, "create")
 		r.orders.Goal = Delete
@@ -270,12 +270,12 @@ func TestVariablesThatLookElsewhereMakeNoSecondThing(t *testing.T) {
 			r.want(r.healthy(), "create", "update")
 		},
 		"removed": func(r *rig) {
-			r.orders.Goal, r.orders.Worked = Delete, true
+			r.orders.Goal, r.orders.MayHaveWork = Delete, true
 			r.run(time.Minute)
 			r.want(r.view.Deleted, "create", "delete")
 		},
 		"really gone": func(r *rig) {
-			delete(r.things, "t0")
+			delete(r.objects, "t0")
 			r.inherit("c", "south")
 			r.want(r.healthy(), "create", "create")
 		},
@@ -296,7 +296,7 @@ func TestOneBadReadingIsForgiven(t *testing.T) {
 		r.run(time.Minute)
 		r.before, r.orders.Count = failing("observe", errDown), true
 		r.step()
-		r.mend()
+		r.repair()
 		r.health = events.Unhealthy
 		r.step()
 		r.want(r.healthy() && r.view.Work.State == protocol.WorkIdle, "create")
@@ -312,7 +312,7 @@ func TestADeleteThatFailsIsToldOfAndRepeated(t *testing.T) {
 		r.before, r.orders.Goal = failing("delete", errDown), Delete
 		r.run(time.Minute)
 		r.want(strings.Contains(r.view.Undeleted, "the connection broke") && !r.view.Deleted, "create")
-		r.mend()
+		r.repair()
 		r.run(time.Minute)
 		r.want(r.view.Deleted && r.view.Undeleted == "", "create", "delete")
 	})
@@ -320,14 +320,14 @@ func TestADeleteThatFailsIsToldOfAndRepeated(t *testing.T) {
 
 func TestWorkThatComesAfterTheDrainHoldsUpTheDelete(t *testing.T) {
 	for name, end := range map[string]func(*rig){
-		"it ends":         func(r *rig) { r.mend(); r.work = 0 },
+		"it ends":         func(r *rig) { r.repair(); r.work = 0 },
 		"it is forced":    func(r *rig) { r.orders.Forced = true },
-		"it never worked": func(r *rig) { r.orders.Worked = false },
+		"it never worked": func(r *rig) { r.orders.MayHaveWork = false },
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
 				r.run(time.Minute)
-				r.work, r.orders.Goal, r.orders.Worked = 2, Delete, true
+				r.work, r.orders.Goal, r.orders.MayHaveWork = 2, Delete, true
 				r.run(time.Minute)
 				r.want(strings.Contains(r.view.Undeleted, "is now 2, which `drover force a`"), "create")
 				r.before = failing("busy", errDown)
@@ -368,18 +368,18 @@ func TestNoTroubleMakesTwoOrLeavesOne(t *testing.T) {
 					r.restart()
 				}
 			}
-			r.mend()
+			r.repair()
 			r.run(time.Minute)
 			if r.view.Blocked {
 				r.resolve("")
 				r.run(time.Minute)
 			}
-			if !r.healthy() || len(r.things) != 2 {
-				t.Fatalf("seed %d: after %q the cloud has %v, and the view is %+v", seed, r.calls, r.things, r.view)
+			if !r.healthy() || len(r.objects) != 2 {
+				t.Fatalf("seed %d: after %q the cloud has %v, and the view is %+v", seed, r.calls, r.objects, r.view)
 			}
 			r.before, r.after, r.orders.Goal = trouble, trouble, Delete
-			if r.run(time.Hour); !r.view.Deleted || len(r.things) != 1 || r.things["theirs"] == "" {
-				t.Fatalf("seed %d: after %q the cloud has %v, and the view is %+v", seed, r.calls, r.things, r.view)
+			if r.run(time.Hour); !r.view.Deleted || len(r.objects) != 1 || r.objects["theirs"] == "" {
+				t.Fatalf("seed %d: after %q the cloud has %v, and the view is %+v", seed, r.calls, r.objects, r.view)
 			}
 		})
 	}

@@ -14,17 +14,17 @@ import (
 // errUnknownKind answers a spec from a newer control plane.
 var errUnknownKind = errors.New("this host's version of Drover does not know that kind")
 
-// A reach is the means to talk to a live run from any goroutine. The errors of
-// its methods have secrets masked.
-type reach struct {
+// A runClient sends hooks, probes and commands to a live run, from any goroutine. The
+// errors of its methods have secrets masked.
+type runClient struct {
 	host   *host
 	record record
 	handle driver.Handle
 }
 
-func (in *instance) reach() reach { return reach{in.host, in.record, in.run} }
+func (in *instance) runClient() runClient { return runClient{in.host, in.record, in.run} }
 
-func (r reach) hook(ctx context.Context, hook manifest.Hook) error {
+func (r runClient) hook(ctx context.Context, hook manifest.Hook) error {
 	switch {
 	case hook.Signal != "":
 		return r.handle.Signal(ctx, hook.Signal)
@@ -42,7 +42,7 @@ func (r reach) hook(ctx context.Context, hook manifest.Hook) error {
 }
 
 // count reads a busy probe that answers with a number.
-func (r reach) count(ctx context.Context, busy manifest.Busy) (float64, error) {
+func (r runClient) count(ctx context.Context, busy manifest.Busy) (float64, error) {
 	switch {
 	case busy.HTTP != nil:
 		port, err := r.port(busy.HTTP.Port, busy.Timeout)
@@ -60,7 +60,7 @@ func (r reach) count(ctx context.Context, busy manifest.Busy) (float64, error) {
 	return 0, fmt.Errorf("%w of probe", errUnknownKind)
 }
 
-func (r reach) verify(ctx context.Context, action manifest.Verify) error {
+func (r runClient) verify(ctx context.Context, action manifest.Verify) error {
 	switch {
 	case action.HTTP != nil:
 		port, err := r.port(action.HTTP.Port, action.Timeout)
@@ -76,12 +76,12 @@ func (r reach) verify(ctx context.Context, action manifest.Verify) error {
 }
 
 // exec fails unless the command exits with 0, and reports whether it ran to its end.
-func (r reach) exec(ctx context.Context, command manifest.Command, timeout manifest.Duration) (ran bool, err error) {
+func (r runClient) exec(ctx context.Context, command manifest.Command, timeout manifest.Duration) (ran bool, err error) {
 	reply, err := r.host.exec(ctx, r.record, protocol.ExecRequest{Command: command, Timeout: timeout.Std()})
 	return err == nil, r.quoter().JudgeExec(command, reply, err)
 }
 
-func (r reach) port(name string, timeout manifest.Duration) (probe.Prober, error) {
+func (r runClient) port(name string, timeout manifest.Duration) (probe.Prober, error) {
 	address, ok := r.record.Observed.Addresses[name]
 	if !ok {
 		return probe.Prober{}, fmt.Errorf("the instance has no port %.80q", name)
@@ -89,6 +89,6 @@ func (r reach) port(name string, timeout manifest.Duration) (probe.Prober, error
 	return probe.Prober{Address: address, Timeout: timeout.Std(), Quoter: r.quoter()}, nil
 }
 
-func (r reach) quoter() probe.Quoter {
+func (r runClient) quoter() probe.Quoter {
 	return probe.QuoterFor(r.record.target(), r.host.Redis, "the provisioner")
 }

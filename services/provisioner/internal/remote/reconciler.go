@@ -15,12 +15,12 @@ const (
 	// While something is under way, steps come quickly at first and then back off.
 	firstPause = 100 * time.Millisecond
 	lastPause  = 5 * time.Second
-	// patience is how many failures in a row it takes to give up on a call, or to
-	// call a healthy thing unhealthy.
-	patience = 3
+	// maxFailures is how many failures in a row it takes to give up on a call, or to call a
+	// healthy object unhealthy.
+	maxFailures = 3
 )
 
-// A Goal is what is wanted of a thing.
+// A Goal is what is wanted of an object.
 type Goal int
 
 // The goals.
@@ -35,18 +35,18 @@ type Orders struct {
 	Goal Goal
 	// Request needs no ID.
 	Request Request
-	// Count asks how much work the thing has.
+	// Count asks how much work the object has.
 	Count bool
-	// Worked means that a count which cannot be read holds up a delete, and Forced
-	// that no count does.
-	Worked, Forced bool
-	Resolution     protocol.Resolution
+	// MayHaveWork means that a count of work which cannot be read holds up a delete. Forced
+	// means that no count does.
+	MayHaveWork, Forced bool
+	Resolution          protocol.Resolution
 }
 
 // A View is what a step has found out. Secrets are masked in it.
 type View struct {
 	protocol.Remote
-	// Failure says why the thing will not get this instance's config.
+	// Failure says why the object will not get this instance's config.
 	Failure string
 	Blocked bool
 	Deleted bool
@@ -56,9 +56,10 @@ type View struct {
 	Pause time.Duration
 }
 
-// A Keeper looks after one thing on behalf of one instance. It never makes a thing
-// again by itself: that takes another instance, or an operator's word.
-type Keeper struct {
+// A Reconciler looks after one remote object on behalf of one instance. It never creates
+// an object a second time by itself: that takes another instance, or an operator's
+// resolution.
+type Reconciler struct {
 	registry *Registry
 	driver   Driver
 	instance string
@@ -66,78 +67,83 @@ type Keeper struct {
 	mark   string // set once it is held
 	record Record
 	view   View
-	// elsewhere is true if the last read found it only with the record's variables.
-	elsewhere bool
+	// foundWithOldEnv is true if the last read found the object only with the variables of
+	// its previous config.
+	foundWithOldEnv bool
 	// notBefore is when the other side is willing to be called again.
 	notBefore time.Time
-	// deleteAgain is when a delete that was accepted has had its time.
+	// deleteAgain is when to repeat a delete that was accepted, if the object is still
+	// there.
 	deleteAgain time.Time
 	pause       wait.Backoff
 	// These count failures in a row: of attempts to create or update, and of reads.
-	refusals, misses int
+	attemptFailures, readFailures int
 }
 
-// Keeper returns a keeper that starts from what its instance last reported. It must be closed.
-func (r *Registry) Keeper(d Driver, instance string, last protocol.Remote) *Keeper {
+// Reconciler returns a reconciler that starts from what its instance last reported. It
+// must be closed.
+func (r *Registry) Reconciler(d Driver, instance string, last protocol.Remote) *Reconciler {
 	last.Health = cmp.Or(last.Health, events.Starting)
 	pause := wait.Backoff{First: firstPause, Longest: min(lastPause, r.pace.Interval)}
-	return &Keeper{registry: r, driver: d, instance: instance, view: View{Remote: last}, pause: pause}
+	return &Reconciler{registry: r, driver: d, instance: instance, view: View{Remote: last}, pause: pause}
 }
 
-// Close lets the next instance have the thing.
-func (k *Keeper) Close() {
-	if k.mark != "" {
-		k.registry.release(k.mark)
+// Close lets the next instance have the object.
+func (r *Reconciler) Close() {
+	if r.mark != "" {
+		r.registry.release(r.mark)
 	}
 }
 
 // A step is one move towards some orders.
 type step struct {
-	*Keeper
+	*Reconciler
 	Orders
-	// word is a resolution that has yet to be acted on, or nil.
-	word *protocol.Resolution
+	// resolution is the one that has yet to be acted on, or nil.
+	resolution *protocol.Resolution
 }
 
 // Step makes the next few calls. It is safe to cut short at any point.
-func (k *Keeper) Step(ctx context.Context, orders Orders) View {
-	if k.mark == "" {
-		// The orders may be about to change, if this instance is the one to let go.
+func (r *Reconciler) Step(ctx context.Context, orders Orders) View {
+	if r.mark == "" {
+		// Another instance may still hold the mark. The wait is short, so that new orders are
+		// seen soon.
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		record, err := k.registry.hold(brief, orders.Request.Mark)
+		record, err := r.registry.hold(brief, orders.Request.Mark)
 		if err != nil {
-			return k.view
+			return r.view
 		}
-		k.mark, k.record = orders.Request.Mark, record
+		r.mark, r.record = orders.Request.Mark, record
 	}
 	select {
-	case <-time.After(time.Until(k.notBefore)):
+	case <-time.After(time.Until(r.notBefore)):
 	case <-ctx.Done():
-		return k.view
+		return r.view
 	}
-	s := step{Keeper: k, Orders: orders}
-	// A word that was given about an earlier doubt says nothing of a later one.
-	if orders.Resolution.Serial != k.record.Heard && (k.record.Blocked || k.view.Undeleted != "") {
-		s.word = &orders.Resolution
+	s := step{Reconciler: r, Orders: orders}
+	// Each resolution is acted on once, and only while the object is blocked or cannot be
+	// deleted.
+	if orders.Resolution.Serial != r.record.ResolutionSerial && (r.record.Blocked || r.view.Undeleted != "") {
+		s.resolution = &orders.Resolution
 	}
-	k.view.Failure, k.view.Work = "", protocol.Work{}
-	k.view.Pause = k.pause.Next()
+	r.view.Failure, r.view.Work = "", protocol.Work{}
+	r.view.Pause = r.pause.Next()
 	if err := s.take(ctx); err != nil {
-		k.view.Reason = err.Error()
-		k.notBefore = time.Now().Add(RetryAfter(err))
+		r.view.Reason = err.Error()
+		r.notBefore = time.Now().Add(RetryAfter(err))
 	}
 	if orders.Count {
-		k.view.Work = s.count(ctx)
+		r.view.Work = s.count(ctx)
 	}
-	k.view.Blocked, k.view.Deleted = k.record.Blocked, k.record.Phase == Deleted
-	return k.view.masked(orders.Request.Secrets)
+	r.view.Blocked, r.view.Deleted = r.record.Blocked, r.record.Phase == Deleted
+	return r.view.masked(orders.Request.Secrets)
 }
 
 func (s step) take(ctx context.Context) error {
 	switch s.record.Phase {
 	case Submitting:
-		return s.look(ctx)
+		return s.search(ctx)
 	case Submitted, Appeared:
 		if s.Goal == Delete {
 			return s.remove(ctx)
@@ -148,17 +154,17 @@ func (s step) take(ctx context.Context) error {
 	}
 	switch s.Goal {
 	case Delete:
-		return s.note(Record{Phase: Deleted}, "nothing was made")
+		return s.saveRecord(Record{Phase: Deleted}, "nothing was made")
 	case Watch:
-		s.rest()
+		s.slowDown()
 		return nil
 	}
 	return s.create(ctx)
 }
 
-// note stores a record, tells the log why, and asks for the next step at once.
-func (s step) note(record Record, format string, args ...any) error {
-	record.Heard, record.Env = s.Resolution.Serial, s.record.Env
+// saveRecord stores a record, tells the log why, and asks for the next step at once.
+func (s step) saveRecord(record Record, format string, args ...any) error {
+	record.ResolutionSerial, record.Env = s.Resolution.Serial, s.record.Env
 	if record.Applied == s.instance {
 		record.Env = s.Request.Env
 	}
@@ -171,31 +177,31 @@ func (s step) note(record Record, format string, args ...any) error {
 	return nil
 }
 
-// rest puts the next step off, since nothing is under way.
-func (s step) rest() {
+// slowDown puts the next step off for a whole interval, since nothing is under way.
+func (s step) slowDown() {
 	if !s.Count {
 		s.view.Pause = s.registry.pace.Interval
 		s.pause.Reset()
 	}
 }
 
-// about returns the request for the thing with this id.
-func (s step) about(id string) Request {
+// requestFor returns the request for the object with this id.
+func (s step) requestFor(id string) Request {
 	r := s.Request
-	if r.ID = id; s.elsewhere {
+	if r.ID = id; s.foundWithOldEnv {
 		r.Env = s.record.Env
 	}
 	return r
 }
 
-// refused counts an attempt that failed, and gives up if another is no use. One
+// attemptFailed counts an attempt that failed, and gives up if another is no use. One
 // that provably did not arrive is tried for as long as the instance may take.
-func (s step) refused(what string, err error) error {
+func (s step) attemptFailed(what string, err error) error {
 	if !IsNotSubmitted(err) {
-		s.refusals++
+		s.attemptFailures++
 	}
 	err = fmt.Errorf("could not %s it: %w", what, err)
-	if IsFinal(err) || s.refusals >= patience {
+	if IsFinal(err) || s.attemptFailures >= maxFailures {
 		s.view.Failure = err.Error()
 	}
 	return err
@@ -210,7 +216,7 @@ func (s step) count(ctx context.Context) protocol.Work {
 	case time.Now().Before(s.notBefore):
 		return protocol.Work{State: protocol.WorkUnknown, Reason: "its work cannot be counted: " + s.view.Reason}
 	}
-	switch count, err := s.driver.Busy(ctx, s.about(s.record.ID)); {
+	switch count, err := s.driver.Busy(ctx, s.requestFor(s.record.ID)); {
 	case err != nil:
 		s.notBefore = time.Now().Add(RetryAfter(err))
 		return protocol.Work{State: protocol.WorkUnknown, Reason: "its work cannot be counted: " + err.Error()}
