@@ -9,8 +9,8 @@ import (
 func TestABackoffDoublesAndIsReportedOnce(t *testing.T) {
 	b := Backoff{First: time.Second, Longest: 5 * time.Second}
 	for range 2 {
-		for i, seconds := range []time.Duration{1, 2, 4, 5, 5} {
-			want := seconds * time.Second
+		for i, seconds := range []int{1, 2, 4, 5, 5} {
+			want := time.Duration(seconds) * time.Second
 			if next, counted := b.Next(), b.After(uint64(i+1)); next != want || counted != want {
 				t.Errorf("after %d failures Next gives %s and After %s, want %s", i+1, next, counted, want)
 			}

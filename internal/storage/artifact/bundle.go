@@ -117,8 +117,8 @@ func (b *bundler) addAll(name string, exclude []string) error {
 	return wrap("files", err)
 }
 
-// addScript adds a file as one that can be run. With the byte order mark or the
-// line ends that Windows gives it, no shell could.
+// addScript adds a file as one that can be run. It strips a byte order mark and Windows
+// line ends, which no shell accepts.
 func (b *bundler) addScript(key, name string) error {
 	if name == "" {
 		return nil

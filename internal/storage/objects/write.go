@@ -98,8 +98,8 @@ func (b *Bucket) Touch(ctx context.Context, o Object) (Object, error) {
 	return o, nil
 }
 
-// find returns the revision of a record whose repeat was refused, if what stood in
-// its way was an earlier attempt and not another writer.
+// find is for a write that was repeated and then refused. It returns the revision if the
+// first attempt had in fact been stored, as opposed to a record of another writer.
 func (b *Bucket) find(ctx context.Context, record *nats.Msg, expected uint64) (uint64, error) {
 	switch last, err := b.last(ctx, record.Subject); {
 	case errors.Is(err, nats.ErrMsgNotFound) && expected != 0:
