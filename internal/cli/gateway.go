@@ -21,13 +21,7 @@ func (p *program) gatewayCommand() *cobra.Command {
 			return show(p, status.Gateways, func() { p.printTable(gatewayTable(status.Gateways)) })
 		}),
 	})
-	forget := p.order("forgot", gatewayNames, func(name string) protocol.Command { return protocol.Command{Verb: protocol.VerbForget, Gateway: name} }, &cobra.Command{
-		Use: "forget GATEWAY", Short: "Stop waiting for a gateway that is gone for good",
-		Long: `A silent gateway may still be routing, so it holds up the drains of the instances
-that it was offered. Forget it only when it is really gone: any requests that it
-still has are cut. If it returns, it joins again.`,
-	})
-	return family("gateway", "List or forget gateways", list, forget)
+	return family("gateway", "List or forget gateways", list, p.steeringCommand(protocol.VerbForget))
 }
 
 func gatewayTable(gateways []client.Gateway) table {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/auth/token"
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/apiclient"
 	"github.com/drover-fleet/drover/internal/operator/client"
@@ -94,7 +95,7 @@ func (p *program) dial() (remote, error) {
 		secret = "" // The env file's token goes only to the env file's server.
 	}
 	if err == nil && secret == "" {
-		err = fmt.Errorf("the API at %s needs --token or DROVER_TOKEN; `drover token create` makes one", withoutCredentials(address))
+		err = fmt.Errorf("the API at %s needs --token or DROVER_TOKEN; `drover token create` makes one", bus.WithoutCredentials(address))
 	}
 	if err != nil {
 		return nil, err

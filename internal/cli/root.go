@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-fleet/drover/internal/daemon"
+	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/internal/version"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -82,8 +83,8 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
 	group("Run a fleet:", p.upCommand(), p.serveCommand(), p.initCommand())
 	group("Release:", p.importCommand(), p.validateCommand(), p.planCommand(), p.rehearseCommand(), p.applyCommand())
 	group("Look:", p.statusCommand(), p.releasesCommand(), p.waitCommand(), p.reportCommand(), p.bundleCommand(), p.logsCommand(), p.eventsCommand())
-	group("Steer:", p.rollbackCommand(), p.promoteCommand(), p.cancelCommand(), p.restartCommand(), p.destroyCommand(), p.resolveCommand(), p.execCommand())
-	group("Hold and override:", p.pauseCommand(), p.unpauseCommand(), p.cordonCommand(), p.uncordonCommand(), p.forceCommand())
+	group("Steer:", append(p.steeringCommands(steering.Steer), p.execCommand())...)
+	group("Hold and override:", p.steeringCommands(steering.Hold)...)
 	group("Administer:", p.hostCommand(), p.subscriberCommand(), p.tokenCommand(), p.gatewayCommand(), p.webhookCommand(),
 		p.backupCommand(), p.restoreCommand())
 	group("Workers:", p.guardCommand())

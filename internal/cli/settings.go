@@ -51,8 +51,6 @@ func (p *program) natsURL() (string, error) {
 	return url, err
 }
 
-func withoutCredentials(urls string) string { return bus.WithoutCredentials(urls) }
-
 // connect dials the fleet.
 func (p *program) connect() (client.Client, error) {
 	if p.overHTTP() {
@@ -69,11 +67,11 @@ func (p *program) connect() (client.Client, error) {
 	}
 	conn, err := bus.Connect(url, "cli", options...)
 	if errors.Is(err, nats.ErrAuthorization) {
-		return client.Client{}, fmt.Errorf("NATS at %s refuses these credentials (%w)", withoutCredentials(url), err)
+		return client.Client{}, fmt.Errorf("NATS at %s refuses these credentials (%w)", bus.WithoutCredentials(url), err)
 	}
 	if err != nil {
 		return client.Client{}, fmt.Errorf("NATS at %s cannot be reached (%s); start it, or everything with `drover up`",
-			withoutCredentials(url), withoutCredentials(err.Error()))
+			bus.WithoutCredentials(url), bus.WithoutCredentials(err.Error()))
 	}
 	// NATS would let the command wait out its timeouts instead.
 	if user := bus.Login(url).Username(); credentials.Limited(user) {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/text/plain"
 )
@@ -106,5 +107,5 @@ func (p *program) announce(local daemon.LocalFleet) {
 		console = "This link signs in to the console as an administrator: " + local.ConsoleLink()
 	}
 	p.print(fmt.Sprintf("Drover is up with %s. The gateway is at %s, the API at %s, NATS at %s, and the settings are in %s.\n%s\nRelease something with `drover apply`.",
-		plain.Count(len(local.Hosts), "host"), local.Gateway, local.API, withoutCredentials(local.NATS), p.envFile(), console))
+		plain.Count(len(local.Hosts), "host"), local.Gateway, local.API, bus.WithoutCredentials(local.NATS), p.envFile(), console))
 }
