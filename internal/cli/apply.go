@@ -40,7 +40,7 @@ passes on TRACEPARENT, and adds the report to GITHUB_STEP_SUMMARY.`,
 				flags.data.Source.Sequence = &flags.sequence
 			}
 		},
-		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c remote, b *bundle) error {
+		RunE: p.withManifest(&flags.manifestFlags, func(ctx context.Context, c remote, b *packedManifest) error {
 			flags.scope.Only = byPosition(b.Manifest, flags.scope.Only)
 			return p.apply(ctx, c, b, &flags)
 		}),
@@ -57,7 +57,7 @@ passes on TRACEPARENT, and adds the report to GITHUB_STEP_SUMMARY.`,
 	return p.withJSON(command)
 }
 
-func (p *program) apply(ctx context.Context, c remote, b *bundle, flags *applyFlags) error {
+func (p *program) apply(ctx context.Context, c remote, b *packedManifest, flags *applyFlags) error {
 	ctx, cancel := flags.follow.bound(ctx)
 	defer cancel()
 	e, err := flags.event(b.Manifest)

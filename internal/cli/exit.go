@@ -20,7 +20,7 @@ const (
 	exitChanges     = 5 // only from `plan --exit-code`
 )
 
-// An exitError is an exit code, and what to say if it has not been said.
+// An exitError is an exit code, with an error to print unless that has been done.
 type exitError struct {
 	code int
 	err  error

@@ -105,7 +105,7 @@ func (p *program) follow(ctx context.Context, c remote, trail client.Trail, flag
 	return exitError{code: verdictCode(r)}
 }
 
-// watchServices tells of services that go missing while a release is followed.
+// watchServices warns of services that go missing while a release is followed.
 func watchServices(ctx context.Context, c remote, view *progress, missing map[client.Service]bool) {
 	for {
 		select {
@@ -119,7 +119,8 @@ func watchServices(ctx context.Context, c remote, view *progress, missing map[cl
 	}
 }
 
-// warnOfMissing names the missing services that are not known, and returns all.
+// warnOfMissing warns of each missing service that is not in known, and returns all
+// the missing ones.
 func warnOfMissing(view *progress, services []client.Service, known map[client.Service]bool) map[client.Service]bool {
 	missing := map[client.Service]bool{}
 	for _, service := range services {

@@ -107,7 +107,7 @@ func (p *program) runGuarded(args []string, signals chan os.Signal) error {
 			signal.Notify(signals, s)
 		}
 	}
-	// A warning that nobody reads must not end the renewals.
+	// A warning written to a closed pipe must not kill guard, which renews the lease.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitError{exitNotFound, err}

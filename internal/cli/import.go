@@ -16,7 +16,7 @@ import (
 // imported is the result of `import`.
 type imported struct {
 	Format string `json:"format,omitempty"`
-	// Manifest is as it is printed, which the type of a complete one cannot hold.
+	// Manifest is the printed form. A manifest.Manifest would add every default.
 	Manifest any             `json:"manifest,omitempty"`
 	Warnings manifest.Faults `json:"warnings"`
 	Faults   manifest.Faults `json:"faults"`

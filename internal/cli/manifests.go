@@ -75,24 +75,24 @@ func readFile(name string, source io.Reader) (manifest.File, error) {
 	return manifest.File{Name: name, Data: data}, err
 }
 
-// A bundle is a manifest whose local artifacts have been packed, and replaced in
+// A packedManifest is a manifest whose local artifacts have been packed, and replaced in
 // it by their digests.
-type bundle struct {
+type packedManifest struct {
 	*manifest.Manifest
 	packed map[string]*artifact.Packed
 }
 
 // load reads the manifest and packs its local artifacts and scripts, whose paths are
 // relative to the first file.
-func (p *program) load(f *manifestFlags) (*bundle, error) {
+func (p *program) load(f *manifestFlags) (*packedManifest, error) {
 	m, err := f.read(p.stdin)
 	if err != nil {
 		return nil, err
 	}
-	b := &bundle{Manifest: m, packed: map[string]*artifact.Packed{}}
+	b := &packedManifest{Manifest: m, packed: map[string]*artifact.Packed{}}
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(m.Resources)) {
-		if err := b.freeze(name, filepath.Dir(f.files[0]), p.dataDir()); err != nil {
+		if err := b.packScripts(name, filepath.Dir(f.files[0]), p.dataDir()); err != nil {
 			faults = append(faults, err)
 		}
 		resource := m.Resources[name]
@@ -121,7 +121,7 @@ func (p *program) load(f *manifestFlags) (*bundle, error) {
 	return b, nil
 }
 
-func (b *bundle) upload(ctx context.Context, c remote) error {
+func (b *packedManifest) upload(ctx context.Context, c remote) error {
 	for path, packed := range b.packed {
 		if err := c.Upload(ctx, packed); err != nil {
 			return fmt.Errorf("uploading %s: %w", path, err)
@@ -130,7 +130,7 @@ func (b *bundle) upload(ctx context.Context, c remote) error {
 	return nil
 }
 
-func (b *bundle) close() {
+func (b *packedManifest) close() {
 	for _, packed := range b.packed {
 		packed.Close()
 	}

@@ -27,9 +27,9 @@ func (f *releaseFlags) register(command *cobra.Command) {
 	command.Flags().StringSliceVar(&f.scope.Hosts, "host", nil, "release only on this `HOST`; may be repeated")
 }
 
-// withBundle makes the body of a command that needs a manifest and the fleet.
+// withManifest makes the body of a command that needs a manifest and the fleet.
 // The manifest comes first, so that its faults are named even with no fleet.
-func (p *program) withBundle(f *manifestFlags, run func(context.Context, remote, *bundle) error) func(*cobra.Command, []string) error {
+func (p *program) withManifest(f *manifestFlags, run func(context.Context, remote, *packedManifest) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		b, err := p.load(f)
 		if err != nil {
@@ -47,7 +47,7 @@ func (p *program) planCommand() *cobra.Command {
 	)
 	command := p.withJSON(&cobra.Command{
 		Use: "plan", Short: "Show what applying a manifest would do, and change nothing", Args: cobra.NoArgs,
-		RunE: p.withBundle(&flags.manifestFlags, func(ctx context.Context, c remote, b *bundle) error {
+		RunE: p.withManifest(&flags.manifestFlags, func(ctx context.Context, c remote, b *packedManifest) error {
 			flags.scope.Only = byPosition(b.Manifest, flags.scope.Only)
 			plan, err := c.Plan(ctx, b.Manifest, flags.scope)
 			switch {

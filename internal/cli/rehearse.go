@@ -61,7 +61,7 @@ straight to the cleanup.`,
 	return p.withJSON(command)
 }
 
-func (p *program) rehearse(ctx context.Context, c remote, b *bundle, flags *rehearseFlags) error {
+func (p *program) rehearse(ctx context.Context, c remote, b *packedManifest, flags *rehearseFlags) error {
 	flags.follow.rehearsal = true
 	ctx, cancel := flags.follow.bound(ctx)
 	defer cancel()

@@ -32,7 +32,7 @@ func TestOnlyTheTimeoutOfRehearseEndsWhatIsFollowed(t *testing.T) {
 	p, follow := program{stdout: io.Discard, stderr: io.Discard}, followFlags{timeout: time.Millisecond}
 	flags := rehearseFlags{follow: follow}
 	flags.files = []string{"drover.yaml"}
-	err := p.rehearse(t.Context(), stalled{}, &bundle{}, &flags)
+	err := p.rehearse(t.Context(), stalled{}, &packedManifest{}, &flags)
 	if err == nil || !strings.Contains(err.Error(), "ran out; the fleet ends the rehearsal") {
 		t.Errorf("rehearse: %v", err)
 	}

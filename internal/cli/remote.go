@@ -36,7 +36,7 @@ type remote interface {
 	Follow(context.Context, client.Trail, client.Follower) (*report.Report, error)
 	Report(context.Context, client.Trail) (*report.Report, error)
 	BundleOf(ctx context.Context, r *report.Report, digest string) ([]byte, error)
-	AwaitDrainage(ctx context.Context, host, owner string, look func(client.Drainage)) (client.Drainage, error)
+	AwaitDrainage(ctx context.Context, host, owner string, progress func(client.Drainage)) (client.Drainage, error)
 
 	Status(ctx context.Context, app string) (client.Status, error)
 	Services(context.Context) ([]client.Service, error)

@@ -17,8 +17,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// freeze bundles the scripts of a resource, unless it names a bundle already.
-func (b *bundle) freeze(name, dir string, exclude ...string) error {
+// packScripts bundles the scripts of a resource, unless it names a bundle already.
+func (b *packedManifest) packScripts(name, dir string, exclude ...string) error {
 	resource := b.Resources[name]
 	if resource.Script == nil || resource.Artifact.SHA256 != "" {
 		return nil
@@ -48,8 +48,8 @@ func byPosition(m *manifest.Manifest, only []string) []string {
 	return named
 }
 
-// A thawed is a bundle as `bundle` shows it.
-type thawed struct {
+// A shownBundle is a bundle as `bundle` shows it.
+type shownBundle struct {
 	Resource string          `json:"resource"`
 	SHA256   string          `json:"sha256"`
 	Files    []artifact.File `json:"files"`
@@ -72,7 +72,7 @@ func (p *program) bundleCommand() *cobra.Command {
 			if output != "" && slices.ContainsFunc(bundles, func(b report.Bundle) bool { return b.Resource != bundles[0].Resource }) {
 				return badUsage(fmt.Errorf("--output saves one bundle; name a resource, such as %s", bundles[0].Resource))
 			}
-			var all []thawed
+			var all []shownBundle
 			for _, b := range bundles {
 				archive, err := c.BundleOf(ctx, r, b.SHA256)
 				if err != nil {
@@ -85,7 +85,7 @@ func (p *program) bundleCommand() *cobra.Command {
 				if err != nil {
 					return failure(err)
 				}
-				all = append(all, thawed{b.Resource, b.SHA256, files})
+				all = append(all, shownBundle{b.Resource, b.SHA256, files})
 			}
 			return show(p, all, func() { p.printBundles(all) })
 		}),
@@ -102,7 +102,7 @@ func bundlesOf(r *report.Report, resource string) ([]report.Bundle, error) {
 	return bundles, nil
 }
 
-func (p *program) printBundles(bundles []thawed) {
+func (p *program) printBundles(bundles []shownBundle) {
 	for _, b := range bundles {
 		p.print(fmt.Sprintf("%s: sha256:%s", b.Resource, b.SHA256))
 		for _, f := range b.Files {

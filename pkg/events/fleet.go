@@ -14,7 +14,7 @@ const (
 	InstanceRestarting InstanceState = "restarting" // it has no process, and will be started again
 	InstanceExited     InstanceState = "exited"     // it ended well and will not be started again
 	InstanceFailed     InstanceState = "failed"     // it ended badly and will not be started again
-	InstanceBlocked    InstanceState = "blocked"    // nobody knows how its job ended, or whether its remote thing was made
+	InstanceBlocked    InstanceState = "blocked"    // nobody knows how its job ended, or whether its remote object was created
 	InstanceStopping   InstanceState = "stopping"   // it has had its stop signal
 	InstanceStopped    InstanceState = "stopped"    // it is gone for good
 )

@@ -26,7 +26,7 @@ func Compare(from, to Resource) []Change {
 	from.Version, to.Version = "", ""
 	changes := compareFields("", viewOf(from), viewOf(to))
 	if from.Script != nil && to.Script != nil && slices.ContainsFunc(changes, func(c Change) bool { return c.Restarts && c.Field != "artifact" }) {
-		// A bundle holds the scripts and variables, so that its checksum follows is no news.
+		// A bundle holds the scripts and variables, so its checksum is not listed as a second change.
 		changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Field == "artifact" && !c.Restarts })
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Field, b.Field) })

@@ -142,8 +142,8 @@ func completeChecks(checks []Check, list *node) {
 	}
 }
 
-// setDefault is for fields in which a zero that was written out is not the same
-// as nothing.
+// setDefault sets a field only if the manifest leaves it out, so that an explicit zero
+// is kept.
 func setDefault[T any](field *T, n *node, value T) {
 	if !n.given() {
 		*field = value

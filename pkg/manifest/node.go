@@ -103,7 +103,7 @@ func overlay(base, over *node) *node {
 	base.rejected = base.rejected || over.rejected
 	for key, field := range over.fields {
 		below := base.at(key)
-		// A blank with nothing to remove declares something, such as a port.
+		// A key with no value and nothing to remove declares something, such as a port.
 		if field.shape == null && (below.shape != absent || !field.blank()) {
 			delete(base.fields, key)
 		} else {

@@ -80,8 +80,8 @@ func (p *parser) faultf(n *node, format string, args ...any) {
 	}
 }
 
-// rejectf records that n cannot be read. That is the last word on n, so that
-// the zero value left in its place does not set off more faults.
+// rejectf records that n cannot be read. Later faults at n are dropped, since they
+// would only be about the zero value left in its place.
 func (p *parser) rejectf(n *node, format string, args ...any) {
 	p.faultf(n, format, args...)
 	n.rejected = true

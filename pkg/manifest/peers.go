@@ -11,7 +11,7 @@ import (
 const peerPrefix = "${resources."
 
 // peerReference matches ${resources.NAME.host} and ${resources.NAME.outputs.KEY},
-// and with no name whatever else begins like them.
+// and also anything else that begins like them, for which it captures no name.
 var peerReference = regexp.MustCompile(`\$\{resources\.(?:(` + names.Pattern + `)\.(?:host|outputs\.(` + names.Pattern + `))\})?`)
 
 // Peers returns the names in r's ${resources.NAME.host}, in order.

@@ -1,10 +1,11 @@
 package manifest
 
-// Remote reports whether r lives elsewhere than on a host, which only looks after it.
+// Remote reports whether r runs outside the fleet, as an endpoint or a server does. A
+// host only manages it.
 func (r Resource) Remote() bool { return r.Driver == DriverRunPod || r.Driver == DriverScript }
 
-// UpdatesTo reports whether r's driver can give what it made for r the config
-// of next, and keep its id.
+// UpdatesTo reports whether r's driver can update r's remote object to the config
+// of next in place, keeping its id.
 func (r Resource) UpdatesTo(next Resource) bool {
 	if r.Driver != next.Driver {
 		return false
@@ -19,7 +20,7 @@ func (r Resource) UpdatesTo(next Resource) bool {
 	}
 }
 
-// hostKeys are the keys of a resource that mean nothing away from a host.
+// hostKeys are the keys of a resource that apply only to what runs on a host.
 var hostKeys = []string{
 	"command", "entrypoint", "workdir", "user", "ports", "volumes", "gpus", "cpus", "memory", "docker",
 	"checks",
@@ -38,7 +39,7 @@ func (p *parser) checkRemote(n *node, r Resource) {
 	if r.Driver != DriverScript {
 		refuse(n, "artifact")
 	}
-	// A complete manifest has the defaults of these written out, and must read back.
+	// These are allowed at their defaults, since a parsed manifest's JSON has them and must parse again.
 	for key, changed := range byKey(map[string]bool{
 		"stop": r.Stop != Stop{Signal: "TERM"}, "restart": r.Restart != RestartAlways, "min_uptime": r.MinUptime != defaultMinUptime,
 	}) {
@@ -61,5 +62,5 @@ func (p *parser) checkRemote(n *node, r Resource) {
 	}
 }
 
-// markVariable holds the proof that a remote thing is Drover's.
+// markVariable holds the proof that a remote object is Drover's.
 const markVariable = "DROVER_MARK"

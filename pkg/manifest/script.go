@@ -13,7 +13,7 @@ import (
 type Script struct {
 	// Create makes it, and labels it with $DROVER_MARK.
 	Create string `json:"create,omitempty"`
-	// Observe says how the thing with that mark stands, and changes nothing.
+	// Observe reports the state of the object with that mark, and changes nothing.
 	Observe string `json:"observe,omitempty"`
 	// Destroy deletes it, and is safe to repeat.
 	Destroy string `json:"destroy,omitempty"`
@@ -22,7 +22,7 @@ type Script struct {
 	Update string `json:"update,omitempty"`
 	// Files are the other files and folders that the scripts need.
 	Files []string `json:"files,omitempty"`
-	// ReplaceOn names the variables of env whose change replaces it even so.
+	// ReplaceOn names the variables of env whose change replaces it even if there is an Update.
 	ReplaceOn []string `json:"replace_on,omitempty"`
 	// Timeout bounds each run of a script.
 	Timeout Duration `json:"timeout,omitzero"`

@@ -129,7 +129,7 @@ func (s substitution) lookup(n *node, reference string) (text string, ok bool) {
 	case value == nil || !value.given():
 		s.faultf(n, "variable %.80q has no value; set it under vars or with --var%s", name, s.suggest(name, maps.Keys(s.values)))
 	case value.rejected || s.room < 0:
-		// Both have been reported.
+		// Either case has been reported already.
 	default:
 		if s.room -= len(value.text) - len(reference); s.room >= 0 {
 			return value.text, true

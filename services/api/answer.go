@@ -19,7 +19,7 @@ const compressFrom = 8 << 10
 // acceptsGzip matches an Accept-Encoding that names gzip, unless with a weight of 0.
 var acceptsGzip = regexp.MustCompile(`(?i)\bgzip\s*(,|$|;\s*q=(1|0\.0*[1-9]))`)
 
-// write sends part of the answer at once, after the head if that is still to go.
+// write sends part of the answer and flushes it. The first call also sends the headers.
 func (c *call) write(media string, part []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -46,7 +46,7 @@ func (c *call) setWriteDeadline(t time.Time) {
 // done answers with no body.
 func (c *call) done() error { return c.write("", nil) }
 
-// answer sends a whole body, compressed if that pays and the caller can take it.
+// answer sends a whole body, compressed if it is large and the caller accepts gzip.
 func (c *call) answer(media string, body []byte) error {
 	c.w.Header().Set("Vary", "Accept-Encoding")
 	if len(body) < compressFrom || !acceptsGzip.MatchString(c.Header.Get("Accept-Encoding")) {

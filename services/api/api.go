@@ -41,7 +41,7 @@ type Config struct {
 	// Console, if not nil, answers every other path outside /v1/, with no token.
 	// It must serve only static files, whose scripts then call /v1/ with one.
 	Console http.Handler
-	// KeepAlive is how often a quiet stream shows that it lives: 15 s by default.
+	// KeepAlive is how often an idle stream sends a keep-alive: 15 s by default.
 	KeepAlive time.Duration
 	Log       *slog.Logger
 	// Ready, if not nil, is called once the fleet's streams exist.
@@ -50,12 +50,12 @@ type Config struct {
 
 type server struct {
 	Config
-	fleet      client.Client
-	tokens     token.Store
-	seats      seats
-	largePlans *semaphore.Weighted
-	// life ends when the server is told to stop.
-	life context.Context
+	fleet        client.Client
+	tokens       token.Store
+	openRequests openRequests
+	largePlans   *semaphore.Weighted
+	// running ends when the server is told to stop.
+	running context.Context
 }
 
 // Run serves the API until ctx ends. While NATS is down it answers 503.
@@ -66,7 +66,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	s := &server{
 		Config: config, fleet: client.Client{Conn: config.Conn, Cache: &client.Cache{}},
-		tokens: token.Store{JetStream: config.Conn.JetStream}, seats: seats{byToken: map[string]int{}}, life: ctx,
+		tokens: token.Store{JetStream: config.Conn.JetStream}, openRequests: openRequests{byToken: map[string]int{}}, running: ctx,
 		largePlans: semaphore.NewWeighted(maxLargePlans),
 	}
 	web := &http.Server{

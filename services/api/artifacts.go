@@ -24,8 +24,8 @@ func (s *server) keepArtifact(c *call) error {
 	return c.done()
 }
 
-// uploadArtifact reads the body only if it has to, so that a sender who expects
-// 100-continue is spared sending what is stored or too large.
+// uploadArtifact reads the body only if it has to, so a client that sent
+// Expect: 100-continue does not upload an artifact that is stored already or too large.
 func (s *server) uploadArtifact(c *call) error {
 	if err := artifact.CheckSize(c.ContentLength); err != nil {
 		return err
@@ -33,8 +33,8 @@ func (s *server) uploadArtifact(c *call) error {
 	if err := s.keepArtifact(c); !errors.Is(err, artifact.ErrMissing) {
 		return err
 	}
-	err := s.last(c, func(ctx context.Context) error {
-		return artifact.Receive(ctx, s.Conn.JetStream, c.PathValue("sha256"), patientBody{c})
+	err := s.keepOpen(c, func(ctx context.Context) error {
+		return artifact.Receive(ctx, s.Conn.JetStream, c.PathValue("sha256"), slowBody{c})
 	})
 	if err != nil {
 		return err
@@ -53,10 +53,10 @@ func (s *server) bundle(c *call) error {
 	return nil
 }
 
-// A patientBody may take any time, as long as it keeps coming.
-type patientBody struct{ *call }
+// A slowBody is a request body with no overall deadline. It fails only if it stalls.
+type slowBody struct{ *call }
 
-func (b patientBody) Read(p []byte) (int, error) {
+func (b slowBody) Read(p []byte) (int, error) {
 	if err := http.NewResponseController(b.w).SetReadDeadline(time.Now().Add(stallTimeout)); err != nil {
 		return 0, err
 	}

@@ -37,7 +37,7 @@ type call struct {
 	status   int
 }
 
-// parseQuery refuses what the route would ignore, since a mistyped filter would
+// parseQuery refuses a parameter that the route does not take, since a mistyped filter would
 // otherwise pick everything.
 func (c *call) parseQuery() (err error) {
 	if c.query, err = url.ParseQuery(c.URL.RawQuery); err != nil {
@@ -108,7 +108,7 @@ func (c *call) readBody() ([]byte, error) {
 	return body, nil
 }
 
-// decode reads a JSON body, for which none at all stands for an empty object.
+// decode reads a JSON body, where an empty body counts as an empty object.
 func decode[T any](c *call) (value T, err error) {
 	body, err := c.readBody()
 	if err != nil || len(body) == 0 {

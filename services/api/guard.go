@@ -29,15 +29,16 @@ func (s *server) guard(route route) http.Handler {
 			c.status = problem.Status
 			writeProblem(w, problem)
 		}
-		// This is the record of who changed what.
+		// Requests that change something are logged at Info, as a record of who did it.
 		log := s.Log.Debug
-		if c.token.Name != "" && route.needs != look && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		if c.token.Name != "" && route.needs != read && r.Method != http.MethodGet && r.Method != http.MethodHead {
 			log = s.Log.Info
 		}
 		log("request", "method", r.Method, "path", r.URL.Path, "token", c.token.Name, "status", c.status, "peer", r.RemoteAddr)
 	})
 }
 
+// admit checks a request's token, its query, and that the token covers what it names.
 func (s *server) admit(c *call) (err error) {
 	scheme, secret, _ := strings.Cut(c.Header.Get("Authorization"), " ")
 	if c.secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || c.secret == "" {
@@ -78,8 +79,8 @@ func (c *call) permit(app string) error {
 	return problemf(http.StatusForbidden, "token %s is only for %s", c.token.Name, strings.Join(c.token.Apps, ", "))
 }
 
-// appsNamed returns the apps that a request's path and query are about. What
-// cannot be placed in an app is refused here, as the planner would refuse it.
+// appsNamed returns the apps that a request's path and query are about. An unknown
+// release or instance belongs to no app, so it is refused here and never passed on.
 func (s *server) appsNamed(c *call) ([]string, error) {
 	apps := []string{c.PathValue("app"), c.query.Get("app")}
 	if id := c.PathValue("release"); id != "" {

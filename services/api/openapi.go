@@ -39,7 +39,7 @@ func document(build func() object) func(*server, *call) error {
 var wildcard = regexp.MustCompile(`\{(\w+)\}`)
 
 var tokensFor = map[need]string{
-	look:       "Any token. One that names apps sees only those.",
+	read:       "Any token. One that names apps sees only those.",
 	release:    "An administrator's token, or one that names the app.",
 	administer: "An administrator's token.",
 }

@@ -89,7 +89,7 @@ func parseManifest(c *call, text []byte) (*manifest.Manifest, error) {
 	return m, c.permit(m.App)
 }
 
-// checkReleasable finds the faults that a manifest has only in an event.
+// checkReleasable refuses what is valid in a file but not in an event, such as a local path.
 func checkReleasable(m *manifest.Manifest, data events.ManifestChanged) error {
 	var faults manifest.Faults
 	if data.App != "" && data.App != m.App {

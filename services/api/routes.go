@@ -38,7 +38,7 @@ type route struct {
 type need string
 
 const (
-	look       need = "look"
+	read       need = "read"
 	release    need = "release"
 	administer need = "administer"
 )
@@ -63,7 +63,7 @@ var (
 )
 
 func routes() []route {
-	return slices.Concat(releaseRoutes(), lookRoutes(), commandRoutes(), adminRoutes())
+	return slices.Concat(releaseRoutes(), readRoutes(), commandRoutes(), adminRoutes())
 }
 
 func releaseRoutes() []route {
@@ -73,7 +73,7 @@ func releaseRoutes() []route {
 		headers: []string{"ce-specversion", "ce-type", "ce-source", "ce-id", rest.TraceParent},
 		body:    jsonOf[events.ManifestChanged](rest.CloudEvent), reply: jsonOf[rest.Accepted](), status: http.StatusAccepted,
 	}, {
-		method: "POST", path: "/v1/plan", name: "plan", needs: look, handle: (*server).plan,
+		method: "POST", path: "/v1/plan", name: "plan", needs: read, handle: (*server).plan,
 		summary: "Show what releasing a manifest would do", query: []parameter{byFormat},
 		body: jsonOf[rest.PlanRequest](), reply: jsonOf[planning.Plan](rest.Markdown), status: http.StatusOK,
 	}, {
@@ -94,9 +94,9 @@ func releaseRoutes() []route {
 	}}
 }
 
-func lookRoutes() []route {
+func readRoutes() []route {
 	get := func(path, name, summary string, handle func(*server, *call) error, reply content, query ...parameter) route {
-		return route{method: "GET", path: path, name: name, summary: summary, needs: look, query: query, reply: reply, status: http.StatusOK, handle: handle}
+		return route{method: "GET", path: path, name: name, summary: summary, needs: read, query: query, reply: reply, status: http.StatusOK, handle: handle}
 	}
 	subscribe := get("/v1/events", "subscribe", "Receive CloudEvents as server-sent events; Last-Event-ID resumes", (*server).subscribe,
 		content{media: []string{rest.EventStream}}, byApp,

@@ -27,10 +27,10 @@ func (s *server) subscribe(c *call) error {
 	if err != nil {
 		return err
 	}
-	// With this id, even a reader who is cut off before any event misses none.
+	// The stream opens with an id, so a reader that is cut off before its first event can resume.
 	opening := "retry: 1000\n"
 	if filter.From > 0 {
-		// A reader is ahead of the stream only if that has been made anew.
+		// A reader can be ahead of the stream only if the stream has been recreated.
 		ahead := filter.From > kept.LastSeq+1
 		if c.Header.Get(rest.LastEventID) != "" && (ahead || filter.From < kept.FirstSeq) {
 			filter.From = 1
@@ -42,7 +42,7 @@ func (s *server) subscribe(c *call) error {
 	send := func(format string, args ...any) error {
 		return c.write(rest.EventStream, fmt.Appendf(nil, format, args...))
 	}
-	return s.last(c, func(ctx context.Context) error {
+	return s.keepOpen(c, func(ctx context.Context) error {
 		if err := send("%s\n", opening); err != nil {
 			return err
 		}

@@ -175,7 +175,7 @@ func TestOneTokenCannotTakeEveryStream(t *testing.T) {
 	r := start(t)
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
-	for range maxLastingEach {
+	for range maxOpenPerToken {
 		defer r.open(ctx, "reader", "GET /v1/events", nil).Body.Close()
 	}
 	r.want(429, "reader", "GET /v1/events", "")
@@ -185,7 +185,7 @@ func TestOneTokenCannotTakeEveryStream(t *testing.T) {
 		response := r.open(t.Context(), "reader", "GET /v1/events?follow=false", nil)
 		defer response.Body.Close()
 		stream, err := r.conn.JetStream.Stream(t.Context(), events.Stream)
-		return response.StatusCode == http.StatusOK && err == nil && stream.CachedInfo().State.Consumers < maxLastingEach/2
+		return response.StatusCode == http.StatusOK && err == nil && stream.CachedInfo().State.Consumers < maxOpenPerToken/2
 	})
 }
 

@@ -109,7 +109,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	return nil, problem
 }
 
-// A watchedBody fails when its connection dies without a word.
+// A watchedBody fails when its connection has been silent for silenceLimit.
 type watchedBody struct{ io.ReadCloser }
 
 func (b watchedBody) Read(p []byte) (int, error) {
@@ -117,8 +117,8 @@ func (b watchedBody) Read(p []byte) (int, error) {
 	return b.ReadCloser.Read(p)
 }
 
-// ask sends a request and decodes its answer.
-func ask[T any](ctx context.Context, c *Client, r request) (value T, err error) {
+// fetch sends a request and decodes its answer.
+func fetch[T any](ctx context.Context, c *Client, r request) (value T, err error) {
 	body, err := c.open(ctx, r)
 	if err != nil {
 		return value, err
@@ -130,8 +130,8 @@ func ask[T any](ctx context.Context, c *Client, r request) (value T, err error) 
 	return value, nil
 }
 
-// tell sends a request whose answer has no body.
-func (c *Client) tell(ctx context.Context, r request) error {
+// send sends a request whose answer has no body.
+func (c *Client) send(ctx context.Context, r request) error {
 	body, err := c.open(ctx, r)
 	if err != nil {
 		return err
@@ -139,8 +139,8 @@ func (c *Client) tell(ctx context.Context, r request) error {
 	return body.Close()
 }
 
-// persist makes an attempt that is safe to repeat, through a short outage.
-func (c *Client) persist(ctx context.Context, attempt func() error) error {
+// retry repeats an attempt through a short outage. The attempt must be safe to repeat.
+func (c *Client) retry(ctx context.Context, attempt func() error) error {
 	err := attempt()
 	for deadline := time.Now().Add(retryFor); err != nil && c.reached.Load() && !protocol.Refused(err) && time.Now().Before(deadline); {
 		if err := pause(ctx); err != nil {

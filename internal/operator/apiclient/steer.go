@@ -24,20 +24,20 @@ func (c *Client) Plan(ctx context.Context, m *manifest.Manifest, scope fleet.Sco
 	if err != nil {
 		return planning.Plan{}, err
 	}
-	return ask[planning.Plan](ctx, c, post("/v1/plan", rest.PlanRequest{Manifest: text, Only: scope.Only, Hosts: scope.Hosts}))
+	return fetch[planning.Plan](ctx, c, post("/v1/plan", rest.PlanRequest{Manifest: text, Only: scope.Only, Hosts: scope.Hosts}))
 }
 
 // Upload is [client.Client.Upload].
 func (c *Client) Upload(ctx context.Context, packed *artifact.Packed) error {
 	path := "/v1/artifacts/" + packed.SHA256
-	return c.persist(ctx, func() error {
-		err := c.tell(ctx, request{method: http.MethodHead, path: path})
+	return c.retry(ctx, func() error {
+		err := c.send(ctx, request{method: http.MethodHead, path: path})
 		if !protocol.Refused(err) {
 			return err
 		}
-		// Whatever else was wrong with the HEAD, the answer to the PUT has the words for.
+		// Usually the artifact is missing. For any other refusal, the PUT gets the reason, which a HEAD cannot.
 		header := http.Header{"Content-Type": {rest.Bytes}, "Expect": {"100-continue"}}
-		return c.tell(ctx, request{method: http.MethodPut, path: path, header: header, body: packed.Content(), size: packed.Size})
+		return c.send(ctx, request{method: http.MethodPut, path: path, header: header, body: packed.Content(), size: packed.Size})
 	})
 }
 
@@ -72,8 +72,8 @@ func (c *Client) beginOnce(ctx context.Context, app, traceParent string, build f
 
 func (c *Client) begin(ctx context.Context, app string, build func() request) (client.Trail, error) {
 	var accepted rest.Accepted
-	err := c.persist(ctx, func() (err error) {
-		accepted, err = ask[rest.Accepted](ctx, c, build())
+	err := c.retry(ctx, func() (err error) {
+		accepted, err = fetch[rest.Accepted](ctx, c, build())
 		return err
 	})
 	if err != nil {
@@ -91,12 +91,12 @@ func (c *Client) begin(ctx context.Context, app string, build func() request) (c
 
 // Command is [client.Client.Command].
 func (c *Client) Command(ctx context.Context, command protocol.Command) error {
-	return c.tell(ctx, postCommand(command, steering.Definition.Path))
+	return c.send(ctx, postCommand(command, steering.Definition.Path))
 }
 
 // Preview is [client.Client.Preview].
 func (c *Client) Preview(ctx context.Context, command protocol.Command) (planning.Plan, error) {
-	return ask[planning.Plan](ctx, c, postCommand(command, steering.Definition.PreviewPath))
+	return fetch[planning.Plan](ctx, c, postCommand(command, steering.Definition.PreviewPath))
 }
 
 // postCommand returns the request for a command that has a route.
@@ -107,15 +107,15 @@ func postCommand(command protocol.Command, path func(steering.Definition, string
 
 // CreateToken is [client.Client.CreateToken].
 func (c *Client) CreateToken(ctx context.Context, grant token.Grant) (token.Issued, error) {
-	return ask[token.Issued](ctx, c, post("/v1/tokens", grant))
+	return fetch[token.Issued](ctx, c, post("/v1/tokens", grant))
 }
 
 // Tokens is [client.Client.Tokens].
 func (c *Client) Tokens(ctx context.Context) ([]token.Token, error) {
-	return ask[[]token.Token](ctx, c, get("/v1/tokens", nil))
+	return fetch[[]token.Token](ctx, c, get("/v1/tokens", nil))
 }
 
 // RevokeToken is [client.Client.RevokeToken].
 func (c *Client) RevokeToken(ctx context.Context, name string) error {
-	return c.tell(ctx, request{method: http.MethodDelete, path: "/v1/tokens/" + segment(name)})
+	return c.send(ctx, request{method: http.MethodDelete, path: "/v1/tokens/" + segment(name)})
 }

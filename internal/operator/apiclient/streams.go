@@ -114,7 +114,7 @@ func (c *Client) Logs(ctx context.Context, q client.LogQuery, handle func(client
 	r := get("/v1/apps/"+segment(q.App)+"/resources/"+segment(q.Resource)+"/logs",
 		query("tail", strconv.Itoa(q.Tail), "instance", q.Instance, "host", strings.Join(q.Hosts, ","), "follow", strconv.FormatBool(q.Follow)))
 	if !q.Follow {
-		page, err := ask[client.LogPage](ctx, c, r)
+		page, err := fetch[client.LogPage](ctx, c, r)
 		if err != nil {
 			return err
 		}

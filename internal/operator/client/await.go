@@ -8,12 +8,12 @@ import (
 	"github.com/drover-fleet/drover/internal/storage/store"
 )
 
-// resync is the longest that Await goes without a look.
+// resync is the longest that Await goes without reading the state.
 const resync = time.Second
 
-// Await shows look the fleet's state now and after every change, until it is
-// done or fails. It waits through a lost connection.
-func (c Client) Await(ctx context.Context, look func(*fleet.State) (done bool, err error)) error {
+// Await calls check with the fleet's state now and after every change, until check
+// is done or fails. It waits through a lost connection.
+func (c Client) Await(ctx context.Context, check func(*fleet.State) (done bool, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	commits, err := store.Watch(ctx, c.Conn)
@@ -22,7 +22,7 @@ func (c Client) Await(ctx context.Context, look func(*fleet.State) (done bool, e
 	}
 	for {
 		if state, err := c.State(ctx); err == nil {
-			if done, err := look(state); done || err != nil {
+			if done, err := check(state); done || err != nil {
 				return err
 			}
 		}

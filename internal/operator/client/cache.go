@@ -10,14 +10,14 @@ import (
 	"github.com/drover-fleet/drover/internal/storage/store"
 )
 
-// rollKept is how long the services' answers stand for a state that is unchanged.
-const rollKept = time.Second
+// pingsKept is how long the services' answers are reused while the state is unchanged.
+const pingsKept = time.Second
 
 // A Cache holds the last state that was read, for any number of goroutines. Its
 // zero value is ready.
 //
 // It asks the stream where it ends instead of watching it. That costs one small
-// request, and a caller who has just given a command never sees the state before.
+// request, and a caller that has just given a command always sees its effect.
 type Cache struct {
 	mu    sync.Mutex
 	state *fleet.State
@@ -25,10 +25,10 @@ type Cache struct {
 	checkedAt time.Time
 	end       streamEnd
 
-	rollMu   sync.Mutex
+	pingMu   sync.Mutex
 	services []Service
-	rolledAt time.Time
-	rolledOn *fleet.State
+	pingedAt time.Time
+	pingedOn *fleet.State
 }
 
 type streamEnd struct {
@@ -40,7 +40,7 @@ func (c *Cache) load(ctx context.Context, conn *bus.Conn) (*fleet.State, error) 
 	asked := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// All who queued behind one read share the next.
+	// Callers that waited for the lock share any check that began after they asked.
 	if c.checkedAt.After(asked) {
 		return c.state, nil
 	}
@@ -61,14 +61,14 @@ func (c *Cache) load(ctx context.Context, conn *bus.Conn) (*fleet.State, error) 
 	return c.state, nil
 }
 
-// roll returns the services' answers, calling ping only if the last are old.
-func (c *Cache) roll(state *fleet.State, ping func() []Service) []Service {
+// pings returns the services' answers, and calls ping only if the cached ones are stale.
+func (c *Cache) pings(state *fleet.State, ping func() []Service) []Service {
 	asked := time.Now()
-	c.rollMu.Lock()
-	defer c.rollMu.Unlock()
-	if age := asked.Sub(c.rolledAt); age > rollKept || age > 0 && state != c.rolledOn {
-		c.services, c.rolledOn = ping(), state
-		c.rolledAt = time.Now()
+	c.pingMu.Lock()
+	defer c.pingMu.Unlock()
+	if age := asked.Sub(c.pingedAt); age > pingsKept || age > 0 && state != c.pingedOn {
+		c.services, c.pingedOn = ping(), state
+		c.pingedAt = time.Now()
 	}
 	return c.services
 }

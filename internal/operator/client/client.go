@@ -25,7 +25,7 @@ const requestTimeout = 30 * time.Second
 // A Client talks to one fleet over NATS.
 type Client struct {
 	*bus.Conn
-	// Cache, if set, spares the fleet from reading again what has not changed.
+	// Cache, if set, avoids reading the state again while it is unchanged.
 	Cache *Cache
 }
 
@@ -45,11 +45,11 @@ func (c Client) State(ctx context.Context) (*fleet.State, error) {
 	return state, err
 }
 
-// A Trail is where a release's events are to be found.
+// A Trail says where in the event stream a release's events begin.
 type Trail struct {
 	Release string `json:"release"`
 	App     string `json:"app"`
-	// After is a place in the event stream before the first of them.
+	// After is a sequence in the event stream before the first of them.
 	After uint64 `json:"after"`
 	// Unread is true if the event at After asks for the release, and the planner
 	// may yet set it aside.

@@ -13,7 +13,7 @@ import (
 // neither field set, the host is drained.
 type Drainage struct {
 	WaitingFor []string `json:"waiting_for"`
-	// Failure says why it is of no use to wait.
+	// Failure says why waiting will not help.
 	Failure string `json:"failure,omitempty"`
 }
 
@@ -42,12 +42,12 @@ func DrainageOf(state *fleet.State, name, owner string) Drainage {
 	return d
 }
 
-// AwaitDrainage shows look the drainage of a host until it is settled, and
-// returns that. It waits through a lost connection.
-func (c Client) AwaitDrainage(ctx context.Context, host, owner string, look func(Drainage)) (d Drainage, err error) {
+// AwaitDrainage calls progress with the drainage of a host until it is settled, and
+// returns the last one. It waits through a lost connection.
+func (c Client) AwaitDrainage(ctx context.Context, host, owner string, progress func(Drainage)) (d Drainage, err error) {
 	err = c.Await(ctx, func(state *fleet.State) (bool, error) {
 		d = DrainageOf(state, host, owner)
-		look(d)
+		progress(d)
 		return d.Settled(), nil
 	})
 	return d, err

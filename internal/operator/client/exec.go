@@ -33,7 +33,7 @@ func (c Client) Exec(ctx context.Context, e Exec) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
-	// Should this not arrive, the host misses the beats.
+	// If this is lost, the host ends the command when the heartbeats stop.
 	defer s.tell(context.WithoutCancel(ctx), protocol.SessionRequest{Step: protocol.StepClose}, closeTimeout) //nolint:errcheck // See above.
 	if err := s.tell(ctx, protocol.SessionRequest{Step: protocol.StepOpen, Instance: e.Instance, Command: e.Command}, protocol.SessionPatience); err != nil {
 		return 0, err
@@ -84,7 +84,7 @@ func (s session) ask(ctx context.Context, request protocol.SessionRequest) (prot
 	return reply, err
 }
 
-// tell takes a step that the host answers at once.
+// tell sends a request that the host answers at once.
 func (s session) tell(ctx context.Context, request protocol.SessionRequest, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("host %s did not answer within %s", s.host, timeout))
 	defer cancel()
@@ -92,7 +92,7 @@ func (s session) tell(ctx context.Context, request protocol.SessionRequest, time
 	return err
 }
 
-// beat keeps the command alive, and returns why it no longer can.
+// beat sends heartbeats, which keep the command alive, until one fails.
 func (s session) beat(ctx context.Context) error {
 	for {
 		select {
@@ -107,7 +107,7 @@ func (s session) beat(ctx context.Context) error {
 }
 
 // feed sends the command its input. Input that cannot be read to its end is an
-// error, so that the command does not take a part for the whole.
+// error, so that the command does not mistake truncated input for all of it.
 func (s session) feed(ctx context.Context, stdin io.Reader) error {
 	for chunk := make([]byte, protocol.SessionChunk); stdin != nil; {
 		n, readErr := stdin.Read(chunk)

@@ -56,7 +56,7 @@ func (f Filter) picksType(eventType string) bool {
 	return len(f.Types) == 0 || protocol.TypePrefixes(f.Types).Match(eventType)
 }
 
-// subjects lets NATS pass over most of what the filter would drop.
+// subjects narrows the subscription, so that NATS skips most of what the filter would drop.
 func (f Filter) subjects() (subjects []string) {
 	if len(f.Types) == 0 {
 		return nil

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// reporterPatience is how long a finished release waits for its report's files.
-	reporterPatience = 5 * time.Second
+	// reporterTimeout is how long a finished release waits for its report's files.
+	reporterTimeout  = 5 * time.Second
 	resubscribeAfter = 250 * time.Millisecond
 )
 
@@ -96,7 +96,7 @@ func (c Client) Follow(ctx context.Context, trail Trail, f Follower) (*report.Re
 // script can read them as soon as the release is reported over. The caller has
 // the report either way.
 func (c Client) awaitReporter(ctx context.Context, trail Trail) {
-	ctx, cancel := context.WithTimeout(ctx, reporterPatience)
+	ctx, cancel := context.WithTimeout(ctx, reporterTimeout)
 	defer cancel()
 	if _, err := bus.Ping(ctx, c.NATS, bus.SubjectReporterPing); err != nil {
 		return

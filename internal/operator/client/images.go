@@ -14,8 +14,8 @@ import (
 // maxLookups is how many images a plan looks up at once.
 const maxLookups = 16
 
-// lookUp returns what each image stands for now, and a warning for each that a
-// host could not tell of.
+// lookUp returns each image's present digest, and a warning for each that its host
+// could not resolve.
 func (c Client) lookUp(ctx context.Context, lookups []planning.Lookup) (digests map[string]string, warnings []string) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

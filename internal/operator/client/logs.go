@@ -40,14 +40,14 @@ type LogQuery struct {
 	Follow bool
 }
 
-// A LogPage is what one look at the hosts brought.
+// A LogPage is the result of asking each host once.
 type LogPage struct {
 	Lines []LogLine `json:"lines"`
-	// Warnings name the hosts that have ceased to answer.
+	// Warnings name the hosts that have just stopped answering.
 	Warnings []string `json:"warnings"`
 }
 
-// Logs calls handle with a resource's output: once, or after each look for as
+// Logs calls handle with a resource's output: once, or after each poll for as
 // long as the query follows it.
 func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error) error {
 	state, err := c.State(ctx)

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// A Release is a release in brief.
+// A Release is the summary of a release.
 type Release struct {
 	Release string             `json:"release"`
 	App     string             `json:"app"`
@@ -29,7 +29,7 @@ type Release struct {
 	EndedAt    time.Time            `json:"ended_at,omitzero"`
 }
 
-func brief(r *fleet.Release) Release {
+func summarize(r *fleet.Release) Release {
 	return Release{
 		Release: r.ID, App: r.App, Kind: r.Kind, Version: r.Version, Target: r.Target, Source: r.Source, Status: r.Status, Reason: r.Reason,
 		RolledBack: r.RolledBack, WaitingFor: append([]string{}, r.WaitingFor...), StartedAt: r.StartedAt, EndedAt: r.EndedAt,
@@ -63,7 +63,7 @@ func (c Client) Releases(ctx context.Context, app string) ([]Release, error) {
 	slices.SortFunc(all, func(a, b *fleet.Release) int { return cmp.Compare(b.Serial, a.Serial) })
 	releases := make([]Release, len(all))
 	for n, release := range all {
-		releases[n] = brief(release)
+		releases[n] = summarize(release)
 	}
 	return releases, err
 }

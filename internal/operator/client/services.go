@@ -11,7 +11,7 @@ import (
 	"github.com/drover-fleet/drover/internal/fleet"
 )
 
-// pingTimeout is spent only on a service that is connected and does not answer.
+// pingTimeout passes only if a service is connected and does not answer. An absent one fails at once.
 const pingTimeout = 2 * time.Second
 
 // serverSilence is several of the heartbeats between a cluster's servers.
@@ -53,8 +53,8 @@ func (c Client) services(ctx context.Context, state *fleet.State) []Service {
 	if c.Cache == nil {
 		return c.ping(ctx, state)
 	}
-	// The answer is shared, so it must not be cut short by one who leaves.
-	return c.Cache.roll(state, func() []Service { return c.ping(context.WithoutCancel(ctx), state) })
+	// Other callers share the answer, so this caller's cancellation must not cut it short.
+	return c.Cache.pings(state, func() []Service { return c.ping(context.WithoutCancel(ctx), state) })
 }
 
 func (c Client) ping(ctx context.Context, state *fleet.State) []Service {

@@ -66,14 +66,14 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 	for app := range fleet.Sorted(shown) {
 		for _, release := range app.History() {
 			if !release.Status.Ended() && release.Rehearses == "" {
-				status.Releases = append(status.Releases, brief(release))
+				status.Releases = append(status.Releases, summarize(release))
 			}
 		}
 		for _, i := range app.Instances() {
 			status.Instances = append(status.Instances, state.Describe(i))
 		}
 	}
-	for _, alert := range slices.Concat(planning.Alerts(state, time.Now()), newerHosts(status), c.rivals(ctx, status), c.failingWebhooks(ctx)) {
+	for _, alert := range slices.Concat(planning.Alerts(state, time.Now()), newerHosts(status), c.nameClashes(ctx, status), c.failingWebhooks(ctx)) {
 		if alert.App == "" || shown[alert.App] != nil {
 			status.Alerts = append(status.Alerts, alert)
 		}
@@ -81,8 +81,8 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 	return status, nil
 }
 
-// rivals names the hosts whose name a second machine has tried to take.
-func (c Client) rivals(ctx context.Context, status Status) []planning.Alert {
+// nameClashes names the hosts whose name a second machine has tried to take.
+func (c Client) nameClashes(ctx context.Context, status Status) []planning.Alert {
 	if status.Services[1].State != Up {
 		return nil
 	}

@@ -13,32 +13,32 @@ import (
 const (
 	// recheckEvery is how often the token of a request that stays open is looked up again.
 	recheckEvery = time.Second
-	// maxLasting bounds the requests that stay open. Most take a consumer of the
+	// maxOpen bounds the requests that stay open. Most take a consumer of the
 	// event stream, which allows 1,000 in all.
-	maxLasting = 256
-	// maxLastingEach keeps one token from shutting the others out.
-	maxLastingEach = maxLasting / 2
+	maxOpen = 256
+	// maxOpenPerToken keeps one token from shutting the others out.
+	maxOpenPerToken = maxOpen / 2
 )
 
-// seats counts the requests that stay open.
-type seats struct {
+// openRequests counts the requests that stay open.
+type openRequests struct {
 	mu      sync.Mutex
 	all     int
 	byToken map[string]int
 }
 
-func (s *seats) take(name string) error {
+func (s *openRequests) take(name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.all == maxLasting || s.byToken[name] == maxLastingEach {
-		return problemf(http.StatusTooManyRequests, "the limit is %d open streams, and %d for one token", maxLasting, maxLastingEach)
+	if s.all == maxOpen || s.byToken[name] == maxOpenPerToken {
+		return problemf(http.StatusTooManyRequests, "the limit is %d open streams, and %d for one token", maxOpen, maxOpenPerToken)
 	}
 	s.all++
 	s.byToken[name]++
 	return nil
 }
 
-func (s *seats) free(name string) {
+func (s *openRequests) free(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.all--
@@ -47,15 +47,15 @@ func (s *seats) free(name string) {
 	}
 }
 
-// last runs the part of a request that stays open. Its context also ends when
+// keepOpen runs the part of a request that stays open. Its context also ends when
 // the token is revoked or the server stops.
-func (s *server) last(c *call, run func(context.Context) error) error {
-	if err := s.seats.take(c.token.Name); err != nil {
+func (s *server) keepOpen(c *call, run func(context.Context) error) error {
+	if err := s.openRequests.take(c.token.Name); err != nil {
 		return err
 	}
-	defer s.seats.free(c.token.Name)
+	defer s.openRequests.free(c.token.Name)
 	ctx, cancel := context.WithCancelCause(c.Context())
-	defer context.AfterFunc(s.life, func() { cancel(errors.New("the API is stopping")) })()
+	defer context.AfterFunc(s.running, func() { cancel(errors.New("the API is stopping")) })()
 	stop := every(ctx, recheckEvery, func() {
 		if _, err := s.tokens.Verify(ctx, c.secret); errors.Is(err, token.ErrInvalid) {
 			cancel(err)

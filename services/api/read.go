@@ -55,7 +55,7 @@ func (s *server) report(c *call) error {
 	}
 	trail, err := s.fleet.Find(c.Context(), c.PathValue("release"))
 	if err == nil && wait > 0 {
-		err = s.last(c, func(ctx context.Context) error { return s.await(ctx, trail, wait) })
+		err = s.keepOpen(c, func(ctx context.Context) error { return s.await(ctx, trail, wait) })
 	}
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (s *server) logs(c *call) error {
 		return s.fleet.Logs(c.Context(), q, func(page client.LogPage) error { return reply(c, page) })
 	}
 	var sentAt time.Time
-	return s.last(c, func(ctx context.Context) error {
+	return s.keepOpen(c, func(ctx context.Context) error {
 		return s.fleet.Logs(ctx, q, func(page client.LogPage) error {
 			// An empty page is this stream's keep-alive.
 			if ctx.Err() != nil || len(page.Lines)+len(page.Warnings) == 0 && time.Since(sentAt) < s.KeepAlive {

@@ -35,7 +35,7 @@ func commandRoutes() (all []route) {
 		all = append(all, r)
 		if d.Preview != nil {
 			all = append(all, route{
-				method: "POST", path: d.PreviewPath(target), name: r.name + "Plan", summary: "Show what " + r.name + " would do", needs: look,
+				method: "POST", path: d.PreviewPath(target), name: r.name + "Plan", summary: "Show what " + r.name + " would do", needs: read,
 				options: d.Options, query: []parameter{byFormat}, reply: jsonOf[planning.Plan](rest.Markdown), status: http.StatusOK,
 				handle: withCommand(d, (*server).preview),
 			})

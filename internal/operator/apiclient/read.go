@@ -24,12 +24,12 @@ func query(pairs ...string) url.Values {
 
 // Status is [client.Client.Status].
 func (c *Client) Status(ctx context.Context, app string) (client.Status, error) {
-	return ask[client.Status](ctx, c, get("/v1/status", query("app", app)))
+	return fetch[client.Status](ctx, c, get("/v1/status", query("app", app)))
 }
 
 // Services is [client.Client.Services]. An API that cannot answer is a missing service.
 func (c *Client) Services(ctx context.Context) ([]client.Service, error) {
-	services, err := ask[[]client.Service](ctx, c, get("/v1/services", nil))
+	services, err := fetch[[]client.Service](ctx, c, get("/v1/services", nil))
 	if err != nil && !protocol.Refused(err) {
 		missing := client.Service{Name: "api", State: client.Missing, Hint: "waiting for it to return"}
 		if problem, answered := errors.AsType[rest.Problem](err); answered {
@@ -42,17 +42,17 @@ func (c *Client) Services(ctx context.Context) ([]client.Service, error) {
 
 // Releases is [client.Client.Releases].
 func (c *Client) Releases(ctx context.Context, app string) ([]client.Release, error) {
-	return ask[[]client.Release](ctx, c, get("/v1/releases", query("app", app)))
+	return fetch[[]client.Release](ctx, c, get("/v1/releases", query("app", app)))
 }
 
 // Find is [client.Client.Find].
 func (c *Client) Find(ctx context.Context, release string) (client.Trail, error) {
-	return ask[client.Trail](ctx, c, get("/v1/releases/"+segment(release)+"/trail", nil))
+	return fetch[client.Trail](ctx, c, get("/v1/releases/"+segment(release)+"/trail", nil))
 }
 
 // Report is [client.Client.Report].
 func (c *Client) Report(ctx context.Context, trail client.Trail) (*report.Report, error) {
-	r, err := ask[report.Report](ctx, c, get("/v1/releases/"+segment(trail.Release), nil))
+	r, err := fetch[report.Report](ctx, c, get("/v1/releases/"+segment(trail.Release), nil))
 	return &r, err
 }
 
@@ -62,11 +62,11 @@ func (c *Client) Follow(ctx context.Context, trail client.Trail, f client.Follow
 }
 
 // AwaitDrainage is [client.Client.AwaitDrainage].
-func (c *Client) AwaitDrainage(ctx context.Context, host, owner string, look func(client.Drainage)) (client.Drainage, error) {
+func (c *Client) AwaitDrainage(ctx context.Context, host, owner string, progress func(client.Drainage)) (client.Drainage, error) {
 	for {
-		d, err := ask[client.Drainage](ctx, c, get("/v1/hosts/"+segment(host)+"/drainage", query("owner", owner)))
+		d, err := fetch[client.Drainage](ctx, c, get("/v1/hosts/"+segment(host)+"/drainage", query("owner", owner)))
 		if err == nil {
-			look(d)
+			progress(d)
 		}
 		if err == nil && d.Settled() || protocol.Refused(err) {
 			return d, err

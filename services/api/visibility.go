@@ -12,19 +12,19 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// People put passwords in env, commands, URLs and probes' headers, so the values
-// in a manifest are only for a token that could release it. These fields have no
-// room for one.
-var harmless = []string{
+// People put passwords in env, commands, URLs and probes' headers, so only a token
+// that may release an app sees the values in its manifest. Any token sees these
+// fields, which cannot hold a password.
+var publicFields = []string{
 	"kind", "driver", "image", "replicas", "hosts", "depends_on", "gpus", "cpus", "memory",
 	"protected", "restart", "timeout", "startup_timeout", "min_uptime", "stop", "rollout",
 }
 
 const withheld = `"(withheld)"`
 
-// withhold returns a field's value as a token sees it that cannot release the app.
+// withhold returns a field's value as shown to a token that cannot release the app.
 func withhold(field, value string) string {
-	if section, _, _ := strings.Cut(field, "."); value == "" || slices.Contains(harmless, section) {
+	if section, _, _ := strings.Cut(field, "."); value == "" || slices.Contains(publicFields, section) {
 		return value
 	}
 	return withheld
@@ -36,7 +36,8 @@ func withholdValues(diff events.Diff) {
 	}
 }
 
-// eventFor returns an event as a token may see it, if it may.
+// eventFor returns an event without what a token may not see, and whether the token
+// may see it at all.
 func eventFor(g token.Grant, e events.Event) (events.Event, bool) {
 	if g.Kind == token.Admin || e.Type == events.TypeHostChanged {
 		return e, true
@@ -57,7 +58,7 @@ func eventFor(g token.Grant, e events.Event) (events.Event, bool) {
 		e.Data = events.New(e.Source, e.ID, e.Time, data).Data
 		return e, err == nil
 	}
-	// An event of no known type may be a manifest that was sent amiss.
+	// An event of no known type may be a manifest with a mistyped type.
 	_, known := events.Schema(e.Type)
 	return e, known
 }
@@ -69,7 +70,7 @@ func statusFor(g token.Grant, status client.Status) client.Status {
 	}
 	status.Releases = slices.DeleteFunc(status.Releases, func(r client.Release) bool { return !g.Sees(r.App) })
 	status.Instances = slices.DeleteFunc(status.Instances, func(i events.Instance) bool { return !g.Sees(i.App) })
-	// Of the alerts that name no app, only those about a host cannot quote one.
+	// An alert that names no app may still quote one, unless it is about a host.
 	status.Alerts = slices.DeleteFunc(status.Alerts, func(a planning.Alert) bool { return !g.Sees(a.App) && (a.App != "" || a.Host == "") })
 	for n, host := range status.Hosts {
 		cordons := []client.Cordon{}
