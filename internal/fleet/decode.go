@@ -51,27 +51,40 @@ func Salvage(format int, stored map[string][]byte) *State {
 		s.note(Change{Record: unreadable(key), Deleted: true})
 	}
 	for _, app := range s.Apps {
-		app.Good = slices.DeleteFunc(app.Good, func(id string) bool { return app.Revisions[id] == nil })
-		if app.Releases[app.Running] == nil {
-			app.Running = ""
-			for _, r := range app.Resources {
-				r.Course, r.Gate = "", nil
-				s.Put(r)
-			}
-		}
-		if app.Releases[app.Queued] == nil {
-			app.Queued = ""
-		}
-		for name, hosts := range app.Homes {
-			app.Homes[name] = slices.DeleteFunc(hosts, func(host string) bool { return s.Hosts[host] == nil })
-		}
-		s.Put(app)
+		s.dropDangling(app)
 	}
 	for _, i := range s.Instances {
 		s.Meta.Serial = max(s.Meta.Serial, i.Serial, i.Round)
 	}
 	s.Put(s.Meta)
 	return s
+}
+
+// dropDangling takes out of an app's records what they say of others that are missing.
+func (s *State) dropDangling(app *App) {
+	app.Good = slices.DeleteFunc(app.Good, func(good GoodRevision) bool { return app.Revisions[good.ID] == nil })
+	for _, release := range app.Releases {
+		if r := release.Rehearsal; r != nil && !release.Status.Ended() && (s.Apps[r.TemporaryApp] == nil || s.Apps[r.TemporaryApp].Releases[release.ID] == nil) {
+			s.Delete(release)
+		}
+	}
+	if c := app.Copy; c != nil && app.Releases[c.Run] == nil {
+		c.Stage, c.Survey = Stopping, 0
+	}
+	if app.Releases[app.Running] == nil {
+		app.Running = ""
+		for _, r := range app.Resources {
+			r.Course, r.Gate = "", nil
+			s.Put(r)
+		}
+	}
+	if app.Releases[app.Queued] == nil {
+		app.Queued = ""
+	}
+	for name, hosts := range app.Homes {
+		app.Homes[name] = slices.DeleteFunc(hosts, func(host string) bool { return s.Hosts[host] == nil })
+	}
+	s.Put(app)
 }
 
 // unreadable stands for a stored record that is not in the state.

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -25,8 +24,14 @@ func (f *formatOne) read(record Record, stored []byte) error {
 	case *App:
 		var old struct {
 			Sequences map[string]int64 `json:"sequences"`
+			Good      []string         `json:"good"`
+			Astray    bool             `json:"astray"`
 		}
 		err := json.Unmarshal(stored, &old)
+		r.Diverged = old.Astray
+		for _, id := range old.Good {
+			r.Good = append(r.Good, GoodRevision{ID: id})
+		}
 		for _, name := range slices.Sorted(maps.Keys(old.Sequences)) {
 			r.Sources = append(r.Sources, Source{Name: name, Sequence: old.Sequences[name]})
 		}
@@ -55,7 +60,7 @@ func (f *formatOne) finish(s *State) {
 		s.Put(run)
 	}
 	for app := range Sorted(s.Apps) {
-		app.MadeBy = makersOf(app)
+		findMakers(app)
 		s.Put(app)
 		for r := range Sorted(app.Resources) {
 			s.SetSpec(r, app.Specs[r.Spec])
@@ -70,15 +75,18 @@ func (f *formatOne) finish(s *State) {
 	}
 }
 
-// makersOf finds the release that made each good revision, where one had it for its goal.
-func makersOf(app *App) map[string]string {
-	makers := map[string]string{}
-	for _, release := range app.History() {
-		if slices.Contains(app.Good, release.Goal) && release.Kind == events.Apply && (release.Status == events.Passed || release.Status == events.Partial) {
-			makers[release.Goal] = cmp.Or(makers[release.Goal], release.ID)
+// findMakers gives each good revision the latest apply that had it for its goal and
+// came before the one that made the next.
+func findMakers(app *App) {
+	history := app.History()
+	for n := range slices.Backward(app.Good) {
+		for at, release := range slices.Backward(history) {
+			if release.Goal == app.Good[n].ID && release.Kind == events.Apply && (release.Status == events.Passed || release.Status == events.Partial) {
+				app.Good[n].Release, history = release.ID, history[:at]
+				break
+			}
 		}
 	}
-	return makers
 }
 
 // migrateRoutes records the routes that gateways had because of an instance.

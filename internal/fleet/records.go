@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/protocol"
@@ -42,6 +43,9 @@ type Meta struct {
 	RecoveryCause string `json:"recovery_cause,omitempty"`
 	// Horizon is the last serial that the backup knew.
 	Horizon int64 `json:"horizon,omitempty"`
+	// ForcedStrays holds the host of each stray that an operator has forced, until
+	// that host has said what it is.
+	ForcedStrays map[string]string `json:"forced_strays,omitempty"`
 	// Gaps holds the serials that each of the last takeovers skipped, oldest first.
 	// Whoever has seen one of them has seen a later state than this.
 	Gaps []Gap `json:"gaps,omitempty"`
@@ -74,13 +78,11 @@ type App struct {
 	Name string `json:"name"`
 	// Sources are the last few event sources to have sent a sequence, the latest last.
 	Sources []Source `json:"sources,omitempty"`
-	// MadeBy holds, for each good revision, the release that made it so.
-	MadeBy map[string]string `json:"made_by,omitempty"`
-	// Good is a stack of revision ids, with the last good one on top.
-	Good []string `json:"good,omitempty"`
-	// Astray is true while a release has moved the app from its last good
+	// Good is a stack of revisions, with the last good one on top.
+	Good []GoodRevision `json:"good_revisions,omitempty"`
+	// Diverged is true while a release has moved the app from its last good
 	// revision, and has neither made a new one nor taken it back.
-	Astray bool `json:"astray,omitempty"`
+	Diverged bool `json:"diverged,omitempty"`
 	// Running is the id of the release in progress.
 	Running string `json:"running,omitempty"`
 	// Queued is the id of a newer one that cannot be planned yet.
@@ -102,6 +104,31 @@ type App struct {
 	routesTo map[string][]*Route
 	// Due is the app's next deadline. It is derived from the stored times.
 	Due time.Time `json:"-"`
+	// Unsettled is true if the last step could not bring the app to rest.
+	Unsettled bool `json:"unsettled,omitempty"`
+}
+
+// A GoodRevision is a revision that a rollback can go back to.
+type GoodRevision struct {
+	ID string `json:"id"`
+	// Release is the one that made it good. It is empty if a recovery did.
+	Release string `json:"release,omitempty"`
+}
+
+// maxGood is how many good revisions an app keeps, the present one included.
+const maxGood = 6
+
+// PushGood makes a revision its app's last good one.
+func (s *State) PushGood(revision *Revision, release string) {
+	app := s.Apps[revision.App]
+	app.Good = AppendBounded(app.Good, GoodRevision{ID: revision.ID, Release: release}, maxGood)
+	s.Put(revision)
+	s.Put(app)
+}
+
+// GoodOf returns the place in Good of the revision that a release made, or -1.
+func (a *App) GoodOf(release string) int {
+	return slices.IndexFunc(a.Good, func(good GoodRevision) bool { return release != "" && good.Release == release })
 }
 
 // A Source is a sender of manifests, and the last sequence that was accepted from it.
@@ -121,7 +148,7 @@ func (a *App) LastGood() *Revision {
 	if len(a.Good) == 0 {
 		return &Revision{App: a.Name}
 	}
-	return a.Revisions[a.Good[len(a.Good)-1]]
+	return a.Revisions[a.Good[len(a.Good)-1].ID]
 }
 
 // A Spec is one form of a resource, named by its content. It never changes.
@@ -229,7 +256,7 @@ type Release struct {
 	Target string `json:"target,omitempty"`
 	// Digests holds what each image stands for, until the release is planned.
 	Digests map[string]string `json:"digests,omitempty"`
-	// Undoes is true if the release takes the last good revision off the stack.
+	// Undoes is true if the release takes the revisions above its target off the stack of good ones.
 	Undoes bool `json:"undoes,omitempty"`
 	// Rehearsal is set for a rehearsal, and Rehearses names the real app in the
 	// release that deploys a rehearsal's copy. The two have one id, and users see one.

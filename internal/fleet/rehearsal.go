@@ -84,6 +84,9 @@ func (a *App) Owner() string {
 
 // RehearsalOf returns the rehearsal that a copy belongs to, or nil once that has ended.
 func (s *State) RehearsalOf(c *Copy) *Release {
+	if s.Apps[c.Of] == nil {
+		return nil
+	}
 	if release := s.Apps[c.Of].Releases[c.Run]; release != nil && !release.Status.Ended() {
 		return release
 	}

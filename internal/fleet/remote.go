@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Seen reports whether i's host has read its remote thing back.
+// Seen reports whether i's host has read its remote object back.
 func (i *Instance) Seen() bool { return len(i.Observed.Remote.Outputs) > 0 }
 
 // Provider returns the instance whose outputs stand for a resource, or nil.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,7 +63,7 @@ func (s *State) Blockers(i *Instance) []string {
 	case s.Silent(i.Host):
 		return []string{"its host is silent"}
 	case s.Meta.Recovering:
-		return []string{"the fleet has just been restored from a backup"}
+		return []string{cmp.Or(s.Meta.RecoveryCause, "the fleet has just been restored from a backup")}
 	case i.Observed.Withheld != "":
 		return []string{"its host holds back the stop signal: " + i.Observed.Withheld}
 	case i.Stopping() && i.Drain.Patient:

@@ -2,10 +2,16 @@ package planning
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
+	"github.com/drover-fleet/drover/internal/planning/placement"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
+	"github.com/drover-fleet/drover/internal/planning/rollout"
 	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -27,7 +33,7 @@ type Alert struct {
 func Alerts(s *fleet.State, now time.Time) []Alert {
 	alerts := []Alert{}
 	if s.Meta.Recovering {
-		alerts = append(alerts, Alert{Kind: "restored", Message: recoveryCause(s) + ", and stands still until at least half of " +
+		alerts = append(alerts, Alert{Kind: "restored", Message: s.Meta.RecoveryReason() + ", and stands still until at least half of " +
 			"its hosts have said what they run and the rest are silent; `drover host remove --force` those that are gone for good"})
 	} else if s.Meta.RecoveryCause != "" && now.Sub(s.Meta.RestoredAt) < noticeShown {
 		alerts = append(alerts, Alert{Kind: "recovered", Message: fmt.Sprintf(
@@ -48,6 +54,10 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 		alerts = append(alerts, Alert{Kind: "strange-cordon", Message: "Redis holds a cordon that Drover does not act on: " + key})
 	}
 	for app := range fleet.Sorted(s.Apps) {
+		if app.Unsettled {
+			alerts = append(alerts, Alert{Kind: "unsettled", App: app.Name, Message: "the planner cannot bring " + app.Name +
+				" to rest, which is a bug in Drover; other apps go on, and `drover cancel` or a new release may end it"})
+		}
 		for _, i := range app.Instances() {
 			if failing(s, i) {
 				alerts = append(alerts, Alert{Kind: "unhealthy", App: i.App, Host: i.Host, Instance: i.ID, Message: fmt.Sprintf("%s is failing: %s", i, i.Trouble())})
@@ -79,7 +89,7 @@ func hostAlerts(host *fleet.Host) []Alert {
 		add("restored", "host %s has not been heard from since the restore, so what is shown of it is as old as the backup", host.Name)
 	}
 	if len(host.Strays) > 0 {
-		add("stray", "host %s runs instances that the fleet has no record of, and they are left alone: %s", host.Name, list(host.Strays))
+		add("stray", "host %s runs instances that the fleet has no record of, and they are left alone: %s; `drover force INSTANCE` stops one", host.Name, plain.List(host.Strays))
 	}
 	return alerts
 }
@@ -95,15 +105,15 @@ func failing(s *fleet.State, i *fleet.Instance) bool {
 func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, message string) {
 	app, spec, seen := s.Apps[i.App], s.SpecOf(i), i.Observed
 	wanted := app.Specs[app.Resources[i.Resource].Spec]
-	overdue, late := Overdue(s, i, now)
+	overdue, late := lifecycle.Overdue(s, i, now)
 	remoteKind, remoteMessage := remoteAlert(i, spec)
-	switch displaced := (&decider{State: s}).displaced(i); {
+	switch displaced := rollout.Displaced(s, i); {
 	case displaced != "" && app.Running == "":
 		return "displaced", fmt.Sprintf("%s cannot start, because %s; the next apply places it again", i, displaced)
 	case late && seen.Remote.Undeleted == "":
 		return "overdue", overdue.Message
 	case s.Blocked(i):
-		return "blocked", "there is no " + blockedAdvice(i)
+		return "blocked", "there is no " + lifecycle.BlockedAdvice(i)
 	case remoteKind != "":
 		return remoteKind, remoteMessage
 	case i.Drain != nil, s.Silent(i.Host), s.Meta.Recovering:
@@ -112,11 +122,54 @@ func instanceAlert(s *fleet.State, i *fleet.Instance, now time.Time) (kind, mess
 	case i.Work().State == protocol.WorkQuiet:
 		return "quiet", fmt.Sprintf("%s is wanted back and takes no work: %s", i, i.Work().Reason)
 	case i.Failing():
-	case app.Running == "" && i.Staged() && i.Purpose != fleet.Refill && missedJob(app, spec) != "":
-		return "behind", fmt.Sprintf("%s cannot start, because job %s has not succeeded; the next apply runs it again", i, missedJob(app, spec))
+	case app.Running == "" && i.Staged() && i.Purpose != fleet.Refill && rollout.MissedJob(app, spec) != "":
+		return "behind", fmt.Sprintf("%s cannot start, because job %s has not succeeded; the next apply runs it again", i, rollout.MissedJob(app, spec))
 	case app.Running == "" && !i.Staged() && spec.Kind == manifest.Service && wanted != nil && wanted.Hash != spec.Hash &&
-		!tolerates(wanted, spec) && s.Successor(i) == nil:
+		!placement.Tolerates(wanted, spec) && s.Successor(i) == nil:
 		return "behind", i.String() + " does not have the config that is wanted; the next apply or rollback replaces it"
+	}
+	return "", ""
+}
+
+// inputAlert tells of an instance that has outdated inputs and is not getting new ones.
+func inputAlert(s *fleet.State, i *fleet.Instance) string {
+	app := s.Apps[i.App]
+	switch missing := rollout.MissingOutput(app, s.SpecOf(i)); {
+	case app.Running != "" || i.Retired():
+	case i.Staged() && missing != "":
+		return i.String() + " cannot start, because " + missing
+	case i.Ready() && rollout.OutdatedBy(s, i) != nil && s.Successor(i) == nil:
+		return fmt.Sprintf("%s has outputs that %s no longer gives; `drover restart %s/%s` replaces it", i, rollout.OutdatedBy(s, i).Resource, i.App, i.Resource)
+	}
+	return ""
+}
+
+// leftoverAlerts names the copies that have outlived their rehearsals.
+func leftoverAlerts(s *fleet.State) (alerts []Alert) {
+	for app := range fleet.Sorted(s.Apps) {
+		if app.Copy == nil || s.RehearsalOf(app.Copy) != nil {
+			continue
+		}
+		if left := rehearsal.LeftoversOf(s, app); len(left) > 0 {
+			alerts = append(alerts, Alert{Kind: "leftover", App: app.Copy.Of, Message: fmt.Sprintf(
+				"the fleet is still trying to remove what rehearsal %s left: %s", app.Copy.Run, rehearsal.Summarize(left))})
+		}
+	}
+	return alerts
+}
+
+// remoteAlert says what a remote instance needs a person for, short of being blocked.
+func remoteAlert(i *fleet.Instance, spec *fleet.Spec) (kind, message string) {
+	switch remote := i.Observed.Remote; {
+	case remote.Undeleted != "":
+		return "undeleted", fmt.Sprintf("%s cannot be deleted, and is tried again: %s; if it is gone, say so with `drover resolve %s --as absent`",
+			i.String(), remote.Undeleted, i.ID)
+	case len(remote.Drift) > 0 && !i.Retired() && remote.Health != events.Unhealthy:
+		message = i.String() + " differs from its config: " + strings.Join(remote.Drift, "; ")
+		if spec.UpdatesTo(spec.Resource) {
+			message += fmt.Sprintf("; `drover restart %s/%s` sends the config again", i.App, i.Resource)
+		}
+		return "drift", message
 	}
 	return "", ""
 }

@@ -4,7 +4,12 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/placement"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
+	"github.com/drover-fleet/drover/internal/planning/rollout"
 	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -21,26 +26,27 @@ type Begin struct {
 	TraceParent string
 }
 
-func (in Begin) apply(d *decider) error {
+// Apply implements [Input].
+func (in Begin) Apply(d *draft.Draft) error {
 	if d.Release(in.Release) != nil {
 		return nil
 	}
-	if d.Meta.Recovering {
-		return errRecovering(d.State)
+	if err := d.Meta.CheckRecovered(); err != nil {
+		return err
 	}
 	app, err := found(d.Apps[in.App], "app", in.App, "drover releases")
 	if err != nil {
 		return err
 	}
-	release := &fleet.Release{ID: in.Release, Kind: in.Kind, Scope: fleet.Scope{Only: in.Only}, TraceParent: TraceParent(in.TraceParent)}
+	release := &fleet.Release{ID: in.Release, Kind: in.Kind, Scope: fleet.Scope{Only: in.Only}, TraceParent: protocol.TraceParent(in.TraceParent)}
 	revision, err := in.target(app, release)
 	if err == nil {
-		err = goal{specs: specsOf(app, revision), scope: release.Scope}.checkScope(d.State, app)
+		err = placement.Goal{Specs: placement.SpecsOf(app, revision), Scope: release.Scope}.CheckScope(d.State, app)
 	}
 	if err != nil {
 		return err
 	}
-	d.open(app, release, revision)
+	rollout.Open(d, app, release, revision)
 	return nil
 }
 
@@ -52,39 +58,45 @@ func (in Begin) target(app *fleet.App, release *fleet.Release) (*fleet.Revision,
 	case events.Restart:
 		return wantedRevision(app)
 	case events.Rollback:
-		switch running := app.Releases[app.Running]; {
-		case running != nil && running.Undoes && running.Phase != fleet.Settling:
-			// Until it is done, the last good revision is the one that it is undoing.
-			return nil, protocol.Conflict.Errorf("%[2]s is being rolled back already; `drover wait %[1]s` follows that, and `drover cancel %[1]s` ends it", running.ID, app.Name)
-		case in.To != "":
-			return in.chosenTarget(app, release)
-		case app.Astray && len(app.Good) > 0:
-			release.Target = app.MadeBy[app.LastGood().ID]
-			return app.LastGood(), nil
-		case len(app.Good) < 2:
-			return nil, protocol.Conflict.Errorf("%s has no earlier good release to go back to", app.Name)
-		}
-		release.Undoes, release.Target = true, app.MadeBy[app.Good[len(app.Good)-2]]
-		return app.Revisions[app.Good[len(app.Good)-2]], nil
+		return in.rollbackTarget(app, release)
 	}
 	return nil, protocol.Invalid.Errorf("%.80q is not a kind of release that can be asked for", in.Kind)
 }
 
-// chosenTarget returns the good revision that the release named by To made.
-func (in Begin) chosenTarget(app *fleet.App, release *fleet.Release) (*fleet.Revision, error) {
-	var kept []string
-	for _, id := range slices.Backward(app.Good) {
-		if app.MadeBy[id] == in.To {
-			release.Target = in.To
-			return app.Revisions[id], nil
+// rollbackTarget returns the good revision to go back to, and notes it in the release.
+func (in Begin) rollbackTarget(app *fleet.App, release *fleet.Release) (*fleet.Revision, error) {
+	top := len(app.Good) - 1
+	at := top - 1
+	switch running := app.Releases[app.Running]; {
+	case running != nil && running.Undoes && running.Phase != fleet.Settling:
+		// Until it is done, the last good revision is the one that it is undoing.
+		return nil, protocol.Conflict.Errorf("%[2]s is being rolled back already; `drover wait %[1]s` follows that, and `drover cancel %[1]s` ends it", running.ID, app.Name)
+	case in.To != "":
+		if at = app.GoodOf(in.To); at < 0 {
+			return nil, notGood(app, in.To)
 		}
-		kept = append(kept, app.MadeBy[id])
+	case app.Diverged && top >= 0:
+		at = top
+	case at < 0:
+		return nil, protocol.Conflict.Errorf("%s has no earlier good release to go back to", app.Name)
+	}
+	release.Undoes, release.Target = at < top, app.Good[at].Release
+	return app.Revisions[app.Good[at].ID], nil
+}
+
+// notGood refuses a rollback to a release that left no good revision, or none that is still kept.
+func notGood(app *fleet.App, release string) error {
+	var kept []string
+	for _, good := range slices.Backward(app.Good) {
+		if good.Release != "" {
+			kept = append(kept, good.Release)
+		}
 	}
 	kind := protocol.Conflict
-	if app.Releases[in.To] == nil {
+	if app.Releases[release] == nil {
 		kind = protocol.NotFound
 	}
-	return nil, kind.Errorf("%s has no good release %.80q to go back to; it keeps %s", app.Name, in.To, list(kept))
+	return kind.Errorf("%s has no good release %.80q to go back to; it keeps %s", app.Name, release, plain.List(kept))
 }
 
 // PreviewRollback returns the plan that a rollback would begin with. It changes nothing.
@@ -93,8 +105,8 @@ func PreviewRollback(s *fleet.State, in Begin) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	if s.Meta.Recovering {
-		return Plan{}, errRecovering(s)
+	if err := s.Meta.CheckRecovered(); err != nil {
+		return Plan{}, err
 	}
 	release := &fleet.Release{}
 	in.Kind = events.Rollback
@@ -102,7 +114,7 @@ func PreviewRollback(s *fleet.State, in Begin) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	view, err := preview(s, app, goal{kind: in.Kind, specs: specsOf(app, revision), scope: fleet.Scope{Only: in.Only}}, nil)
+	view, err := preview(s, app, placement.Goal{Kind: in.Kind, Specs: placement.SpecsOf(app, revision), Scope: fleet.Scope{Only: in.Only}}, nil)
 	view.Target = release.Target
 	return view, err
 }
@@ -131,8 +143,9 @@ type Cancel struct {
 	Release string
 }
 
-func (in Cancel) apply(d *decider) error {
-	release, err := d.release(in.Release)
+// Apply implements [Input].
+func (in Cancel) Apply(d *draft.Draft) error {
+	release, err := release(d.State, in.Release)
 	switch {
 	case err != nil:
 		return err
@@ -141,28 +154,28 @@ func (in Cancel) apply(d *decider) error {
 	case release.Status.Ended():
 		return protocol.Conflict.Errorf("release %s has ended already: %s", release.ID, release.Status)
 	case release.Rehearsal != nil:
-		return d.cancelRehearsal(release)
+		return rehearsal.Cancel(d, release)
 	case release.Phase == fleet.Settling:
 		return protocol.Conflict.Errorf("release %s has done its work, and is only waiting for old instances to stop", release.ID)
 	}
 	app := d.Apps[release.App]
-	d.interrupt(app, release, "cancelled", nil)
-	d.stir(app)
+	rollout.Interrupt(d, app, release, "cancelled", nil)
+	d.Revisit(app)
 	return nil
 }
 
 // These look up what a command names.
 
-func (d *decider) release(id string) (*fleet.Release, error) {
-	return found(d.Release(id), "release", id, "drover releases")
+func release(s *fleet.State, id string) (*fleet.Release, error) {
+	return found(s.Release(id), "release", id, "drover releases")
 }
 
-func (d *decider) instance(id string) (*fleet.Instance, error) {
-	return found(d.Instances[id], "instance", id, "drover status")
+func instance(s *fleet.State, id string) (*fleet.Instance, error) {
+	return found(s.Instances[id], "instance", id, "drover status")
 }
 
-func (d *decider) host(name string) (*fleet.Host, error) {
-	return found(d.Hosts[name], "host", name, "drover status")
+func host(s *fleet.State, name string) (*fleet.Host, error) {
+	return found(s.Hosts[name], "host", name, "drover status")
 }
 
 func found[T any](record *T, kind, name, lister string) (*T, error) {

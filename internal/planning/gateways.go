@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -17,14 +19,15 @@ type GatewayReport struct {
 	Traffic map[string]protocol.Traffic
 }
 
-func (in GatewayReport) apply(d *decider) error {
+// Apply implements [Input].
+func (in GatewayReport) Apply(d *draft.Draft) error {
 	if err := d.CheckGateway(in.Gateway, in.Info); err != nil {
 		return err
 	}
 	g := d.Gateways[in.Gateway]
 	switch {
 	case in.Info.Leaving:
-		d.dropGateway(g)
+		dropGateway(d, g)
 		return nil
 	case g == nil:
 		g = &fleet.Gateway{Name: in.Gateway}
@@ -33,17 +36,17 @@ func (in GatewayReport) apply(d *decider) error {
 		g.Info = in.Info
 		d.Put(g)
 	}
-	d.setGatewayState(g, events.Online)
+	setGatewayState(d, g, events.Online)
 	for _, id := range slices.Sorted(maps.Keys(in.Traffic)) {
 		if i := d.Instances[id]; i != nil && i.Drain != nil && i.Drain.ID == in.Traffic[id].Drain {
-			d.count(i, g.Name, in.Traffic[id].InFlight)
+			count(d, i, g.Name, in.Traffic[id].InFlight)
 		}
 	}
 	return nil
 }
 
 // count notes what a gateway has in flight to a draining instance.
-func (d *decider) count(i *fleet.Instance, gateway string, inFlight int) {
+func count(d *draft.Draft, i *fleet.Instance, gateway string, inFlight int) {
 	drain := i.Drain
 	switch {
 	case drain.Gateways[gateway] == inFlight:
@@ -56,28 +59,28 @@ func (d *decider) count(i *fleet.Instance, gateway string, inFlight int) {
 		drain.Gateways[gateway] = inFlight
 	}
 	if len(drain.Gateways) == 0 {
-		d.probeAgain(i)
+		lifecycle.ProbeAgain(d, i)
 	}
 	d.Put(i)
-	d.stir(d.Apps[i.App])
+	d.Revisit(d.Apps[i.App])
 }
 
-func (d *decider) setGatewayState(g *fleet.Gateway, state events.HostState) {
+func setGatewayState(d *draft.Draft, g *fleet.Gateway, state events.HostState) {
 	if g.State != state {
-		g.State, g.Since, g.Serial = state, d.now, d.NextSerial(d.now)
+		g.State, g.Since, g.Serial = state, d.Now, d.NextSerial(d.Now)
 		d.Put(g)
-		d.stirAll()
+		d.RevisitAll()
 	}
 }
 
-func (d *decider) dropGateway(g *fleet.Gateway) {
+func dropGateway(d *draft.Draft, g *fleet.Gateway) {
 	if g == nil {
 		return
 	}
 	d.Delete(g)
 	for i := range fleet.Sorted(d.Instances) {
 		if i.Drain != nil {
-			d.count(i, g.Name, 0)
+			count(d, i, g.Name, 0)
 		}
 	}
 }
@@ -87,9 +90,10 @@ type GatewaySilent struct {
 	Gateway string
 }
 
-func (in GatewaySilent) apply(d *decider) error {
+// Apply implements [Input].
+func (in GatewaySilent) Apply(d *draft.Draft) error {
 	if g := d.Gateways[in.Gateway]; g != nil {
-		d.setGatewayState(g, events.Silent)
+		setGatewayState(d, g, events.Silent)
 	}
 	return nil
 }
@@ -99,8 +103,9 @@ type ForgetGateway struct {
 	Gateway string
 }
 
-func (in ForgetGateway) apply(d *decider) error {
+// Apply implements [Input].
+func (in ForgetGateway) Apply(d *draft.Draft) error {
 	g, err := found(d.Gateways[in.Gateway], "gateway", in.Gateway, "drover gateway list")
-	d.dropGateway(g)
+	dropGateway(d, g)
 	return err
 }

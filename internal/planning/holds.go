@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/plain"
 )
@@ -27,15 +28,16 @@ type Pause struct {
 	On   bool
 }
 
-func (in Pause) apply(d *decider) error {
-	host, err := d.host(in.Host)
+// Apply implements [Input].
+func (in Pause) Apply(d *draft.Draft) error {
+	host, err := host(d.State, in.Host)
 	if err != nil || host.Paused() == in.On {
 		return err
 	}
-	if host.PausedAt = never; in.On {
-		host.PausedAt = d.now
+	if host.PausedAt = draft.Never; in.On {
+		host.PausedAt = d.Now
 	}
-	d.putHost(host)
+	d.PutHost(host)
 	return nil
 }
 
@@ -62,8 +64,9 @@ func CheckOwner(owner string) error {
 	return nil
 }
 
-func (in Cordon) apply(d *decider) error {
-	host, err := d.host(in.Host)
+// Apply implements [Input].
+func (in Cordon) Apply(d *draft.Draft) error {
+	host, err := host(d.State, in.Host)
 	if err = cmp.Or(err, CheckOwner(in.Owner)); err != nil {
 		return err
 	}
@@ -75,22 +78,22 @@ func (in Cordon) apply(d *decider) error {
 	case len(host.Cordons) == maxCordons:
 		return protocol.Conflict.Errorf("%s has %d cordons, which is the limit", host.Name, maxCordons)
 	default:
-		c = &fleet.Cordon{Owner: in.Owner, AskedAt: d.now}
+		c = &fleet.Cordon{Owner: in.Owner, AskedAt: d.Now}
 		host.Cordons = append(host.Cordons, c)
 	}
 	c.Reason = cmp.Or(plain.Clip(in.Reason, 500), c.Reason, "no reason was given")
-	c.RenewedAt, c.ExpiresAt = d.now, d.now.Add(in.TTL)
+	c.RenewedAt, c.ExpiresAt = d.Now, d.Now.Add(in.TTL)
 	if !c.InForce() && !in.InTurn {
-		d.enforce(host, c)
+		enforce(d, host, c)
 	}
 	d.Put(host)
 	return nil
 }
 
-func (d *decider) enforce(host *fleet.Host, c *fleet.Cordon) {
-	c.CreatedAt = d.now
-	d.noteHost(host, cordons, c.Owner, c.Reason)
-	d.putHost(host)
+func enforce(d *draft.Draft, host *fleet.Host, c *fleet.Cordon) {
+	c.CreatedAt = d.Now
+	d.NoteHost(host, draft.Cordoned, c.Owner, c.Reason)
+	d.PutHost(host)
 }
 
 // Uncordon removes an owner's cordon from a host, if it has one there.
@@ -98,23 +101,24 @@ type Uncordon struct {
 	Host, Owner string
 }
 
-func (in Uncordon) apply(d *decider) error {
-	host, err := d.host(in.Host)
+// Apply implements [Input].
+func (in Uncordon) Apply(d *draft.Draft) error {
+	host, err := host(d.State, in.Host)
 	if err = cmp.Or(err, CheckOwner(in.Owner)); err != nil {
 		return err
 	}
 	if c := host.Cordon(in.Owner); c != nil {
-		d.lift(host, c, uncordons, "its owner removed it")
+		lift(d, host, c, draft.Uncordoned, "its owner removed it")
 	}
 	return nil
 }
 
-func (d *decider) lift(host *fleet.Host, c *fleet.Cordon, under heading, reason string) {
+func lift(d *draft.Draft, host *fleet.Host, c *fleet.Cordon, under draft.Heading, reason string) {
 	host.Cordons = slices.DeleteFunc(host.Cordons, func(other *fleet.Cordon) bool { return other == c })
 	if c.InForce() {
-		d.noteHost(host, under, c.Owner, reason)
+		d.NoteHost(host, under, c.Owner, reason)
 	}
-	d.putHost(host)
+	d.PutHost(host)
 }
 
 // A hold is a whole-host cordon and its host.
@@ -124,9 +128,9 @@ type hold struct {
 }
 
 // holds returns the fleet's whole-host cordons, in the order they were asked for.
-func (d *decider) holds() []hold {
+func holds(s *fleet.State) []hold {
 	var all []hold
-	for _, host := range d.Hosts {
+	for _, host := range s.Hosts {
 		for _, c := range host.Cordons {
 			all = append(all, hold{host, c})
 		}
@@ -141,24 +145,24 @@ func (h hold) lapsesAt() time.Time {
 	if h.InForce() {
 		return h.ExpiresAt
 	}
-	return earlier(h.ExpiresAt, h.RenewedAt.Add(QueueTTL))
+	return draft.Earlier(h.ExpiresAt, h.RenewedAt.Add(QueueTTL))
 }
 
 // expireHolds lifts the whole-host cordons that were not renewed.
-func (d *decider) expireHolds() {
-	for _, h := range d.holds() {
-		if !d.now.Before(h.lapsesAt()) {
-			d.lift(h.host, h.Cordon, expired, "its owner did not renew it")
+func expireHolds(d *draft.Draft) {
+	for _, h := range holds(d.State) {
+		if !d.Now.Before(h.lapsesAt()) {
+			lift(d, h.host, h.Cordon, draft.Expired, "its owner did not renew it")
 		}
 	}
 }
 
 // admitHolds enforces the cordons whose turn has come.
-func (d *decider) admitHolds() {
-	for _, h := range d.holds() {
+func admitHolds(d *draft.Draft) {
+	for _, h := range holds(d.State) {
 		if !h.InForce() && len(Turn(d.State, h.host)) == 0 {
-			d.enforce(h.host, h.Cordon)
-			d.reconcile()
+			enforce(d, h.host, h.Cordon)
+			reconcile(d)
 		}
 	}
 }
@@ -189,7 +193,7 @@ func Turn(s *fleet.State, host *fleet.Host) []string {
 			}
 		}
 		if spec != nil && len(out) > 0 && len(out)+leaving > spec.Rollout.Batch.Of(places) {
-			waits = append(waits, fmt.Sprintf("a place in the batch of %s/%s; out of service: %s", res.App, res.Name, list(out)))
+			waits = append(waits, fmt.Sprintf("a place in the batch of %s/%s; out of service: %s", res.App, res.Name, plain.List(out)))
 		}
 	}
 	slices.Sort(waits)

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
+	"github.com/drover-fleet/drover/internal/planning/rollout"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -20,29 +23,30 @@ type HostReport struct {
 	Forgotten []string
 }
 
-func (in HostReport) apply(d *decider) error {
+// Apply implements [Input].
+func (in HostReport) Apply(d *draft.Draft) error {
 	host := d.Hosts[in.Host]
 	if host == nil {
 		host = &fleet.Host{Name: in.Host, State: events.Silent}
 	}
-	d.setHostState(host, events.Online)
+	lifecycle.SetHostState(d, host, events.Online)
 	if was := host.Info; !reflect.DeepEqual(was, in.Info) {
 		host.Info = in.Info
-		d.putHost(host)
+		d.PutHost(host)
 		if !maps.Equal(was.Labels, in.Info.Labels) || !slices.Equal(was.Drivers, in.Info.Drivers) {
-			d.furnish(host)
+			rollout.FillHost(d, host)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(in.Observed)) {
 		seen := in.Observed[id]
 		if i := host.Instances[id]; i != nil {
-			d.observe(i, seen)
+			observe(d, i, seen)
 		} else {
-			d.setStray(host, id, seen.State == events.InstanceRunning)
+			setStray(d.State, host, id, seen.State == events.InstanceRunning)
 		}
 	}
 	for _, id := range in.Forgotten {
-		d.setStray(host, id, false)
+		setStray(d.State, host, id, false)
 	}
 	return nil
 }
@@ -52,9 +56,10 @@ type HostSilent struct {
 	Host string
 }
 
-func (in HostSilent) apply(d *decider) error {
+// Apply implements [Input].
+func (in HostSilent) Apply(d *draft.Draft) error {
 	if host := d.Hosts[in.Host]; host != nil {
-		d.setHostState(host, events.Silent)
+		lifecycle.SetHostState(d, host, events.Silent)
 	}
 	return nil
 }
@@ -64,83 +69,44 @@ type Revoke struct {
 	Host string
 }
 
-func (in Revoke) apply(d *decider) error {
+// Apply implements [Input].
+func (in Revoke) Apply(d *draft.Draft) error {
 	if host := d.Hosts[in.Host]; host != nil {
-		d.setHostState(host, events.Silent)
+		lifecycle.SetHostState(d, host, events.Silent)
 		host.Revoked = true
 		d.Put(host)
 	}
 	return nil
 }
 
-func (d *decider) setHostState(host *fleet.Host, state events.HostState) {
-	if host.State == state {
-		return
-	}
-	d.emit(nil, events.HostChanged{Host: host.Name, From: host.State, To: state})
-	host.State, host.Since, host.Revoked = state, d.now, false
-	d.putHost(host)
-	d.countQuorum()
-	for _, i := range host.Instances {
-		if state == events.Silent && i.Retired() {
-			d.noteSilent(i.App, host)
-		}
-	}
-}
-
-// putHost stores a change that may open or close a host to any app.
-func (d *decider) putHost(host *fleet.Host) {
-	d.Put(host)
-	d.stirAll()
-}
-
-func (d *decider) setStray(host *fleet.Host, id string, stray bool) {
+func setStray(s *fleet.State, host *fleet.Host, id string, stray bool) {
 	switch at, listed := slices.BinarySearch(host.Strays, id); {
 	case stray && !listed:
 		host.Strays = slices.Insert(host.Strays, at, id)
-		d.Put(host)
+		s.Put(host)
 	case listed && !stray:
 		host.Strays = slices.Delete(host.Strays, at, at+1)
-		d.Put(host)
-	}
-}
-
-// furnish gives a new or relabelled host its share of `replicas: each`.
-func (d *decider) furnish(host *fleet.Host) {
-	for app := range fleet.Sorted(d.Apps) {
-		for r := range fleet.Sorted(app.Resources) {
-			spec := app.Specs[r.Spec]
-			present := func(i *fleet.Instance) bool { return i.Host == host.Name && !i.Retired() }
-			if spec == nil || !app.Replicas(r.Name, spec).Each || !eligible(host, spec) || slices.ContainsFunc(r.Instances, present) {
-				continue
-			}
-			switch r.Course {
-			case "":
-				d.stage(r, spec, host.Name, "", "")
-			case fleet.Forward, fleet.Back:
-				d.stage(r, spec, host.Name, "", app.Running)
-			}
-		}
+		s.Put(host)
 	}
 }
 
 // observe notes what a host says of one of its instances.
-func (d *decider) observe(i *fleet.Instance, seen protocol.Observation) {
+func observe(d *draft.Draft, i *fleet.Instance, seen protocol.Observation) {
 	if reflect.DeepEqual(i.Observed, seen) {
 		return
 	}
 	fetched := i.Staged() && i.Observed.State != events.InstancePrepared && seen.State == events.InstancePrepared
 	i.Observed = seen
 	d.Put(i)
-	d.stir(d.Apps[i.App])
+	d.Revisit(d.Apps[i.App])
 	switch {
 	case seen.State == events.InstanceStopped:
-		d.recordStop(i)
-		d.uncordon(i, "it has stopped")
-		d.forget(i)
+		d.RecordStop(i)
+		d.Uncordon(i, "it has stopped")
+		lifecycle.Forget(d, i)
 	case fetched:
 		// A fetch that failed and then worked is behind it.
 		i.Forgiven = seen.Failures
-		d.recordFetch(i)
+		d.RecordFetch(i)
 	}
 }

@@ -4,6 +4,10 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
+	"github.com/drover-fleet/drover/internal/planning/placement"
+	"github.com/drover-fleet/drover/internal/planning/rollout"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -16,40 +20,41 @@ type Vacate struct {
 	On   bool
 }
 
-func (in Vacate) apply(d *decider) error {
-	host, err := d.host(in.Host)
+// Apply implements [Input].
+func (in Vacate) Apply(d *draft.Draft) error {
+	host, err := host(d.State, in.Host)
 	if err != nil || host.Leaving == in.On {
 		return err
 	}
 	if host.Leaving = in.On; in.On {
-		if err := d.checkMovable(host); err != nil {
+		if err := checkMovable(d.State, host); err != nil {
 			host.Leaving = false
 			return err
 		}
 	}
-	d.putHost(host)
-	d.furnish(host)
+	d.PutHost(host)
+	rollout.FillHost(d, host)
 	return nil
 }
 
 // checkMovable says which of a leaving host's instances would be lost with it.
-func (d *decider) checkMovable(host *fleet.Host) error {
-	refuges := map[*fleet.Resource]*spread{}
+func checkMovable(s *fleet.State, host *fleet.Host) error {
+	finders := map[*fleet.Resource]*placement.Finder{}
 	for i := range fleet.Sorted(host.Instances) {
-		app := d.Apps[i.App]
+		app := s.Apps[i.App]
 		res := app.Resources[i.Resource]
 		if res.Course != "" {
 			return protocol.Conflict.Errorf("release %[1]s has instances on %[2]s; `drover wait %[1]s` first", app.Running, host.Name)
 		}
-		if i.Retired() || res.Spec == "" || d.Incumbent(i) != nil || d.SpecOf(i).Kind == manifest.Job {
+		if i.Retired() || res.Spec == "" || s.Incumbent(i) != nil || s.SpecOf(i).Kind == manifest.Job {
 			continue
 		}
-		why := anchor(d.State, i)
+		why := placement.WhyPinned(s, i)
 		if why == "" && !app.Replicas(res.Name, app.Specs[res.Spec]).Each {
-			if refuges[res] == nil {
-				refuges[res] = refugesOf(d.State, res)
+			if finders[res] == nil {
+				finders[res] = placement.NewFinder(s, res, app.Specs[res.Spec], nil)
 			}
-			if refuges[res].next(nil) == "" {
+			if _, ok := finders[res].Next(); !ok {
 				why = "no other host can take it now"
 			}
 		}
@@ -67,8 +72,9 @@ type RemoveHost struct {
 	Force bool
 }
 
-func (in RemoveHost) apply(d *decider) error {
-	host, err := d.host(in.Host)
+// Apply implements [Input].
+func (in RemoveHost) Apply(d *draft.Draft) error {
+	host, err := host(d.State, in.Host)
 	switch {
 	case err != nil:
 		return err
@@ -76,21 +82,21 @@ func (in RemoveHost) apply(d *decider) error {
 	case host.State == events.Online && len(host.Instances) > 0:
 		return protocol.Conflict.Errorf("%s still has instances", host.Name)
 	default:
-		if err := (Vacate{Host: in.Host, On: true}).apply(d); err != nil {
+		if err := (Vacate{Host: in.Host, On: true}).Apply(d); err != nil {
 			return err
 		}
 	}
 	// What can move is staged elsewhere before its record goes.
 	host.Leaving = true
-	d.putHost(host)
-	d.reconcile()
+	d.PutHost(host)
+	reconcile(d)
 	for i := range fleet.Sorted(host.Instances) {
-		action := d.action(i, events.StepStop, "")
+		action := d.NewAction(i, events.StepStop, "")
 		action.Status, action.Description = events.ActionSkipped, action.Description+": its host was removed from the fleet"
-		d.recordLate(i, action)
-		d.uncordon(i, "its host was removed from the fleet")
-		d.noteLoss(i)
-		d.forget(i)
+		d.RecordLate(i, action)
+		d.Uncordon(i, "its host was removed from the fleet")
+		noteLoss(d.State, i)
+		lifecycle.Forget(d, i)
 	}
 	for app := range fleet.Sorted(d.Apps) {
 		for name, homes := range app.Homes {
@@ -101,17 +107,17 @@ func (in RemoveHost) apply(d *decider) error {
 		}
 	}
 	d.Delete(host)
-	d.countQuorum()
-	d.stirAll()
+	lifecycle.CountQuorum(d)
+	d.RevisitAll()
 	return nil
 }
 
 // noteLoss tells a release that counts on an instance that it has gone with its host.
-func (d *decider) noteLoss(i *fleet.Instance) {
-	app := d.Apps[i.App]
+func noteLoss(s *fleet.State, i *fleet.Instance) {
+	app := s.Apps[i.App]
 	release, res := app.Releases[app.Running], app.Resources[i.Resource]
-	if release != nil && res.Spec != "" && (res.Course == fleet.Forward || res.Course == "") && !i.Retired() && d.Successor(i) == nil {
+	if release != nil && res.Spec != "" && (res.Course == fleet.Forward || res.Course == "") && !i.Retired() && s.Successor(i) == nil {
 		release.LeftOut = append(release.LeftOut, events.Omission{Resource: i.Resource, Reason: i.String() + " was lost when its host was removed"})
-		d.Put(release)
+		s.Put(release)
 	}
 }

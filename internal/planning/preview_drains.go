@@ -6,15 +6,16 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/placement"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // addDrains says which instances a roll cordons, how they drain, and what
 // downtime that means.
-func (p *Plan) addDrains(s *fleet.State, r roll) {
+func (p *Plan) addDrains(s *fleet.State, r placement.Roll) {
 	// An instance drains by its own settings, whatever the new ones are.
-	drains, replaced := r.spec, 0
+	drains, replaced := r.Spec, 0
 	cordon := func(i *fleet.Instance, reason string) {
 		if drains = s.SpecOf(i); !s.Away(i.Host) {
 			p.Cordons = append(p.Cordons, events.Cordon{
@@ -22,9 +23,9 @@ func (p *Plan) addDrains(s *fleet.State, r roll) {
 			})
 		}
 	}
-	for _, place := range r.stage {
-		switch old := place.replaces; {
-		case old == nil || old.Retired() && !old.Yielding(), holder(s, r.resource, r.spec, place.host, old) == old:
+	for _, place := range r.Stage {
+		switch old := place.Replaces; {
+		case old == nil || old.Retired() && !old.Yielding(), placement.Holder(s, r.Resource, r.Spec, place.Host(), old) == old:
 		case orderOf(s, r, place) == manifest.StopFirst:
 			cordon(old, "to make way for its replacement")
 			replaced++
@@ -32,21 +33,21 @@ func (p *Plan) addDrains(s *fleet.State, r roll) {
 			cordon(old, "once its replacement serves")
 		}
 	}
-	for _, i := range r.surplus {
+	for _, i := range r.Surplus {
 		cordon(i, "to be removed")
 	}
 	if drains == nil || drains.Kind != manifest.Service {
 		return
 	}
-	p.Drains = append(p.Drains, PlanDrain{r.resource, describeDrain(drains)})
-	if r.spec == nil {
+	p.Drains = append(p.Drains, PlanDrain{r.Resource, describeDrain(drains)})
+	if r.Spec == nil {
 		return
 	}
-	if places := len(r.stage) + len(r.keep); replaced == places && places > 0 && r.spec.Rollout.Batch.Of(places) >= places {
-		p.Warnings = append(p.Warnings, describeDowntime(r.spec, r.resource))
+	if places := len(r.Stage) + len(r.Keep); replaced == places && places > 0 && r.Spec.Rollout.Batch.Of(places) >= places {
+		p.Warnings = append(p.Warnings, describeDowntime(r.Spec, r.Resource))
 	}
-	if r.spec.Routed() && len(s.Gateways) == 0 {
-		p.Warnings = append(p.Warnings, r.resource+" has a route, and no gateway is running; start one with `drover serve gateway`")
+	if r.Spec.Routed() && len(s.Gateways) == 0 {
+		p.Warnings = append(p.Warnings, r.Resource+" has a route, and no gateway is running; start one with `drover serve gateway`")
 	}
 }
 

@@ -5,13 +5,14 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // recount returns what a host would say now.
-func (c *cloud) recount(host string) planning.Recount {
-	in := planning.Recount{Host: host, Info: c.report(host).Info}
+func (c *cloud) recount(host string) recovery.Recount {
+	in := recovery.Recount{Host: host, Info: c.report(host).Info}
 	for i := range fleet.Sorted(c.state.Hosts[host].Instances) {
 		in.Holdings = append(in.Holdings, protocol.Holding{Assignment: c.state.Assignment(i), Observed: i.Observed})
 	}
@@ -21,7 +22,7 @@ func (c *cloud) recount(host string) planning.Recount {
 // restore goes back to the state of a run that has done only the first of the same things.
 func (c *cloud) restore(backup *cloud, recounts ...planning.Input) {
 	c.state = backup.state
-	c.step(append([]planning.Input{planning.Restore{LastEvent: c.asked}, planning.Takeover{LastEvent: c.asked}}, recounts...)...)
+	c.step(append([]planning.Input{recovery.Restore{LastEvent: c.asked}, planning.Takeover{LastEvent: c.asked}}, recounts...)...)
 	c.settle()
 }
 
@@ -42,7 +43,7 @@ func TestAStaleBackupNeitherMakesNorDeletesAServer(t *testing.T) {
 	})
 	t.Run("its host lost its folder", func(t *testing.T) {
 		c := deployedCloud(t)
-		c.restore(deployedCloud(t), planning.Recount{Host: "h1", Info: c.report("h1").Info}, c.recount("h2"))
+		c.restore(deployedCloud(t), recovery.Recount{Host: "h1", Info: c.report("h1").Info}, c.recount("h2"))
 		c.expect(c.apply(""), events.Passed)
 	})
 }

@@ -25,8 +25,8 @@ var sabotages = []struct {
 		caught: "has its stop signal and has work",
 	},
 	{
-		rule: "the batch is kept", file: "batch.go",
-		sound: "b.taken >= b.size", broken: "b.taken > b.size",
+		rule: "the batch is kept", file: "rollout/batch.go",
+		sound: "(b.taken >= b.size ||", broken: "(b.taken > b.size ||",
 		caught: "are out of service, and its batch is",
 	},
 	{
@@ -40,9 +40,29 @@ var sabotages = []struct {
 		caught: "job .* has run already",
 	},
 	{
-		rule: "no cordon is left", file: "drain.go",
-		sound: "case i.Drain != nil:\n\t\t\td.reopen(i)", broken: "case i.Drain != nil && i.Drain.CordonedAt.IsZero():\n\t\t\td.reopen(i)",
+		rule: "no cordon is left", file: "lifecycle/drain.go",
+		sound: "case i.Drain != nil:\n\t\t\treopen(d, i)", broken: "case i.Drain != nil && i.Drain.CordonedAt.IsZero():\n\t\t\treopen(d, i)",
 		caught: "is left draining",
+	},
+	{
+		rule: "a healthy replica outlasts a failing one", file: "rollout/batch.go",
+		sound: "b.down[i] = false", broken: "_ = i",
+		caught: "are out of service, and its batch is",
+	},
+	{
+		rule: "what was serving stays", file: "rollout/launch.go",
+		sound: "res.Fallback = res.Instances[at].Spec", broken: `res.Fallback = ""`,
+		caught: "was serving, and a release that failed has removed it",
+	},
+	{
+		rule: "a route moves only when its new resource serves", file: "rollout/routes.go",
+		sound: "case slices.ContainsFunc(c.res.Instances, serves):", broken: "case route.Resource != \"\" || slices.ContainsFunc(c.res.Instances, serves):",
+		caught: "does not serve it yet",
+	},
+	{
+		rule: "a job runs where its volumes are", file: "rollout/jobs.go",
+		sound: "if spec.Stateful() {", broken: "if spec.Remote() {",
+		caught: "began on an empty volume",
 	},
 }
 

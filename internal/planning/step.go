@@ -12,44 +12,34 @@
 // converges. The release watches over that: it holds everything back until all
 // is fetched, answers failures, and gives the verdict. An instance that is no
 // longer wanted is retired, and from then on drains with no release's help.
+//
+// This package holds the inputs, the alerts and the previews. The work is done in
+// those below it, each of which imports only the ones listed before it:
+//
+//   - placement works out which host each new instance gets, and a release's plan;
+//   - draft holds a decision while it is being made;
+//   - lifecycle stages, starts, drains and stops one instance;
+//   - rollout takes an app through a release;
+//   - rehearsal tries a release out on a temporary copy;
+//   - recovery rebuilds the state from what hosts really run.
 package planning
 
 import (
-	"maps"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
+	"github.com/drover-fleet/drover/internal/planning/rollout"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// Source is the CloudEvents source of the planner's events.
-const Source = "/drover/planner"
-
 // An Input is something that the planner has learned or been asked.
 type Input interface {
-	// apply returns an error, and changes nothing, if the input is refused.
-	apply(*decider) error
-}
-
-// These inputs are never refused.
-var _ = []Input{
-	Takeover{},
-	Submit{},
-	SetAside{},
-	Close{},
-	HostReport{},
-	HostSilent{},
-	GatewaySilent{},
-	LeaseReport{},
-	RedisReport{},
-	Lapsed{},
-	LookedUp{},
-	Surveyed{},
-	Revoke{},
-	Restore{},
-	Recount{},
+	// Apply returns an error, and changes nothing, if the input is refused.
+	Apply(*draft.Draft) error
 }
 
 // A Decision is what one step asks of its caller: store the changes and the
@@ -66,126 +56,44 @@ type Decision struct {
 // Step takes in inputs and moves s as far as it can go at this time. If the
 // decision cannot be stored, s must be thrown away.
 func Step(s *fleet.State, now time.Time, inputs ...Input) Decision {
-	d := &decider{State: s, now: now.UTC().Round(0), stirred: map[string]*fleet.App{}, entries: map[string][]entry{}}
+	d := draft.New(s, now, rehearsal.RelayEvent)
 	var decision Decision
-	d.expireHolds()
+	expireHolds(d)
 	for _, input := range inputs {
-		decision.Refusals = append(decision.Refusals, input.apply(d))
+		decision.Refusals = append(decision.Refusals, input.Apply(d))
 	}
-	decision.Next = d.endRecovery()
+	decision.Next = recovery.End(d)
 	for _, app := range s.Apps {
 		if !app.Due.IsZero() && !now.Before(app.Due) {
-			d.stir(app)
+			d.Revisit(app)
 		}
 	}
-	d.reconcile()
-	d.admitHolds()
-	d.bury()
+	reconcile(d)
+	admitHolds(d)
+	rehearsal.DeleteGone(s)
+	forgetEmptyApps(d)
 	for _, app := range s.Apps {
-		decision.Next = earlier(decision.Next, app.Due)
+		decision.Next = draft.Earlier(decision.Next, app.Due)
 	}
-	for _, h := range d.holds() {
-		decision.Next = earlier(decision.Next, h.lapsesAt())
+	for _, h := range holds(d.State) {
+		decision.Next = draft.Earlier(decision.Next, h.lapsesAt())
 	}
-	decision.Changes, decision.Events = s.TakeChanges(), d.events
+	decision.Changes, decision.Events = s.TakeChanges(), d.Events()
 	return decision
 }
 
-// A decider is one step in progress.
-type decider struct {
-	*fleet.State
-	now     time.Time
-	events  []events.Event
-	stirred map[string]*fleet.App
-	// entries holds each app's cordon plan, until it is published.
-	entries map[string][]entry
-}
+// reconcile takes each app that may have something to do as far as it can go.
+func reconcile(d *draft.Draft) { d.Reconcile(advanceApp) }
 
-// never is the zero time.
-var never time.Time
-
-// stir notes that an app may have something to do.
-func (d *decider) stir(app *fleet.App) { d.stirred[app.Name] = app }
-
-func (d *decider) stirAll() { maps.Copy(d.stirred, d.Apps) }
-
-// reconcile takes each stirred app as far as it can go.
-func (d *decider) reconcile() {
-	for len(d.stirred) > 0 {
-		for _, name := range slices.Sorted(maps.Keys(d.stirred)) {
-			for edits := -1; edits != d.Edits(); {
-				edits = d.Edits()
-				d.advance(d.Apps[name])
-				d.publishCordons(d.Apps[name])
-			}
-			delete(d.stirred, name)
-		}
+// advanceApp takes an app one round further.
+func advanceApp(d *draft.Draft, app *fleet.App) {
+	switch {
+	case d.Meta.Recovering:
+		recovery.StandStill(d, app)
+	case len(d.Meta.Closing) > 0:
+		rollout.EmptyClosingHosts(d, app)
+		lifecycle.AdvanceDrains(d, app)
+	case !rehearsal.Advance(d, app):
+		rollout.Advance(d, app)
 	}
-}
-
-// past reports whether a deadline has come, and asks for a step then if not.
-func (d *decider) past(app *fleet.App, deadline time.Time) bool {
-	if d.now.Before(deadline) {
-		app.Due = earlier(app.Due, deadline)
-		return false
-	}
-	return true
-}
-
-// earlier returns the earlier of two times, where zero means never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// emit adds an event, which belongs to release unless that is nil.
-func (d *decider) emit(release *fleet.Release, data events.Payload) {
-	if release != nil && release.Rehearses != "" {
-		if data = d.relay(release, data); data == nil {
-			return
-		}
-	}
-	e := events.New(Source, strconv.FormatInt(d.NextSerial(d.now), 36), d.now, data)
-	if release != nil {
-		e.Release, e.TraceParent = release.ID, release.TraceParent
-	}
-	d.events = append(d.events, e)
-}
-
-// maxGaps is how many takeovers are remembered in [fleet.Meta.Gaps].
-const maxGaps = 32
-
-// Takeover begins a planner's term.
-type Takeover struct {
-	// LastEvent is the last sequence of the event stream.
-	LastEvent uint64
-	// LastOwnEvent is that of the last event which a planner put there, or zero.
-	LastOwnEvent uint64
-	// Redis is true if the planner has been given a Redis.
-	Redis bool
-	// ReplaceAfter is the planner's setting for [fleet.Meta.ReplaceAfter].
-	ReplaceAfter time.Duration
-}
-
-func (in Takeover) apply(d *decider) error {
-	last := d.Meta.Serial
-	if last > d.now.UnixMilli() && !d.Meta.RestoredAt.IsZero() {
-		// A recovery has left the serials ahead of the clock, which would leave no gap.
-		d.Meta.Serial = max(last, d.now.Add(clockMargin).UnixMilli())
-	}
-	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.NextSerial(d.now), nil, fleet.Redis{Used: in.Redis}
-	d.Meta.Gaps = push(d.Meta.Gaps, fleet.Gap{After: last, Before: d.Meta.Term}, maxGaps)
-	if d.Meta.Fleet == "" {
-		d.Meta.Fleet = "f-" + strconv.FormatInt(d.Meta.Term, 36)
-	}
-	// Silence while no planner listened proves nothing.
-	d.Meta.ReplaceAfter, d.Meta.QuorumSince = in.ReplaceAfter, never
-	d.countQuorum()
-	if d.Meta.Cursor > in.LastEvent {
-		d.Meta.Cursor = in.LastOwnEvent // The event stream has been cut, or made anew.
-	}
-	d.stirAll()
-	return nil
 }

@@ -200,17 +200,13 @@ func event(id, members string) string {
 
 // giveShopAPast gives shop two good releases, r-old and r-new, with a password each.
 func (r *rig) giveShopAPast() {
-	app := r.state.Apps["shop"]
-	app.MadeBy = map[string]string{}
 	for _, age := range []string{"old", "new"} {
 		m, err := manifest.Parse(nil, manifest.File{Data: []byte(manifestOf("shop", age+"-password"))})
 		must(r.t, err)
 		spec := fleet.NewSpec("shop", m.Resources["web"])
 		revision := fleet.Revision{App: "shop", Specs: map[string]string{"web": spec.ID}}.Sealed()
 		r.state.Put(spec)
-		r.state.Put(revision)
-		app.Good, app.MadeBy[revision.ID] = append(app.Good, revision.ID), "r-"+age
+		r.state.PushGood(revision, "r-"+age)
 	}
-	r.state.Put(app)
 	r.commit()
 }

@@ -94,6 +94,8 @@ func (w *World) disturb(c command) bool {
 		w.decide()
 	case "lapsed":
 		w.step(planning.Lapsed{Host: c.arg(0), Owner: c.arg(1)})
+	case "stray":
+		w.loseRecord(w.story.id(c.arg(0)))
 	case "garbage":
 		w.publish(planning.SetAside{Subject: "drover.manifest.changed.shop", Sequence: w.sequence(), Reason: "it is not a CloudEvent"})
 	case "manual", "auto":

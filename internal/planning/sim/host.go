@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -59,8 +60,8 @@ func (h *host) eager() bool { return h.end.news || len(h.lookUp()) > 0 }
 func (h *host) request(back func(message)) message {
 	w, info, request, answers := h.world, h.info, h.end.say(h.end.acked), h.lookUp()
 	return func() {
-		if planning.NeedsRecount(w.state(), h.name, w.clock()) {
-			w.step(planning.Recount{Host: h.name, Info: info, Holdings: h.holdings()})
+		if recovery.NeedsRecount(w.state(), h.name, w.clock()) {
+			w.step(recovery.Recount{Host: h.name, Info: info, Holdings: h.holdings()})
 			h.end.news = true
 			return
 		}
@@ -116,8 +117,13 @@ func (h *host) act() (acted bool) {
 	return acted
 }
 
-// lookUp answers the planner's questions about images.
+// lookUp answers the planner's questions about images and strays.
 func (h *host) lookUp() (answers []planning.Input) {
+	for _, host := range h.world.state().Meta.ForcedStrays {
+		if host == h.name {
+			answers = []planning.Input{recovery.StrayReport{Host: h.name, Holdings: h.holdings()}}
+		}
+	}
 	for _, name := range h.world.rules.apps {
 		app := h.world.state().Apps[name]
 		for _, lookup := range planning.Lookups(h.world.state(), app) {

@@ -108,8 +108,9 @@ func (w *World) only(c command, m *manifest.Manifest) []string {
 func (w *World) apply(c command) {
 	m := w.parseManifest(c)
 	in := planning.Submit{
-		App: m.App, Manifest: m, Event: events.Event{Source: "ci", ID: strconv.Itoa(w.releaseNumber(c)), Sequence: w.sequence()},
-		Data: events.ManifestChanged{Only: w.only(c, m), Hosts: c.list("host"), ResetSequence: c.options["reset"] != ""},
+		App: m.App, Manifest: m, Event: events.Event{Source: "ci", ID: strconv.Itoa(w.releaseNumber(c)), Sequence: w.sequence(), ReceivedOn: events.Subject(events.TypeManifestChanged, m.App)},
+		Fingerprint: m.Version,
+		Data:        events.ManifestChanged{Only: w.only(c, m), Hosts: c.list("host"), ResetSequence: c.options["reset"] != ""},
 	}
 	if sequence := c.options["sequence"]; sequence != "" {
 		in.Data.Source.Sequence = new(must(strconv.ParseInt(sequence, 10, 64)))

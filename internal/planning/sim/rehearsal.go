@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -18,7 +18,7 @@ func (w *World) rehearse(c command) {
 	c.options = map[string]string{"app": c.app()} // The rest are no variables.
 	id := fmt.Sprintf("asked-%06d", w.story.counts["r"])
 	w.story.name(id, "r")
-	w.step(planning.Rehearse{Release: id, Manifest: w.parseManifest(c), RehearsalOptions: options})
+	w.step(rehearsal.Request{Release: id, Manifest: w.parseManifest(c), RehearsalOptions: options})
 }
 
 // survey has the hosts answer what rehearsals ask, and reports whether any did.
@@ -31,7 +31,7 @@ func (w *World) survey() (asked bool) {
 		if app == nil || app.Copy == nil || app.Copy.Survey == 0 {
 			continue
 		}
-		questions, outcome := planning.Survey(w.state(), app)
+		questions, outcome := rehearsal.Survey(w.state(), app)
 		for name := range questions {
 			outcome.Answers[name] = w.inventory(name, app.Name)
 		}
@@ -42,9 +42,9 @@ func (w *World) survey() (asked bool) {
 }
 
 // inventory lists the processes that a host really has of an app.
-func (w *World) inventory(host, app string) (answer planning.Answer) {
+func (w *World) inventory(host, app string) (answer rehearsal.Answer) {
 	if w.line(host).cut {
-		return planning.Answer{Error: "it does not answer"}
+		return rehearsal.Answer{Error: "it does not answer"}
 	}
 	for _, p := range w.hosts[host].processes {
 		if p.App == app && (p.alive() || w.state().Instances[p.Instance] != nil) {

@@ -1,29 +1,39 @@
 package sim
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
 // RandomRestore is [Random] with a backup amid the trouble, which is restored
-// when more trouble has made it stale.
+// when more trouble has made it stale. Half of the runs lose some or all records instead.
 func RandomRestore(seed uint64) Run {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), run: Run{audited: seed%auditEvery == 0}}
 	g.world = newWorld(newStore(g.run.audited), newStory(false))
 	g.begin()
 	troubles := g.troubles()
-	for _, next := range []string{"backup", "restore", "calm"} {
+	for _, next := range []string{"backup", g.pick("restore", "restore", "damage 1", fmt.Sprint("damage ", 3+g.IntN(20))), "calm"} {
 		for n := g.IntN(12); n > 0 && g.run.Err == nil; n-- {
 			troubles[g.IntN(len(troubles))]()
 			g.stumble()
 		}
 		g.do(next)
+		if strings.HasPrefix(next, "damage") {
+			// Nothing can wait for a host or a gateway of which no record is left.
+			for _, l := range g.world.lines {
+				g.do("join "+l.name, "exchange "+l.name)
+			}
+		}
 	}
 	g.finish()
 	g.run.Steps, g.run.Releases = g.world.store.steps, len(g.world.rules.releases)
@@ -34,12 +44,14 @@ func RandomRestore(seed uint64) Run {
 func (w *World) keep(c command) bool {
 	switch c.verb {
 	case "backup":
-		w.backup = map[string][]byte{}
-		for _, record := range w.state().Records() {
-			w.backup[record.Key()] = encode(record)
-		}
+		w.backup = w.store.dump()
 	case "restore":
-		w.restore()
+		if w.backup == nil {
+			panic(misuse("there is no backup"))
+		}
+		w.recoverFrom(w.backup, "")
+	case "damage":
+		w.recoverFrom(w.damaged(c), "the stored state was damaged")
 	case "wipe":
 		h := lookUp(w.hosts, c.arg(0))
 		h.scrap()
@@ -50,19 +62,29 @@ func (w *World) keep(c command) bool {
 	return true
 }
 
-func (w *World) restore() {
-	if w.backup == nil {
-		panic(misuse("there is no backup"))
+// damaged returns the records without every nth one, where the command gives n.
+func (w *World) damaged(c command) map[string][]byte {
+	records, every := w.store.dump(), must(strconv.Atoi(c.arg(0)))
+	for n, key := range slices.Sorted(maps.Keys(records)) {
+		if (n+w.store.steps)%every == 0 {
+			delete(records, key)
+		}
 	}
+	return records
+}
+
+// recoverFrom starts a planner on other records than those that were stored.
+func (w *World) recoverFrom(records map[string][]byte, cause string) {
 	for _, l := range w.lines {
 		l.requests = nil
 		l.lose()
 	}
-	w.store.records = maps.Clone(w.backup)
+	w.store.live = fleet.Salvage(fleet.Format, records)
+	w.store.records = w.store.dump()
 	w.store.live, w.store.twin = w.store.decode(), w.store.decode()
 	w.rules.rewind()
 	clear(w.stream) // No planner reads these again.
-	decision := w.store.step(w.clock(), []planning.Input{planning.Restore{LastEvent: uint64(len(w.stream))}})
+	decision := w.store.step(w.clock(), []planning.Input{recovery.Restore{LastEvent: uint64(len(w.stream)), Cause: cause}})
 	w.story.add(decision)
 	for _, e := range decision.Events {
 		w.rules.noteEvent(e)
@@ -85,7 +107,9 @@ func (r *rules) rewind() {
 	clear(r.budget)
 	clear(r.latest)
 	clear(r.kept)
-	clear(r.volumes)
+	for v := range r.volumes {
+		r.volumes[v] = false
+	}
 	for name, h := range s.Hosts {
 		r.holds.paused[name], r.holds.silent[name] = h.Paused(), h.State == events.Silent
 		for _, c := range h.Cordons {
@@ -125,4 +149,12 @@ func (h *host) retire(p *process) {
 		record.Observed.State = events.InstanceStopped
 		h.retired = append(h.retired, record)
 	}
+}
+
+// loseRecord makes a stray of an instance, with no recovery to find it.
+func (w *World) loseRecord(id string) {
+	key := lookUp(w.state().Instances, id).Key()
+	delete(w.store.records, key)
+	delete(w.rules.orders, id)
+	w.takeOver()
 }

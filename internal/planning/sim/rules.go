@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -36,8 +37,8 @@ type rules struct {
 	kept map[resource]bool
 	// routes is what the gateways' table last did with each route.
 	routes map[manifest.Route]routing
-	// volumes holds those that a service has written, and hadVolume the jobs that
-	// were placed after one of theirs had been.
+	// volumes holds those that a service has written, as true unless the planner may have
+	// lost track of it. HadVolume holds the jobs that were placed when one of theirs was so.
 	volumes   map[volume]bool
 	hadVolume map[string]bool
 
@@ -108,6 +109,9 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 	for _, change := range decision.Changes {
 		switch record := change.Record.(type) {
 		case *fleet.App:
+			if record.Unsettled {
+				violate("%s never comes to rest", record.Name)
+			}
 			switch at, known := slices.BinarySearch(r.apps, record.Name); {
 			case known && change.Deleted:
 				r.apps = slices.Delete(r.apps, at, at+1)
@@ -173,7 +177,7 @@ func (r *rules) noteInput(in planning.Input) {
 		r.accept(events.ReleaseID(in.Event.Source, in.Event.ID), &release{manifest: in.Manifest, only: in.Data.Only})
 	case planning.Begin:
 		r.accept(in.Release, &release{only: in.Only})
-	case planning.Rehearse:
+	case rehearsal.Request:
 		r.accept(in.Release, &release{rehearsal: true})
 	case planning.Force:
 		r.mayForce[in.Instance] = true

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
@@ -64,7 +65,7 @@ func (h *holds) note(in planning.Input, now time.Time) {
 		h.silent[in.Host] = true
 	case planning.HostReport:
 		delete(h.silent, in.Host)
-	case planning.Recount:
+	case recovery.Recount:
 		delete(h.silent, in.Host)
 	case planning.RemoveHost:
 		delete(h.paused, in.Host)

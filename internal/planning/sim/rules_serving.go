@@ -72,20 +72,18 @@ func (r *rules) checkVolumes(p *process) {
 			r.volumes[here] = true
 			continue
 		}
-		for other := range r.volumes {
-			if !r.volumes[here] && other.app == here.app && other.name == here.name && r.hadVolume[p.Instance] {
-				violate("job %s began on an empty volume, while another host has the data", p.Instance)
-			}
+		if _, written := r.volumes[here]; !written && r.hadVolume[p.Instance] {
+			violate("job %s began on an empty volume, while another host has the data", p.Instance)
 		}
 	}
 }
 
 // hasData reports whether a host that is staying has a volume of the spec with data in it.
 func (r *rules) hasData(spec *fleet.Spec) bool {
-	for v := range r.volumes {
+	for v, known := range r.volumes {
 		host := r.world.state().Hosts[v.host]
 		uses := slices.ContainsFunc(spec.Volumes, func(used manifest.Volume) bool { return used.Source == v.name })
-		if v.app == spec.App && uses && host != nil && !host.Leaving && r.world.hosts[v.host] != nil {
+		if known && v.app == spec.App && uses && host != nil && !host.Leaving && r.world.hosts[v.host] != nil {
 			return true
 		}
 	}

@@ -33,7 +33,7 @@ var ErrScript = errors.New("bad command")
 //	handover [INSTANCE...]           end requests and leases, each leaving a task behind
 //	fault KIND [v=V] [host=H]        mend                 pass DURATION
 //	crash INSTANCE                   reboot HOST          redis down|up|flush
-//	lapsed HOST OWNER                garbage
+//	lapsed HOST OWNER                garbage              stray INSTANCE (its record is lost)
 //
 // These are about the planner:
 //
@@ -41,6 +41,7 @@ var ErrScript = errors.New("bad command")
 //	takeover                         another begins, in the place of any that there is
 //	skew DURATION                    its clock jumps to that far from the true time
 //	backup, restore                  wipe HOST            it loses its folder and processes
+//	damage N                         it finds every Nth record gone, so with 1 all of them
 //	gather, decide                   the inputs between these make one step
 //
 // These are about the network, where a peer is a host, a gateway or redis:

@@ -37,6 +37,14 @@ func (s *store) decode() *fleet.State {
 	return state
 }
 
+func (s *store) dump() map[string][]byte {
+	records := map[string][]byte{}
+	for _, record := range s.live.Records() {
+		records[record.Key()] = encode(record)
+	}
+	return records
+}
+
 func (s *store) reload() {
 	if s.audited {
 		s.live, s.twin = s.decode(), s.decode()

@@ -1,0 +1,114 @@
+// Package lifecycle takes one instance through its life: it stages, starts, retires,
+// drains and stops it. Which instances there should be is for its callers to say.
+package lifecycle
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/placement"
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// Stage makes an instance, which its host prepares and does not start.
+func Stage(d *draft.Draft, r *fleet.Resource, spec *fleet.Spec, slot placement.Slot, replaces, release string) *fleet.Instance {
+	serial := d.NextSerial(d.Now)
+	i := &fleet.Instance{
+		ID:  fmt.Sprintf("%.48s-%s", r.Name, strconv.FormatInt(serial, 36)),
+		App: r.App, Resource: r.Name, Host: slot.Host(), Serial: serial, Spec: spec.ID,
+		Release: release, Replaces: replaces,
+		Observed: protocol.Observation{State: events.InstancePending},
+	}
+	d.Stage(i, d.Now)
+	return i
+}
+
+// Start tells a staged instance to run.
+func Start(d *draft.Draft, i *fleet.Instance) {
+	app, spec := d.Apps[i.App], d.SpecOf(i)
+	if i.Inputs = placement.InputsOf(app, spec); spec.Remote() {
+		claim(d, i)
+	}
+	i.GPUs, i.Peers = d.HostOf(i).FreeGPUs(spec.GPUs), placement.PeersOf(d.State, spec, nil)
+	d.Start(i, d.Now)
+	if spec.Kind == manifest.Job {
+		d.BeginRun(i)
+	}
+	NoteHome(d, i)
+	if old := d.Instances[i.Replaces]; old != nil && old.Yielding() {
+		Retire(d, old, i.Release)
+	}
+}
+
+// NoteHome remembers that an instance's host has its volumes, if it has any.
+func NoteHome(d *draft.Draft, i *fleet.Instance) {
+	app, spec := d.Apps[i.App], d.SpecOf(i)
+	if !spec.Stateful() {
+		return
+	}
+	if app.Homes == nil {
+		app.Homes = map[string][]string{}
+	}
+	placement.AddHome(app.Homes, i.Resource, spec, i.Host)
+	d.Put(app)
+}
+
+// Reuse brings a draining instance back in the place of another, as if it had
+// just been started.
+func Reuse(d *draft.Draft, i *fleet.Instance, spec *fleet.Spec, replaces, release string) {
+	Recall(d, i)
+	if i.Replaces = replaces; replaces == i.ID {
+		i.Replaces = ""
+	}
+	i.Spec, i.Release = spec.ID, release
+	d.Reuse(i, d.Now)
+}
+
+// Renew retires an instance and stages a twin in its place.
+func Renew(d *draft.Draft, i *fleet.Instance) {
+	res, next := d.ResourceOf(i), d.Successor(i)
+	if res.Spec != "" && (next == nil || !next.Admitted()) {
+		twin := Stage(d, res, d.SpecOf(i), placement.InPlaceOf(i), i.ID, i.Release)
+		twin.Surplus, twin.Canary, twin.Purpose = i.Surplus, i.Canary, fleet.Refill
+		d.Admit(twin)
+		if d.Incumbent(i) != nil {
+			twin.Replaces = i.Replaces
+		}
+		if next != nil {
+			next.Replaces = twin.ID
+			d.Put(next)
+		}
+	}
+	Retire(d, i, "")
+}
+
+// Retire takes an instance, which may be nil, out of service for good on behalf
+// of a release.
+func Retire(d *draft.Draft, i *fleet.Instance, release string) {
+	switch {
+	case i == nil || i.Retired() && !i.Yielding():
+	case i.Staged():
+		Forget(d, i)
+	default:
+		d.Retire(i, release, d.Now)
+	}
+}
+
+// Forget deletes the record of an instance that has no process.
+func Forget(d *draft.Draft, i *fleet.Instance) {
+	if d.SpecOf(i).Kind == manifest.Job && !i.Staged() {
+		d.EndRun(i, d.Now)
+	}
+	d.Delete(i)
+	if spec := d.SpecOf(i); len(spec.FixedPorts()) == 0 && spec.Needs() == (fleet.Capacity{}) {
+		return
+	}
+	// Another app may be waiting for its ports or its room.
+	for _, neighbour := range d.HostOf(i).Instances {
+		d.Revisit(d.Apps[neighbour.App])
+	}
+}

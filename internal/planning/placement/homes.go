@@ -1,0 +1,163 @@
+package placement
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// volumeKey is a named volume's key in [fleet.App.Homes], which no resource can have.
+func volumeKey(name string) string { return "volume/" + name }
+
+// AddHome puts host first among the homes of a resource, and of the named volumes
+// that it writes. It changes no slice, so a plan can work on a shallow copy.
+func AddHome(homes map[string][]string, resource string, spec *fleet.Spec, host string) {
+	if !spec.Stateful() {
+		return
+	}
+	keys := []string{resource}
+	for _, name := range written(spec) {
+		keys = append(keys, volumeKey(name))
+	}
+	for _, key := range keys {
+		others := slices.DeleteFunc(slices.Clone(homes[key]), func(other string) bool { return other == host })
+		homes[key] = append([]string{host}, others...)
+	}
+}
+
+// homesOf returns the hosts that have data for a resource, best first. A service
+// wants what it left itself, and a job what the app's other resources did.
+func (p *placer) homesOf(resource string, spec *fleet.Spec) []string {
+	if spec.Remote() {
+		return p.remoteHomes(resource, spec)
+	}
+	if !spec.Stateful() {
+		return nil
+	}
+	var shared []string
+	for _, v := range spec.Volumes {
+		if v.Named() {
+			shared = append(shared, p.homes[volumeKey(v.Source)]...)
+		}
+	}
+	if spec.Kind == manifest.Job {
+		return slices.Concat(shared, p.homes[resource])
+	}
+	return slices.Concat(p.homes[resource], shared)
+}
+
+// keepToData limits a job to the hosts on which services use its volumes, or else to
+// the one that used them last, and returns those. It returns none if any host will do.
+func (s *spread) keepToData() []string {
+	homes := slices.DeleteFunc(slices.Clone(s.homes), s.givenUp)
+	if len(homes) == 0 {
+		return nil
+	}
+	hosts := slices.DeleteFunc(slices.Clone(homes), func(host string) bool { return !s.writtenOn(host) })
+	if len(hosts) == 0 {
+		hosts = homes[:1]
+	}
+	s.hosts, s.homes = slices.DeleteFunc(s.hosts, func(h *fleet.Host) bool { return !slices.Contains(hosts, h.Name) }), nil
+	return hosts
+}
+
+// givenUp reports whether a home no longer counts: its host is leaving, or is not among the spec's.
+func (s *spread) givenUp(home string) bool {
+	host := s.Hosts[home]
+	return host.Leaving || !s.spec.Hosts.Match(home, host.Info.Labels)
+}
+
+// writtenOn reports whether a service that stays on a host writes one of the spec's volumes there.
+func (s *spread) writtenOn(host string) bool {
+	for _, i := range s.Hosts[host].Instances {
+		theirs := s.SpecOf(i)
+		if i.App != s.app.Name || i.Staged() || i.Retired() && !i.Yielding() || theirs.Kind != manifest.Service {
+			continue
+		}
+		next := s.goal.Specs[i.Resource]
+		moves := next != nil && s.goal.covers(i.Resource) && !Eligible(s.Hosts[host], next)
+		if !moves && slices.ContainsFunc(s.spec.Volumes, func(v manifest.Volume) bool { return slices.Contains(written(theirs), v.Source) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// homeRank is lowest for the best home that has no instance yet.
+func (s *spread) homeRank(host string) int {
+	if rank := slices.Index(s.homes, host); rank >= 0 && s.count[host] == 0 {
+		return rank
+	}
+	return len(s.homes)
+}
+
+// checkHomes refuses to fill places elsewhere while the resource's volumes stay
+// behind. Only its `hosts`, or the removal of a host, gives a home up.
+func (s *spread) checkHomes(resource string, leaving []*fleet.Instance, places int) error {
+	if !s.spec.Stateful() || places == 0 {
+		return nil
+	}
+	for _, i := range leaving {
+		if s.SpecOf(i).Stateful() && s.count[i.Host] == 0 {
+			return fmt.Errorf("%s has volumes there, and %s; to start afresh elsewhere, release it with replicas: 0 first", i, s.unfit(i.Host))
+		}
+	}
+	for _, home := range s.placer.homes[resource] {
+		if places == 0 || s.count[home] > 0 || s.givenUp(home) {
+			continue
+		}
+		if places--; !s.fits(home) {
+			return fmt.Errorf("it has volumes on %s, and %s; to start afresh elsewhere, leave %[1]s out of its hosts", home, s.unfit(home))
+		}
+	}
+	return nil
+}
+
+// checkVolumeTakeovers refuses to add a resource that takes over the volume of one which is
+// no longer in the manifest, and which the release would leave running.
+func (g Goal) checkVolumeTakeovers(s *fleet.State, app *fleet.App) error {
+	for _, name := range slices.Sorted(maps.Keys(g.Specs)) {
+		if res := app.Resources[name]; !g.covers(name) || res != nil && res.Spec != "" {
+			continue
+		}
+		for _, i := range app.Instances() {
+			stays := !i.Retired() && (!g.covers(i.Resource) || s.SpecOf(i).Protected && !slices.Contains(g.Scope.Only, i.Resource))
+			if stays && g.Specs[i.Resource] == nil && takesOver(g.Specs[name], s.SpecOf(i)) {
+				return fmt.Errorf("%s would write a volume beside %s, which this release does not remove; name both with --only", name, i.Resource)
+			}
+		}
+	}
+	return nil
+}
+
+// takesOver reports whether one service must wait for another to let go of a named
+// volume. Stop-first means one writer at a time.
+func takesOver(next, old *fleet.Spec) bool {
+	return next.Kind == manifest.Service && old.Kind == manifest.Service && next.Rollout.Order == manifest.StopFirst &&
+		slices.ContainsFunc(written(next), func(name string) bool { return slices.Contains(written(old), name) })
+}
+
+// written returns the named volumes that a spec's instances can write.
+func written(spec *fleet.Spec) (names []string) {
+	for _, v := range spec.Volumes {
+		if v.Named() && !v.ReadOnly {
+			names = append(names, v.Source)
+		}
+	}
+	return names
+}
+
+// remoteHomes returns the hosts that look after a resource's things, the latest first.
+func (p *placer) remoteHomes(resource string, spec *fleet.Spec) (hosts []string) {
+	if app := p.Apps[spec.App]; app != nil && app.Resources[resource] != nil {
+		for _, i := range slices.Backward(app.Resources[resource].Instances) {
+			if i.Claim.Mark != "" {
+				hosts = append(hosts, i.Host)
+			}
+		}
+	}
+	return hosts
+}

@@ -1,0 +1,70 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// clearRemoved retires what is left of removed resources, and deletes the records of
+// those that are empty. A job that is running is left to end.
+func clearRemoved(d *draft.Draft, app *fleet.App) {
+	var leaving []*fleet.Instance
+	for res := range fleet.Sorted(app.Resources) {
+		switch {
+		case res.Spec != "":
+		case len(res.Instances) > 0:
+			leaving = append(leaving, res.Instances...)
+		case res.Course == "":
+			d.DeleteResource(res)
+		}
+	}
+	for _, i := range nextToGo(d.State, leaving) {
+		lifecycle.Retire(d, i, i.RetiredBy)
+	}
+}
+
+// nextToGo returns those of the leaving instances that can be retired now: a
+// service goes after the leaving instances that depend on it.
+func nextToGo(s *fleet.State, leaving []*fleet.Instance) []*fleet.Instance {
+	needed, underWay := map[string]bool{}, false
+	var services []*fleet.Instance
+	for _, i := range leaving {
+		spec := s.SpecOf(i)
+		if spec.Kind == manifest.Service && !i.Retired() || i.Staged() {
+			services = append(services, i)
+		}
+		if i.Staged() || i.Ended() || passedOver(s, i.Host) || s.Blocked(i) {
+			continue
+		}
+		underWay = underWay || i.Retired() || spec.Kind == manifest.Job
+		for _, name := range spec.DependsOn {
+			needed[name] = true
+		}
+	}
+	next := slices.DeleteFunc(slices.Clone(services), func(i *fleet.Instance) bool { return needed[i.Resource] })
+	if len(next) == 0 && !underWay {
+		// Instances of different releases can depend on each other in a ring.
+		return services
+	}
+	return next
+}
+
+// EmptyClosingHosts retires an app's instances on the closing hosts, and stages a twin in
+// the place of each. What lives elsewhere is left as it is.
+func EmptyClosingHosts(d *draft.Draft, app *fleet.App) {
+	leaving := slices.DeleteFunc(app.Instances(), func(i *fleet.Instance) bool {
+		return i.Staged() || i.Ended() || d.SpecOf(i).Remote() || !slices.Contains(d.Meta.Closing, i.Host)
+	})
+	for _, i := range nextToGo(d.State, leaving) {
+		lifecycle.Renew(d, i)
+	}
+}
+
+// passedOver reports whether nothing on a host can be expected to stop.
+func passedOver(s *fleet.State, host string) bool {
+	return s.Silent(host) || s.Away(host) && !slices.Contains(s.Meta.Closing, host)
+}

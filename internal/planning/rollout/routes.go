@@ -1,0 +1,163 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// A claim is a resource's spec that has a route.
+type claim struct {
+	res  *fleet.Resource
+	spec *fleet.Spec
+}
+
+// claimsOf returns, for each route of an app's wanted specs, the resource that is to
+// have it. If two want it, as after --only, that is the one that has it now.
+func claimsOf(app *fleet.App) map[manifest.Route]claim {
+	claims := map[manifest.Route]claim{}
+	for res := range fleet.Sorted(app.Resources) {
+		spec := app.Specs[res.Spec]
+		if spec == nil || res.Course == fleet.Removing {
+			continue
+		}
+		for _, port := range spec.Ports {
+			if record := app.Routes[port.Route]; port.Route != "" && (claims[port.Route].res == nil || record != nil && record.Resource == res.Name) {
+				claims[port.Route] = claim{res, spec}
+			}
+		}
+	}
+	return claims
+}
+
+// updateRoutes brings the records of an app's routes up to date.
+func updateRoutes(d *draft.Draft, app *fleet.App) {
+	claims := claimsOf(app)
+	// An instance that was left behind by a release, or found by a recovery, keeps its routes.
+	inUse := map[manifest.Route]claim{}
+	for res := range fleet.Sorted(app.Resources) {
+		for _, spec := range specsInUse(d.State, res) {
+			for _, port := range spec.Ports {
+				if port.Route != "" {
+					inUse[port.Route] = claim{res, spec}
+				}
+			}
+		}
+	}
+	routes := slices.Concat(slices.Collect(maps.Keys(app.Routes)), slices.Collect(maps.Keys(claims)), slices.Collect(maps.Keys(inUse)))
+	slices.Sort(routes)
+	for _, route := range slices.Compact(routes) {
+		record := d.Routes[route]
+		if record != nil && record.App != app.Name {
+			continue
+		}
+		next := *cmp.Or(record, &fleet.Route{Route: route, App: app.Name})
+		switch wanted, claimed := claims[route]; {
+		case claimed && (next.Resource == wanted.res.Name || takesRoute(d.State, wanted, &next)):
+			giveRoute(&next, wanted)
+		case claimed:
+		case inUse[route].res != nil && !(releasing(app) && hasPlaces(d.State, app.Resources[next.Resource])):
+			giveRoute(&next, inUse[route])
+		case next.Resource == "" || !releasing(app) && !inLastGood(app, route):
+			d.SetRoute(route, nil)
+			d.RevisitAll() // After a recovery, another app may have it too.
+			continue
+		}
+		next.Ports = portsFor(d.State, &next, claims[route].res)
+		d.SetRoute(route, &next)
+	}
+}
+
+// releasing reports whether an app has a release that can still fail and go back.
+func releasing(app *fleet.App) bool {
+	running := app.Releases[app.Running]
+	return running != nil && running.Phase != fleet.Settling
+}
+
+func inLastGood(app *fleet.App, route manifest.Route) bool {
+	for _, id := range app.LastGood().Specs {
+		if app.Specs[id].RoutePort(route) != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// specsInUse returns the specs of the instances that hold a resource's places.
+func specsInUse(s *fleet.State, res *fleet.Resource) (specs []*fleet.Spec) {
+	for _, i := range res.Instances {
+		if spec := s.SpecOf(i); !slices.Contains(specs, spec) && (!i.Retired() || i.Yielding()) && i.Admitted() {
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}
+
+// hasPlaces reports whether a resource, which may be nil, has an instance that serves or is about to.
+func hasPlaces(s *fleet.State, res *fleet.Resource) bool {
+	return res != nil && len(specsInUse(s, res)) > 0
+}
+
+// takesRoute reports whether a route's requests can go to the resource that claims
+// it: because that serves, or because no release is going to make it do so and no
+// other resource serves the route either.
+func takesRoute(s *fleet.State, c claim, route *fleet.Route) bool {
+	serves := func(i *fleet.Instance) bool {
+		return i.Offered() && s.Open(i) && !s.Silent(i.Host) && s.SpecOf(i).RoutePort(route.Route) != ""
+	}
+	switch app := s.Apps[route.App]; {
+	case slices.ContainsFunc(c.res.Instances, serves):
+		return true
+	case releasing(app) && c.res.Course != "":
+		return false
+	default:
+		return !hasPlaces(s, app.Resources[route.Resource]) || app.Replicas(c.res.Name, c.spec) == manifest.Replicas{}
+	}
+}
+
+func giveRoute(route *fleet.Route, to claim) {
+	if route.Resource != to.res.Name {
+		route.Resource, route.Ports = to.res.Name, nil
+	}
+	route.Hold = to.spec.Ports[to.spec.RoutePort(route.Route)].RouteHold.Std()
+}
+
+// portsFor returns the port on which each config of a route's resource serves it. While
+// the route waits to move to heir, a config that never had it uses the port of the same name.
+func portsFor(s *fleet.State, route *fleet.Route, heir *fleet.Resource) (ports map[string]string) {
+	res := s.Apps[route.App].Resources[route.Resource]
+	if res == nil {
+		return nil
+	}
+	for _, spec := range specsInUse(s, res) {
+		name := cmp.Or(spec.RoutePort(route.Route), ports[spec.Hash], route.Ports[spec.Hash])
+		if name == "" && heir != nil && heir != res && len(route.Ports) > 0 {
+			name = slices.Min(slices.Collect(maps.Values(route.Ports)))
+		}
+		if _, has := spec.Ports[name]; has {
+			if ports == nil {
+				ports = map[string]string{}
+			}
+			ports[spec.Hash] = name
+		}
+	}
+	return ports
+}
+
+// routeHeirs returns, for each resource that has routes to hand over, the resources that are to get them.
+func routeHeirs(app *fleet.App) map[string][]string {
+	if len(app.Routes) == 0 || len(app.Resources) < 2 {
+		return nil
+	}
+	heirs, claims := map[string][]string{}, claimsOf(app)
+	for route := range fleet.Sorted(app.Routes) {
+		if c := claims[route.Route]; c.res != nil && c.res.Name != route.Resource && app.Resources[route.Resource] != nil {
+			heirs[route.Resource] = append(heirs[route.Resource], c.res.Name)
+		}
+	}
+	return heirs
+}
