@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -27,11 +28,11 @@ func TestAPlanOfTooManyInstancesIsRefused(t *testing.T) {
 func TestLargePlansTakeTurnsAndSmallOnesDoNotWait(t *testing.T) {
 	r := start(t)
 	// These answers are more than the sockets can hold, and nobody reads them.
-	var unread []*http.Response
+	var unread []io.Closer
 	for range maxLargePlans {
 		response := r.open(t.Context(), "reader", "POST /v1/plan", strings.NewReader(crowd(10, 10_000)), "Accept-Encoding", "identity")
 		defer response.Body.Close()
-		unread = append(unread, response)
+		unread = append(unread, response.Body)
 	}
 	r.want(200, "reader", "POST /v1/plan", crowd(1, largePlan))
 
@@ -45,7 +46,7 @@ func TestLargePlansTakeTurnsAndSmallOnesDoNotWait(t *testing.T) {
 		response.Body.Close()
 		t.Errorf("one large plan too many got %s", response.Status)
 	}
-	unread[0].Body.Close()
+	unread[0].Close()
 	r.want(200, "reader", "POST /v1/plan", crowd(1, largePlan+1))
 }
 

@@ -61,7 +61,7 @@ func (c Client) Submit(ctx context.Context, e events.Event) (Trail, error) {
 		// Another sender may have used the id meanwhile. The planner takes the first, and
 		// if this look fails, whoever follows the trail learns of that from the planner.
 		if first, err = c.findUnread(ctx, state, own.Release); err != nil || first == own {
-			return own, nil //nolint:nilerr // The event is stored.
+			return own, nil
 		}
 	}
 	if err != nil {
