@@ -1,6 +1,7 @@
 package test
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 )
@@ -103,4 +105,78 @@ func TestAFleetComesBackFromItsBackupAlone(t *testing.T) {
 	if lines = slices.Compact(lines); len(lines) != 3 || finished.Load() != 2 {
 		t.Errorf("the webhook heard %d verdicts, and the stream holds %q; want 2 of each", finished.Load(), lines)
 	}
+}
+
+func TestAStoreThatIsNotThePresentRewindsNothing(t *testing.T) {
+	t.Parallel()
+	damage := func(d bustest.Damage) func(*testing.T, string, string) {
+		return func(t *testing.T, store, _ string) { bustest.DamageState(t, store, d) }
+	}
+	for name, spoil := range map[string]func(t *testing.T, store, older string){
+		"a flipped byte":  damage(bustest.Flip),
+		"a cut file":      damage(bustest.Halve),
+		"an emptied file": damage(bustest.Empty),
+		"no folder":       func(t *testing.T, store, _ string) { rig.Check(t, os.RemoveAll(store)) },
+		"an older folder": func(t *testing.T, store, older string) {
+			rig.Check(t, errors.Join(os.RemoveAll(store), os.Rename(older, store)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := rig.New(t)
+			store, older := filepath.Join(f.Dir, ".drover", "nats"), filepath.Join(f.Dir, "older")
+			up := f.Up(1)
+			shop := f.App(rig.Web, rig.Routed, migrated)
+			shop.Apply(passed, "v1")
+			f.App("app: gone\nvars: {tag: v1}\nresources: {idle: {command: [puppet, serve, idle], min_uptime: 100ms}}").Apply(passed, "v1")
+			up.Signal(syscall.SIGTERM).Exits(0)
+			rig.Check(t, os.CopyFS(older, os.DirFS(store)))
+			up = f.Up(1)
+			shop.Apply(passed, "v2", "--wait-drained")
+			f.Run(passed, "destroy", "gone", "--yes")
+			running := f.AwaitStatus("one instance", func(s client.Status) bool { return len(s.Instances) == 1 }).Instances
+			journal := f.Journal()
+			up.Kill()
+
+			spoil(t, store, older)
+			f.Up(1).AwaitOutput("recovering from what the hosts run")
+			// A release waits for the end of the recovery.
+			apply := shop.Start("apply", "v2")
+			rig.Await(t, "the release", func() bool {
+				if code, tag := rig.Get(f.Setting("DROVER_GATEWAY")); tag != "v2" {
+					t.Fatalf("the gateway answered %d %s", code, tag)
+				}
+				return !apply.Running()
+			})
+			apply.Exits(passed)
+			wantList(t, "pids", pids(f.Status().Instances), pids(running)...)
+			wantList(t, "journal", f.Journal(), journal...)
+			wantText(t, f.Run(passed, "status").Stdout(), "the stored state was")
+		})
+	}
+}
+
+func TestAHostThatWasRebuiltSinceTheBackupIsAdopted(t *testing.T) {
+	t.Parallel()
+	f := rig.New(t)
+	f.StartNATS()
+	planner := f.Serve("planner")
+	add := func() string {
+		return rig.JSON[struct{ NATS string }](f.Run(passed, "host", "add", "a", "--json")).NATS
+	}
+	first := f.Join("a", "--dir", "first", "--nats", add())
+	f.Run(passed, "backup", "old.zip")
+	first.Kill()
+	f.Run(passed, "host", "remove", "a", "--force")
+	rebuilt := []string{"--dir", "second", "--nats", add()}
+	second := f.Join("a", rebuilt...)
+	f.App(rig.Web).Apply(passed, "v1")
+	running := f.AwaitServing("web v1 a")
+
+	planner.Kill()
+	second.Kill()
+	f.Run(passed, "restore", "old.zip", "--yes")
+	f.Serve("planner")
+	f.Join("a", rebuilt...)
+	wantList(t, "pids", pids(f.AwaitServing("web v1 a")), pids(running)...)
 }

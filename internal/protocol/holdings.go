@@ -1,7 +1,12 @@
 package protocol
 
+import (
+	"strconv"
+	"strings"
+)
+
 // A HoldingsRequest asks a provisioner what it was last told, on behalf of a
-// planner whose own records come from a backup.
+// planner whose own records are out of date or lost.
 type HoldingsRequest struct {
 	// After is the last instance id of the page before.
 	After string `json:"after,omitempty"`
@@ -21,4 +26,13 @@ type Holding struct {
 	Observed   Observation `json:"observed"`
 	// Succeeded is true for a job that has run to a good end.
 	Succeeded bool `json:"succeeded,omitempty"`
+}
+
+// SerialOf returns the serial that the planner put at the end of an instance's id, or 0.
+func SerialOf(instance string) int64 {
+	serial, err := strconv.ParseInt(instance[strings.LastIndexByte(instance, '-')+1:], 36, 48)
+	if err != nil {
+		return 0
+	}
+	return serial
 }

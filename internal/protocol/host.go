@@ -38,7 +38,7 @@ func (h HostInfo) Loopback() bool {
 	return ip.IsLoopback()
 }
 
-// NameTaken begins the planner's refusal of such a machine.
+// NameTaken begins the planner's refusal of a machine that claims another's name.
 const NameTaken = "another machine has this host's name"
 
 // Want is what the planner asks of an instance.
@@ -87,7 +87,7 @@ type Assignment struct {
 	// Quiet asks that each run be sent its quiet hook, and then have its busy
 	// probe read. When it turns false, a run that was quieted is sent resume.
 	Quiet bool `json:"quiet,omitempty"`
-	// Round rises whenever the planner needs a fresh word on the instance's
+	// Round rises whenever the planner needs a fresh report of the instance's
 	// [Work]. It is zero for an instance that has never been cordoned.
 	Round int64 `json:"round,omitempty"`
 	// Patient means that a stop is never followed by a kill. When it turns false,
@@ -96,7 +96,7 @@ type Assignment struct {
 	// Barred means that a stop rests on the instance's bar in Redis. The host sends
 	// no signal unless it finds that bar sound.
 	Barred bool `json:"barred,omitempty"`
-	// Forced means that a remote thing is deleted, or a barred instance stopped,
+	// Forced means that a remote object is deleted, or a barred instance stopped,
 	// whatever work it has.
 	Forced bool `json:"forced,omitempty"`
 	// Verify is an action to try on the instance, once.
@@ -128,7 +128,7 @@ type Observation struct {
 	Withheld string `json:"withheld,omitempty"`
 	// Killed is true if the instance outlasted its stop grace.
 	Killed bool `json:"killed,omitempty"`
-	// Verdict is the health checker's last word, which the provisioner passes on.
+	// Verdict is the health checker's latest judgement, which the provisioner passes on.
 	Verdict Verdict `json:"verdict,omitzero"`
 	// Work answers the assignment's round.
 	Work Work `json:"work,omitzero"`

@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
 	"sync"
 	"time"
@@ -48,11 +50,12 @@ func newFollower(config Config, router *router, tunnels *tunnels) (*follower, er
 	}
 	f.info = protocol.GatewayInfo{Identity: id, Address: config.Listener.Addr().String(), Version: version.String(), Tunnel: tunnels.end}
 	f.planner = link.Client[protocol.GatewayInfo, protocol.Traffic, protocol.Backend]{
-		Link:    link.Gateway(config.Name),
-		Hello:   func() protocol.GatewayInfo { return f.info },
-		Feed:    router.traffic,
-		Receive: f.receive,
-		Log:     config.Log,
+		Link:     link.Gateway(config.Name),
+		Hello:    func() protocol.GatewayInfo { return f.info },
+		Feed:     router.traffic,
+		Receive:  f.receive,
+		Bookmark: filepath.Join(config.Dir, link.BookmarkFile),
+		Log:      config.Log,
 	}
 
 	switch stored, err := f.folder.load(); {
@@ -122,6 +125,7 @@ func (f *follower) signOff(ctx context.Context) error {
 		f.Log.Warn("could not sign off; drains wait for this gateway until it returns or is forgotten", "error", err)
 		return nil
 	}
+	_ = os.Remove(f.planner.Bookmark) // It has left the fleet, and may join another.
 	if err := f.folder.discard(); err != nil {
 		return fmt.Errorf("signed off, but the routing table must be deleted before the next start: %w", err)
 	}

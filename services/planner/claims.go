@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -17,9 +16,19 @@ const rivalShown = 10 * time.Minute
 // checkClaim refuses a machine that claims the name of another. Silence alone
 // frees a name only if the host has no instances: they may still be running, and
 // the newcomer would start each again under the same id.
-func (t *term) checkClaim(b *batch, name string, claim protocol.HostInfo) error {
+func (t *term) checkClaim(b *batch, name string, request hostRequest) error {
 	var holder protocol.HostInfo
-	if host := t.state.Hosts[name]; host != nil && (host.State == events.Online || len(host.Instances) > 0) {
+	claim := request.Hello
+	switch host := t.state.Hosts[name]; {
+	case host == nil, host.Info.Identity == "":
+	case host.Stale && host.Info.Identity != claim.Identity:
+		// The record is from before a restore, and the host may have been rebuilt since. A
+		// later planner has then answered the claimant. Any other has to give the machine on
+		// record time to call, and the recount gives it no instance under an old id.
+		if request.Seen.Stamp() <= t.state.Meta.Horizon && time.Since(t.beganAt) < t.SilentAfter {
+			return errRecovering
+		}
+	case host.State == events.Online || len(host.Instances) > 0:
 		holder = host.Info
 	}
 	for _, input := range b.inputs {
@@ -31,7 +40,7 @@ func (t *term) checkClaim(b *batch, name string, claim protocol.HostInfo) error 
 		if address := plain.Clip(claim.Address, 64); t.rivals.note(name, address) {
 			t.Log.Warn("refused a second machine the name of a host", "host", name, "address", address)
 		}
-		return fmt.Errorf("%s: %[2]s is the machine at %[3]s; choose another name, or if this one replaces it, run `drover host remove %[2]s` and add it again",
+		return protocol.NameInUse.Errorf("%s: %[2]s is the machine at %[3]s; choose another name, or if this one replaces it, run `drover host remove %[2]s` and add it again",
 			protocol.NameTaken, name, holder.Address)
 	}
 	if host := t.state.Hosts[name]; host == nil || host.Info.Identity != claim.Identity {
@@ -52,7 +61,7 @@ type rival struct {
 	at      time.Time
 }
 
-// note reports whether the rival is news.
+// note records a rival, and reports whether it has not been seen lately.
 func (r *rivals) note(host, address string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -37,6 +37,9 @@ func (t *term) exchangeWithGateway(b *batch, in gatewayExchange) {
 		in.Refuse(err)
 		return
 	}
+	if !t.witnessGateway(b, name, in) {
+		return
+	}
 	if err := t.state.CheckGateway(name, info); err != nil {
 		in.Refuse(err)
 		return

@@ -16,7 +16,8 @@ import (
 
 type (
 	hostPeer     = peer[protocol.HostInfo, protocol.Observation, protocol.Assignment]
-	hostExchange = bus.Incoming[link.Request[protocol.HostInfo, protocol.Observation], link.Reply[protocol.Assignment]]
+	hostRequest  = link.Request[protocol.HostInfo, protocol.Observation]
+	hostExchange = bus.Incoming[hostRequest, link.Reply[protocol.Assignment]]
 )
 
 // host returns the peer for a host, with the host's assignments in its feed.
@@ -45,7 +46,10 @@ func (t *term) exchangeWithHost(ctx context.Context, b *batch, in hostExchange) 
 		in.Refuse(err)
 		return
 	}
-	if err := t.checkClaim(b, name, in.Request.Hello); err != nil {
+	if !t.witnessHost(b, name, in) {
+		return
+	}
+	if err := t.checkClaim(b, name, in.Request); err != nil {
 		in.Refuse(err)
 		return
 	}
@@ -62,9 +66,9 @@ func (t *term) exchangeWithHost(ctx context.Context, b *batch, in hostExchange) 
 	b.answers = append(b.answers, func(planning.Decision) { in.Reply(peer.reply(t, in.Request)) })
 }
 
-// assign passes committed changes on to the hosts that they concern.
-func (t *term) assign(changes []fleet.Change) {
-	stirred := map[*hostPeer]bool{}
+// updateHosts passes committed changes on to the hosts that they concern.
+func (t *term) updateHosts(changes []fleet.Change) {
+	changed := map[*hostPeer]bool{}
 	for _, change := range changes {
 		if host, ok := change.Record.(*fleet.Host); ok && change.Deleted {
 			delete(t.hosts, host.Name)
@@ -79,8 +83,8 @@ func (t *term) assign(changes []fleet.Change) {
 			continue
 		}
 		if change.Deleted && peer.feed.Delete(i.ID) || !change.Deleted && peer.feed.Put(i.ID, t.state.Assignment(i)) {
-			stirred[peer] = true
+			changed[peer] = true
 		}
 	}
-	wake(t, stirred)
+	wake(t, changed)
 }

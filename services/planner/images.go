@@ -2,7 +2,6 @@ package planner
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
@@ -19,33 +18,33 @@ const (
 	maxLookups = 16
 )
 
-// lookUp puts the questions that queued releases have about their images to the
-// hosts. One that gets no answer is still in the state, and is put again.
-func (t *term) lookUp(ctx context.Context) {
+// lookUpImages asks hosts which digests the images of queued releases stand for.
+// A lookup that gets no answer stays in the state, and is made again.
+func (t *term) lookUpImages(ctx context.Context) {
 	for _, app := range t.state.Apps {
 		for _, lookup := range planning.Lookups(t.state, app) {
 			question := planning.LookedUp{App: app.Name, Release: app.Queued, Host: lookup.Host, Image: lookup.Spec.Image}
-			if !t.asking[question] && len(t.asking) < maxLookups {
-				t.asking[question] = true
-				t.errands.Go(func() { t.ask(ctx, question, lookup) })
+			if !t.lookups[question] && len(t.lookups) < maxLookups {
+				t.lookups[question] = true
+				t.background.Go(func() { t.resolveImage(ctx, question, lookup) })
 			}
 		}
 	}
 }
 
-func (t *term) ask(ctx context.Context, question planning.LookedUp, lookup planning.Lookup) {
+func (t *term) resolveImage(ctx context.Context, question planning.LookedUp, lookup planning.Lookup) {
 	call, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	reply, err := bus.Call[protocol.ResolveReply](call, t.Conn.NATS, bus.SubjectResolve(lookup.Host), protocol.ResolveRequest{Spec: lookup.Spec})
 	answer := question
 	answer.Digest = reply.Digest
-	if refusal, refused := errors.AsType[bus.RemoteError](err); refused {
-		answer.Error, err = refusal.Error(), nil
+	if protocol.Refused(err) {
+		answer.Error, err = err.Error(), nil
 	} else if err != nil {
 		wait.For(ctx, upkeepEvery)
 	}
 	t.arrive(ctx, func(b *batch) {
-		if delete(t.asking, question); err == nil {
+		if delete(t.lookups, question); err == nil {
 			b.add(answer, nil)
 		}
 	})

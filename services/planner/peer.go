@@ -26,14 +26,17 @@ func newPeer[Hello, Up, Down any](l link.Link[Hello, Up, Down]) *peer[Hello, Up,
 	return &peer[Hello, Up, Down]{link: l, feed: link.NewFeed[Down](), heard: time.Now()}
 }
 
+// hear notes that the peer has called, and returns what is new in its feed.
 func (p *peer[Hello, Up, Down]) hear(b *batch, request link.Request[Hello, Up]) link.Changes[Up] {
 	p.heard = time.Now()
-	// One that has just started knows of no term, and would believe any planner.
-	b.confirm = b.confirm || request.Seen == link.Cursor{}
+	// A peer that has just started knows of no term, so it would believe a stale planner.
+	b.confirm = b.confirm || request.Seen.Epoch == ""
 	return p.mirror.Apply(request.Page)
 }
 
+// reply returns the next page for the peer, stamped with the state's serial.
 func (p *peer[Hello, Up, Down]) reply(t *term, request link.Request[Hello, Up]) link.Reply[Down] {
+	p.feed.Stamp(t.state.Meta.Serial)
 	return link.Reply[Down]{
 		Page: p.feed.Since(request.Seen), Seen: p.mirror.Cursor(),
 		Term: t.state.Meta.Term, Heartbeat: t.SilentAfter / heartbeatsMissed,

@@ -27,6 +27,9 @@ type stage struct {
 	t      *testing.T
 	server *bustest.Server
 	conn   *bus.Conn
+	// planner is the last one started, with these two settings.
+	planner                 *planner
+	silentAfter, stuckAfter time.Duration
 	// observed is what the host reports.
 	observed *link.Feed[protocol.Observation]
 
@@ -40,7 +43,10 @@ type stage struct {
 func newStage(t *testing.T) *stage {
 	t.Parallel()
 	server := bustest.Start(t)
-	return &stage{t: t, server: server, conn: server.Connect(), observed: link.NewFeed[protocol.Observation](), started: map[string]bool{}}
+	return &stage{
+		t: t, server: server, conn: server.Connect(), silentAfter: time.Hour, stuckAfter: firstStuckAfter,
+		observed: link.NewFeed[protocol.Observation](), started: map[string]bool{},
+	}
 }
 
 // background runs a service until the test ends or stop is called.
@@ -60,10 +66,11 @@ func (s *stage) background(run func(context.Context, *bus.Conn) error) (stop fun
 // startPlanner returns once the planner is active or standing by.
 func (s *stage) startPlanner() (stop func()) {
 	ready := make(chan struct{})
-	config := Config{SilentAfter: time.Hour, Log: slog.New(slog.NewTextHandler(s.t.Output(), nil)), Ready: sync.OnceFunc(func() { close(ready) })}
-	stop = s.background(func(ctx context.Context, conn *bus.Conn) error {
-		config.Conn = conn
-		return Run(ctx, config)
+	config := Config{SilentAfter: s.silentAfter, Log: slog.New(slog.NewTextHandler(s.t.Output(), nil)), Ready: sync.OnceFunc(func() { close(ready) })}
+	p := &planner{Config: config, meters: newMeters(config.Telemetry), stuckAfter: s.stuckAfter}
+	s.planner, stop = p, s.background(func(ctx context.Context, conn *bus.Conn) error {
+		p.Conn = conn
+		return p.run(ctx)
 	})
 	<-ready
 	return stop

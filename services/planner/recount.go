@@ -13,17 +13,17 @@ import (
 // recountTimeout bounds the wait for one page of a host's holdings.
 const recountTimeout = 10 * time.Second
 
-// errRecovering keeps its receiver going by what it has, which is newer than any backup.
-const errRecovering = bus.RemoteError("the fleet has been restored from a backup, and the planner is finding out what its hosts run")
+// errRecovering refuses a host or a gateway, which then goes on with what it was last told.
+var errRecovering = protocol.Conflict.Errorf("the fleet's state has been restored, and the planner is finding out what its hosts run")
 
-// recount asks a host what it holds, unless that question is out already. If no
-// answer comes, the host's next exchange puts it again.
+// recount asks a host what it holds, unless it is being asked already. If no
+// answer comes, the host's next exchange starts another attempt.
 func (t *term) recount(ctx context.Context, host string, info protocol.HostInfo) {
 	if t.recounting[host] {
 		return
 	}
 	t.recounting[host] = true
-	t.errands.Go(func() {
+	t.background.Go(func() {
 		holdings, err := t.holdings(ctx, host, info.Identity)
 		t.arrive(ctx, func(b *batch) {
 			if delete(t.recounting, host); err != nil {

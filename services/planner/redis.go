@@ -9,9 +9,9 @@ import (
 	"github.com/drover-fleet/drover/services/planner/cordonsync"
 )
 
-// newKeeper returns a keeper that knows every host's cordons, and whose findings
-// become inputs.
-func (t *term) newKeeper(ctx context.Context) *cordonsync.Keeper {
+// newCordonSync returns what copies every host's cordons to Redis. What it finds there,
+// such as leases, becomes inputs.
+func (t *term) newCordonSync(ctx context.Context) *cordonsync.Syncer {
 	k := cordonsync.New(cordonsync.Config{
 		URL: t.Redis, Term: t.state.Meta.Term, Log: t.Log,
 		Leases:    func(leases protocol.Leases) { t.submit(ctx, planning.LeaseReport(leases)) },
@@ -24,9 +24,9 @@ func (t *term) newKeeper(ctx context.Context) *cordonsync.Keeper {
 	return k
 }
 
-// keep passes committed changes on to Redis.
-func (t *term) keep(changes []fleet.Change) {
-	if t.keeper == nil {
+// updateRedis passes committed changes on to Redis.
+func (t *term) updateRedis(changes []fleet.Change) {
+	if t.cordonSync == nil {
 		return
 	}
 	touched := map[string]bool{}
@@ -35,15 +35,15 @@ func (t *term) keep(changes []fleet.Change) {
 		case *fleet.Host:
 			touched[record.Name] = true
 		case *fleet.Instance:
-			// One that has never been closed has never been in Redis.
+			// An instance that has never been cordoned has never been in Redis.
 			touched[record.Host] = touched[record.Host] || record.Round != 0
 		}
 	}
 	for name, is := range touched {
 		if host := t.state.Hosts[name]; host == nil {
-			t.keeper.Set(name, protocol.HostCordons{})
+			t.cordonSync.Set(name, protocol.HostCordons{})
 		} else if is {
-			t.keeper.Set(name, t.state.Cordons(host))
+			t.cordonSync.Set(name, t.state.Cordons(host))
 		}
 	}
 }

@@ -55,8 +55,8 @@ func (t *term) survey(ctx context.Context) {
 		t.surveying[app.Name] = true
 		questions, outcome := planning.Survey(t.state, app)
 		preflight := app.Copy.Stage == ""
-		t.errands.Go(func() {
-			t.canvass(ctx, questions, outcome.Answers)
+		t.background.Go(func() {
+			t.askHosts(ctx, questions, outcome.Answers)
 			outcome.NoReporter = preflight && !t.reporterAnswers(ctx)
 			t.arrive(ctx, func(b *batch) {
 				// A question that the end of the term cut short has no answer.
@@ -68,8 +68,8 @@ func (t *term) survey(ctx context.Context) {
 	}
 }
 
-// canvass adds an answer for each question.
-func (t *term) canvass(ctx context.Context, questions map[string]protocol.SurveyRequest, answers map[string]planning.Answer) {
+// askHosts adds an answer for each question.
+func (t *term) askHosts(ctx context.Context, questions map[string]protocol.SurveyRequest, answers map[string]planning.Answer) {
 	var (
 		calls errgroup.Group
 		mu    sync.Mutex
@@ -77,7 +77,7 @@ func (t *term) canvass(ctx context.Context, questions map[string]protocol.Survey
 	calls.SetLimit(maxSurveyed)
 	for host, question := range questions {
 		calls.Go(func() error {
-			answer := t.consult(ctx, host, question)
+			answer := t.askHost(ctx, host, question)
 			mu.Lock()
 			defer mu.Unlock()
 			answers[host] = answer
@@ -87,7 +87,7 @@ func (t *term) canvass(ctx context.Context, questions map[string]protocol.Survey
 	_ = calls.Wait() // A failure is an answer too.
 }
 
-func (t *term) consult(ctx context.Context, host string, question protocol.SurveyRequest) planning.Answer {
+func (t *term) askHost(ctx context.Context, host string, question protocol.SurveyRequest) planning.Answer {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	reply, err := bus.Call[protocol.SurveyReply](ctx, t.Conn.NATS, bus.SubjectSurvey(host), question)

@@ -2,13 +2,17 @@ package planner
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus/wait"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 )
 
-// sweepEvery also gives a new planner time to take in the manifests that waited for it.
+// sweepEvery is also the wait before the first sweep, in which a new planner takes in
+// the manifests that waited for it.
 const sweepEvery = time.Minute
 
 // sweep deletes the uploads that no kept spec refers to, until ctx ends.
@@ -21,6 +25,9 @@ func (t *term) sweep(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case needed := <-answer:
+			if needed == nil {
+				continue
+			}
 			if err := artifact.Sweep(ctx, t.Conn.JetStream, needed, time.Now()); err != nil && ctx.Err() == nil {
 				t.Log.Warn("deleting old uploads", "error", err)
 			}
@@ -28,7 +35,14 @@ func (t *term) sweep(ctx context.Context) error {
 	}
 }
 
+// neededUploads returns nil while a host may run something that the state does not know of.
 func (t *term) neededUploads() map[string]bool {
+	// The empty name stands for any host that is not on record.
+	for _, host := range append(slices.Collect(maps.Keys(t.state.Hosts)), "") {
+		if planning.NeedsRecount(t.state, host, time.Now()) {
+			return nil
+		}
+	}
 	needed := map[string]bool{}
 	for _, app := range t.state.Apps {
 		for _, spec := range app.Specs {

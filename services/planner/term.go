@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -14,13 +15,13 @@ import (
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/storage/store"
-	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/planner/cordonsync"
 )
 
 const (
-	// storeTimeout bounds one load or commit.
-	storeTimeout = time.Minute
+	// storeTimeout bounds one commit, and takeoverTimeout all that comes before a term's first.
+	storeTimeout    = time.Minute
+	takeoverTimeout = 2 * time.Minute
 	// maxBatch is the most arrivals that share one commit.
 	maxBatch = 2048
 	// Once a decision has this many inputs, the planner rests before the next, for
@@ -36,29 +37,34 @@ const (
 // A term is one planner's time as the active one. Any error ends it, and the
 // next term starts again from what is stored. One goroutine owns its fields.
 type term struct {
-	Config
-	meters   *meters
+	*planner
+	monitor  *store.Monitor
+	watchdog *watchdog
 	writer   *store.Writer
 	state    *fleet.State
 	hosts    map[string]*hostPeer
 	gateways map[string]*gatewayPeer
 	tunnels  map[string]*tunnelPeer
 	rivals   rivals
-	// asking holds the questions about images that errands are out with.
-	asking  map[planning.LookedUp]bool
-	errands sync.WaitGroup
-	// surveying holds the temporary apps that errands are out asking hosts about.
+	// awaited holds the peers that the roll call has yet to hear.
+	awaited map[string]bool
+	// background runs the calls to hosts, each of which ends with an arrival. The next
+	// three maps hold the calls under way, so that none is made twice at once.
+	background sync.WaitGroup
+	// lookups holds the images that hosts are resolving.
+	lookups map[planning.LookedUp]bool
+	// surveying holds the temporary apps that hosts are being asked about.
 	surveying map[string]bool
 	// recounting holds the hosts that are being asked what they run.
 	recounting map[string]bool
-	// keeper is nil without Redis.
-	keeper *cordonsync.Keeper
+	// cordonSync copies cordons to Redis, and is nil without one.
+	cordonSync *cordonsync.Syncer
 	// arrivals carries work from the goroutines that listen.
 	arrivals chan arrival
 	// next is the earliest deadline that the last decision named.
 	next time.Time
-	// upkeepAt is when that was last done.
-	upkeepAt time.Time
+	// beganAt is when the term began to listen, and upkeepAt when its upkeep last ran.
+	beganAt, upkeepAt time.Time
 }
 
 // An arrival adds something that has come in to the batch being gathered.
@@ -68,9 +74,13 @@ type arrival func(*batch)
 type batch struct {
 	inputs  []planning.Input
 	answers []func(planning.Decision)
-	// confirm is true if an answer would do harm coming from a planner that has been
-	// succeeded, and its receiver could not tell.
+	// confirm asks for proof that no other planner has taken over, before anyone is answered.
+	// It is set when a receiver has no way to tell a stale answer from a good one.
 	confirm bool
+	// fault, if not nil, ends the term before the batch is decided. The refusers then
+	// send its peers away, who would otherwise wait out a timeout before they call again.
+	fault    error
+	refusers []func(error)
 }
 
 // add adds an input. Answer, if not nil, is called with its refusal, or with
@@ -82,79 +92,68 @@ func (b *batch) add(input planning.Input, answer func(refusal error)) {
 	b.inputs = append(b.inputs, input)
 }
 
-// lead serves one term.
-func lead(ctx context.Context, config Config, meters *meters) error {
-	ctx, cancel := config.Conn.WhileConnected(ctx)
-	defer cancel()
-	t, err := takeOver(ctx, config, meters)
-	if err != nil {
+func (p *planner) newTerm(monitor *store.Monitor) *term {
+	return &term{
+		planner: p, monitor: monitor, watchdog: newWatchdog(p.stuckAfter), arrivals: make(chan arrival, maxBatch),
+		hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
+		awaited: map[string]bool{}, lookups: map[planning.LookedUp]bool{}, surveying: map[string]bool{}, recounting: map[string]bool{},
+	}
+}
+
+// lead serves the term. Seen is the sighting that ended the last one, if one did.
+func (t *term) lead(parent context.Context, seen sighting) error {
+	if err := t.takeOver(parent, seen); err != nil {
+		t.monitor.Note(bus.StateStream, err)
 		return fmt.Errorf("taking over: %w", err)
 	}
+	t.beganAt, t.upkeepAt = time.Now(), time.Now()
+	defer t.background.Wait()
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	subscriptions, err := t.listen(ctx)
-	for _, sub := range subscriptions {
-		defer bus.Unsubscribe(sub)
+	unsubscribe := func() {
+		for _, sub := range subscriptions {
+			bus.Unsubscribe(sub)
+		}
 	}
+	// A term that is stuck never returns, and must stop answering pings all the same.
+	context.AfterFunc(ctx, unsubscribe)
+	defer unsubscribe()
 	if err != nil {
 		return err
 	}
 	t.Log.Info("active", "hosts", len(t.state.Hosts), "instances", len(t.state.Instances))
-	meters.active.Store(t)
-	defer meters.active.Store(nil)
+	t.meters.active.Store(t)
 	t.Ready()
+	if err := t.decide(ctx, t.rollCall(ctx)); err != nil {
+		return err
+	}
 	cursor := t.state.Meta.Cursor
 	if t.Redis != "" {
-		t.keeper = t.newKeeper(ctx)
-		group.Go(func() error { return t.keeper.Run(ctx) })
+		t.cordonSync = t.newCordonSync(ctx)
+		group.Go(func() error { return t.cordonSync.Run(ctx) })
 	}
 	group.Go(func() error { return t.writer.Deliver(ctx) })
+	group.Go(func() error { return store.AwaitDamage(ctx, t.Conn) })
 	group.Go(func() error { return t.readManifests(ctx, cursor) })
 	group.Go(func() error { return t.sweep(ctx) })
 	group.Go(func() error { return t.run(ctx) })
-	defer t.errands.Wait()
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
-	return context.Cause(ctx)
-}
-
-// takeOver loads the state and makes the commit that fences any other planner.
-func takeOver(ctx context.Context, config Config, meters *meters) (*term, error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	if err := config.Conn.Provision(ctx); err != nil {
-		return nil, err
-	}
-	stream, err := config.Conn.JetStream.Stream(ctx, events.Stream)
-	if err != nil {
-		return nil, err
-	}
-	t := &term{
-		Config: config, meters: meters, hosts: map[string]*hostPeer{}, gateways: map[string]*gatewayPeer{}, tunnels: map[string]*tunnelPeer{},
-		asking: map[planning.LookedUp]bool{}, surveying: map[string]bool{}, arrivals: make(chan arrival, maxBatch), upkeepAt: time.Now(),
-		recounting: map[string]bool{},
-	}
-	if t.writer, t.state, err = store.Open(ctx, config.Conn); err != nil {
-		return nil, err
-	}
-	t.writer.Log = config.Log
-	takeover := planning.Takeover{LastEvent: stream.CachedInfo().State.LastSeq, Redis: config.Redis != "", ReplaceAfter: config.ReplaceAfter}
-	return t, t.decide(ctx, &batch{inputs: []planning.Input{takeover}})
+	return context.Cause(parent)
 }
 
 // run gathers whatever has arrived, decides, and does so again.
 func (t *term) run(ctx context.Context) error {
-	for name := range t.state.Hosts {
-		t.host(name).link.Wake(t.Conn.NATS)
-	}
-	for name := range t.state.Gateways {
-		t.gateway(name).link.Wake(t.Conn.NATS)
-	}
 	upkeep := time.NewTicker(upkeepEvery)
 	defer upkeep.Stop()
 	for {
-		t.lookUp(ctx)
-		t.survey(ctx)
+		t.watchdog.watch(func() {
+			t.lookUpImages(ctx)
+			t.survey(ctx)
+		})
 		var due <-chan time.Time
 		if !t.next.IsZero() {
 			due = time.After(time.Until(t.next))
@@ -164,10 +163,12 @@ func (t *term) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case arrive := <-t.arrivals:
-			arrive(&b)
-			for range len(t.arrivals) {
-				(<-t.arrivals)(&b)
-			}
+			t.watchdog.watch(func() {
+				arrive(&b)
+				for range len(t.arrivals) {
+					(<-t.arrivals)(&b)
+				}
+			})
 		case <-upkeep.C:
 			if err := t.upkeep(ctx, &b); err != nil {
 				return err
@@ -186,33 +187,67 @@ func (t *term) run(ctx context.Context) error {
 
 // decide makes one step, stores it, and then lets the world know.
 func (t *term) decide(ctx context.Context, b *batch) error {
+	if b.fault != nil {
+		for _, refuse := range b.refusers {
+			refuse(errRecovering)
+		}
+		return b.fault
+	}
 	var decision planning.Decision
 	if now := time.Now(); len(b.inputs) > 0 || !t.next.IsZero() && !now.Before(t.next) {
-		decision = planning.Step(t.state, now, b.inputs...)
-		if err := t.commit(ctx, decision); err != nil {
+		var err error
+		if decision, err = t.step(now, b.inputs...); err == nil {
+			err = t.commit(ctx, decision)
+		}
+		if err != nil {
 			return err
 		}
-		t.next = decision.Next
-		t.introduce(decision.Changes)
-		t.route(decision.Changes)
-		t.assign(decision.Changes)
-		t.keep(decision.Changes)
-		t.narrate(decision.Events)
-		t.trace(decision.Events)
-		t.meters.count(t.state, decision.Events)
+		t.announce(decision)
 	}
 	if b.confirm && len(decision.Changes) == 0 {
 		if err := t.confirm(ctx); err != nil {
 			return err
 		}
 	}
-	for _, answer := range b.answers {
-		answer(decision)
-	}
+	t.watchdog.watch(func() {
+		for _, answer := range b.answers {
+			answer(decision)
+		}
+	})
 	return nil
 }
 
+// step turns a panic in the core into the end of the term. Nothing of that decision is
+// stored, and the process may also hold a gateway, whose work must not be cut.
+func (t *term) step(now time.Time, inputs ...planning.Input) (decision planning.Decision, err error) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			t.Log.Error("a decision failed; please report this", "error", bug, "stack", string(debug.Stack()))
+			err = fmt.Errorf("a decision failed: %v", bug)
+		}
+	}()
+	t.watchdog.watch(func() { decision = planning.Step(t.state, now, inputs...) })
+	return decision, nil
+}
+
+// announce passes a decision that has been stored on to all whom it concerns.
+func (t *term) announce(decision planning.Decision) {
+	t.watchdog.watch(func() {
+		t.next = decision.Next
+		t.updateTunnels(decision.Changes)
+		t.route(decision.Changes)
+		t.updateHosts(decision.Changes)
+		t.updateRedis(decision.Changes)
+		t.logEvents(decision.Events)
+		t.trace(decision.Events)
+		t.meters.count(t.state, decision.Events)
+	})
+}
+
 func (t *term) commit(ctx context.Context, decision planning.Decision) error {
+	if err := ctx.Err(); err != nil {
+		return err // The term may have been abandoned in the middle of this decision.
+	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	return t.writer.Commit(ctx, decision.Changes, decision.Events)

@@ -59,8 +59,8 @@ func (t *term) admit(gateway *gatewayPeer, host string) bool {
 	return gateway.feed.Delete(protocol.TunnelEntry(host))
 }
 
-// introduce passes committed changes on to both ends of the tunnels that they concern.
-func (t *term) introduce(changes []fleet.Change) {
+// updateTunnels passes committed changes on to both ends of the tunnels that they concern.
+func (t *term) updateTunnels(changes []fleet.Change) {
 	hosts, gateways := map[string]bool{}, map[*gatewayPeer]bool{}
 	for _, change := range changes {
 		switch record := change.Record.(type) {

@@ -34,7 +34,7 @@ func TestRefusedProvisionerAnswersNothing(t *testing.T) {
 		}
 	}
 	for {
-		claim.Refuse(errors.New(protocol.NameTaken))
+		claim.Refuse(protocol.NameInUse.Errorf("%s", protocol.NameTaken))
 		select {
 		case claim = <-claims:
 		case err := <-ended:

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -212,8 +211,7 @@ func (h *host) serve(ctx context.Context) error {
 
 	ready := h.Ready
 	planner := link.Client[protocol.HostInfo, protocol.Observation, protocol.Assignment]{
-		Link: link.Host(h.Host), Hello: h.info, Feed: h.observations, Log: h.Log,
-		Final: func(refusal bus.RemoteError) bool { return strings.HasPrefix(refusal.Error(), protocol.NameTaken) },
+		Link: link.Host(h.Host), Hello: h.info, Feed: h.observations, Bookmark: filepath.Join(h.Dir, link.BookmarkFile), Log: h.Log,
 		Receive: func(changes link.Changes[protocol.Assignment]) {
 			admit()
 			h.receive(ctx, changes)

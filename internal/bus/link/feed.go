@@ -20,6 +20,12 @@ type Cursor struct {
 	Generation uint64 `json:"generation,omitempty"`
 }
 
+// stampShift leaves room under each stamp for four million changes.
+const stampShift = 22
+
+// Stamp returns the last [Feed.Stamp] before the cursor, or 0.
+func (c Cursor) Stamp() int64 { return int64(c.Generation >> stampShift) }
+
 // A Page takes a mirror from one generation of a feed to a later one.
 type Page[T any] struct {
 	From uint64 `json:"from,omitempty"`
@@ -76,6 +82,15 @@ func (f *Feed[T]) Delete(key string) bool {
 		f.touch(key)
 	}
 	return ok
+}
+
+// Stamp marks the feed with a rising number below 2^42, such as the version of the
+// server's state. It goes in the high bits of the generation, so a reader of any
+// build hands it back in its cursor, to this server or to the next.
+func (f *Feed[T]) Stamp(stamp int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.head.Generation = max(f.head.Generation, uint64(stamp)<<stampShift)
 }
 
 // Changed returns a channel that holds a token after any change. It serves one

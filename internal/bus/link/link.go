@@ -17,12 +17,14 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover-fleet/drover/internal/bus"
+	"github.com/drover-fleet/drover/internal/bus/wait"
+	"github.com/drover-fleet/drover/internal/protocol"
 )
 
 const (
 	exchangeTimeout = 5 * time.Second
 	firstRetry      = 20 * time.Millisecond
-	lastRetry       = time.Second
+	longestRetry    = time.Second
 )
 
 var errSucceeded = errors.New("answered by a server that has been succeeded")
@@ -65,18 +67,20 @@ type Client[Hello, Up, Down any] struct {
 	Mirror Mirror[Down]
 	// Receive is called after each exchange, from the goroutine of Run.
 	Receive func(Changes[Down])
-	// Final, if set, picks the refusals that end Run.
-	Final func(bus.RemoteError) bool
 	// Prompts, if set, carries requests for an exchange now. Each is closed once an
 	// exchange that began after it has ended, well or not.
 	Prompts <-chan chan struct{}
-	Log     *slog.Logger
+	// Bookmark, if set, is a file that keeps the last [Cursor.Stamp] through a restart.
+	Bookmark string
+	Log      *slog.Logger
 
-	acked Cursor
-	term  int64
+	bookmarked int64
+	acked      Cursor
+	term       int64
 }
 
-// Run exchanges with the server until ctx ends, waiting out its absences.
+// Run exchanges with the server until ctx ends, waiting out its absences. It gives
+// up only if another machine has the client's name.
 func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error {
 	wake := make(chan struct{}, 1)
 	sub, err := nc.Subscribe(c.Link.wakeSubject(), func(*nats.Msg) {
@@ -90,8 +94,8 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 	}
 	defer bus.Unsubscribe(sub)
 
-	retry, warned := firstRetry, false
-	var logged bus.RemoteError
+	retry := wait.Backoff{First: firstRetry, Longest: longestRetry}
+	var logged protocol.Refusal
 	var prompts []chan struct{}
 	for {
 		for range len(c.Prompts) {
@@ -102,22 +106,22 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 			close(prompt)
 		}
 		prompts = nil
-		switch refusal, refused := errors.AsType[bus.RemoteError](err); {
+		switch refusal, refused := errors.AsType[protocol.Refusal](err); {
 		case err == nil:
-			retry, warned, logged = firstRetry, false, ""
-		case refused && c.Final != nil && c.Final(refusal):
+			retry.Reset()
+			logged = protocol.Refusal{}
+		case refusal.Kind == protocol.NameInUse:
 			return refusal
 		case errors.Is(err, errSucceeded):
 			next = firstRetry
 		default:
+			next = retry.Next()
 			if refused && refusal != logged {
 				c.Log.Warn("refused; still trying", "subject", c.Link.Subject, "error", err)
 				logged = refusal
-			} else if !refused && retry == lastRetry && !warned {
+			} else if !refused && retry.WorthReporting() {
 				c.Log.Warn("no answer; still trying", "subject", c.Link.Subject, "error", err)
-				warned = true
 			}
-			next, retry = retry, min(2*retry, lastRetry)
 		}
 		select {
 		case <-ctx.Done():
@@ -131,7 +135,7 @@ func (c *Client[Hello, Up, Down]) Run(ctx context.Context, nc *nats.Conn) error 
 	}
 }
 
-// Exchange makes one exchange, for a client with a last word to say after Run has
+// Exchange makes one exchange, for a client that signs off after Run has
 // returned. If there is no error, the server has read its Hello.
 func (c *Client[Hello, Up, Down]) Exchange(ctx context.Context, nc *nats.Conn) error {
 	_, err := c.exchange(ctx, nc)
@@ -142,7 +146,7 @@ func (c *Client[Hello, Up, Down]) Exchange(ctx context.Context, nc *nats.Conn) e
 func (c *Client[Hello, Up, Down]) exchange(ctx context.Context, nc *nats.Conn) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	request := Request[Hello, Up]{Hello: c.Hello(), Page: c.Feed.Since(c.acked), Seen: c.Mirror.Cursor()}
+	request := Request[Hello, Up]{Hello: c.Hello(), Page: c.Feed.Since(c.acked), Seen: c.seen()}
 	reply, err := bus.Call[Reply[Down]](ctx, nc, c.Link.Subject, request)
 	if err != nil {
 		return 0, err
@@ -152,6 +156,7 @@ func (c *Client[Hello, Up, Down]) exchange(ctx context.Context, nc *nats.Conn) (
 	}
 	c.term, c.acked = reply.Term, reply.Seen
 	changes := c.Mirror.Apply(reply.Page)
+	c.saveBookmark(c.Mirror.Cursor())
 	c.Receive(changes)
 	if request.Page.More || reply.Seen != request.Page.To || !changes.Complete {
 		return 0, nil

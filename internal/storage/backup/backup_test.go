@@ -179,6 +179,26 @@ func TestABadFileIsRefused(t *testing.T) {
 	}
 }
 
+func TestCredentialsIssuedSinceTheBackupStayInTheirOwnFleet(t *testing.T) {
+	t.Parallel()
+	ctx, conn, rebuilt := t.Context(), newFleet(t, 1), credentials.Holder{Role: credentials.Host, Name: "a"}
+	old := must(must(credentials.Open(ctx, conn)).Issue(ctx, rebuilt))
+	b := must(open(t, write(t, conn)))
+	restore := func(password string) {
+		t.Helper()
+		check(t, b.Restore(ctx, conn, backup.Options{Replace: true}))
+		if _, err := must(credentials.Open(ctx, conn)).Check(ctx, rebuilt.User(), password); err != nil {
+			t.Fatal(err)
+		}
+	}
+	restore(must(must(credentials.Open(ctx, conn)).Rotate(ctx, rebuilt)))
+
+	w, _, err := store.Open(ctx, conn)
+	check(t, err)
+	check(t, w.Commit(ctx, []fleet.Change{{Record: &fleet.Meta{Fleet: "f-other"}}}, nil))
+	restore(old)
+}
+
 func TestAPipeIsReadAndAFolderRefused(t *testing.T) {
 	t.Parallel()
 	dir, file := t.TempDir(), write(t, newFleet(t, 2))

@@ -83,7 +83,7 @@ func (b *Backup) restoreEvents(ctx context.Context, conn *bus.Conn) (last uint64
 func storeEvents(ctx context.Context, conn *bus.Conn, part []message) ([]uint64, error) {
 	messages, sequences := make([]*nats.Msg, len(part)), make([]uint64, len(part))
 	for n, m := range part {
-		// These were orders to the old stream.
+		// These headers were instructions to the old stream, such as an expected sequence.
 		maps.DeleteFunc(m.Header, func(name string, _ []string) bool {
 			return strings.HasPrefix(name, "Nats-") && name != jetstream.MsgIDHeader
 		})

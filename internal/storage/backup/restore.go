@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/planning"
-	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/objects"
 	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -39,6 +39,14 @@ type Options struct {
 // Restore puts the backup into NATS. The next planner adopts what the hosts run.
 // A restore that fails can be made again.
 func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, options Options) error {
+	state, err := b.state.State()
+	if err != nil {
+		return err
+	}
+	credentials, err := presentCredentials(ctx, conn, state.Meta.Fleet)
+	if err != nil {
+		return err
+	}
 	if err := makeRoom(ctx, conn, options.Replace); err != nil {
 		return err
 	}
@@ -53,17 +61,13 @@ func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, options Options) e
 	if err := conn.Provision(ctx); err != nil {
 		return err
 	}
-	if err := b.restoreKeys(ctx, conn); err != nil {
+	if err := b.restoreKeys(ctx, conn, credentials); err != nil {
 		return err
 	}
 	if err := b.restoreObjects(ctx, conn); err != nil {
 		return err
 	}
-	// The state goes last, since it stands for all the rest.
-	state, err := b.state.State()
-	if err != nil {
-		return err
-	}
+	// The state goes last, since storing it is what lets planners in.
 	inputs := []planning.Input{planning.Restore{LastEvent: last}}
 	if state.Gateways[options.DeadGateway] != nil {
 		inputs = append(inputs, planning.ForgetGateway{Gateway: options.DeadGateway})
@@ -72,10 +76,24 @@ func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, options Options) e
 	return writer.Import(ctx, b.state, decision.Changes, decision.Events)
 }
 
+// presentCredentials returns the credentials that NATS holds now, unless they are another
+// fleet's. A host that was rebuilt or added since the backup connects with these alone.
+func presentCredentials(ctx context.Context, conn *bus.Conn, fleet string) (map[string]string, error) {
+	// A state that cannot be read, or that was made anew by a recovery, names no other fleet.
+	if now, err := store.Load(ctx, conn); err == nil && now.Meta.Fleet != fleet && now.Meta.Fleet != "" && now.Meta.RecoveryCause == "" {
+		return map[string]string{}, nil
+	}
+	credentials, err := readKeys(ctx, conn.JetStream, bus.CredentialBucket)
+	if err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, fmt.Errorf("bucket %s: %w", bus.CredentialBucket, err)
+	}
+	return credentials, nil
+}
+
 func makeRoom(ctx context.Context, conn *bus.Conn, replace bool) error {
 	ping, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	switch _, err := bus.Call[protocol.Pong](ping, conn.NATS, bus.SubjectPlannerPing, struct{}{}); {
+	switch _, err := bus.Ping(ping, conn.NATS, bus.SubjectPlannerPing); {
 	case err == nil, errors.Is(err, context.DeadlineExceeded):
 		return ErrRunning
 	case !errors.Is(err, nats.ErrNoResponders):
@@ -108,13 +126,17 @@ func makeRoom(ctx context.Context, conn *bus.Conn, replace bool) error {
 	return nil
 }
 
-func (b *Backup) restoreKeys(ctx context.Context, conn *bus.Conn) error {
+func (b *Backup) restoreKeys(ctx context.Context, conn *bus.Conn, credentials map[string]string) error {
 	for _, name := range keyBuckets {
 		bucket, err := conn.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name})
 		if err != nil {
 			return fmt.Errorf("bucket %s: %w", name, err)
 		}
-		for key, value := range b.Keys[name] {
+		values := map[string]string{}
+		if maps.Copy(values, b.Keys[name]); name == bus.CredentialBucket {
+			maps.Copy(values, credentials)
+		}
+		for key, value := range values {
 			// A cluster that lacks a server can take a while to choose a new bucket's leader.
 			put := func(ctx context.Context) (uint64, error) { return bucket.PutString(ctx, key, value) }
 			if _, err := bus.Retry(ctx, conn.NATS, put); err != nil {

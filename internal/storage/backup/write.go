@@ -162,7 +162,7 @@ func (b *writer) copyObjects(ctx context.Context) error {
 			return fmt.Errorf("bucket %s: %w", name, err)
 		}
 		for _, o := range all {
-			// One that has gone since the listing was needed no more.
+			// An object that was deleted since the listing is no longer needed.
 			if err := b.copyObject(ctx, bucket, o); err != nil && !errors.Is(err, objects.ErrChanged) && !errors.Is(err, objects.ErrNotFound) {
 				return fmt.Errorf("%s in bucket %s: %w", o.Name, name, err)
 			}

@@ -18,9 +18,10 @@ import (
 
 // batch writes one atomic batch, and closes it with a head. Its expected sequence
 // makes it safe to send again while a cluster changes its leader.
-func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
-	id := rand.Text()
-	closing, err := json.Marshal(head{Format: w.format, Journal: journal, Carried: w.carried, Reserved: w.reserved, Batch: id})
+func (w *Writer) batch(ctx context.Context, writes []write) (err error) {
+	defer w.Monitor.begin(bus.StateStream)(&err)
+	w.head.Batch = rand.Text()
+	closing, err := json.Marshal(w.head)
 	if err != nil {
 		return err
 	}
@@ -32,13 +33,13 @@ func (w *Writer) batch(ctx context.Context, writes []write, journal int) error {
 		attempts++
 		sequence, err := w.send(ctx, writes)
 		if errors.Is(err, ErrFenced) && attempts > 1 {
-			return w.find(ctx, id)
+			return w.find(ctx, w.head.Batch)
 		}
 		return sequence, err
 	})
 	switch {
 	case errors.Is(err, ErrFenced):
-		return err
+		return w.whyRefused(ctx)
 	case err != nil:
 		return fmt.Errorf("storing the fleet's state: %w", cmp.Or(context.Cause(ctx), err))
 	}
@@ -77,7 +78,7 @@ func (w *Writer) find(ctx context.Context, id string) (uint64, error) {
 	var last head
 	switch {
 	case msg.Sequence == w.sequence:
-		return 0, bus.ErrUnsettled // Whichever it was is still being replicated.
+		return 0, bus.ErrUnsettled // The batch that stood in the way is still being replicated.
 	case json.Unmarshal(msg.Data, &last) != nil || last.Batch != id:
 		return 0, ErrFenced
 	}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,17 +23,11 @@ type Dump struct {
 
 // Export returns a dump of the fleet's last commit.
 func Export(ctx context.Context, conn *bus.Conn) (Dump, error) {
-	snap, err := read(ctx, conn)
+	snap, err := readOrReport(ctx, conn)
 	if err != nil {
 		return Dump{}, err
 	}
-	dump := Dump{Format: cmp.Or(snap.head.Format, Format), Records: map[string]json.RawMessage{}}
-	for key, value := range snap.values {
-		if key != headKey && !strings.HasPrefix(key, journalPrefix) {
-			dump.Records[key] = value
-		}
-	}
-	return dump, nil
+	return snap.dump(), nil
 }
 
 // State returns the state that the dump holds.
@@ -42,11 +35,29 @@ func (d Dump) State() (*fleet.State, error) {
 	if err := format.Check(d.Format, Format); err != nil {
 		return nil, err
 	}
-	values := map[string][]byte{}
+	return fleet.Decode(d.Format, d.values())
+}
+
+// Salvage returns as much of the dump's state as fits together.
+func (d Dump) Salvage() *fleet.State { return fleet.Salvage(d.Format, d.values()) }
+
+func (d Dump) values() map[string][]byte {
+	values := make(map[string][]byte, len(d.Records))
 	for key, value := range d.Records {
 		values[key] = value
 	}
-	return fleet.Decode(d.Format, values)
+	return values
+}
+
+// Unsent returns the events in the dump's outbox, in order.
+func (d Dump) Unsent() (unsent []events.Event) {
+	for _, key := range slices.Sorted(maps.Keys(d.Records)) {
+		var entry []events.Event
+		if strings.HasPrefix(key, outboxPrefix) && json.Unmarshal(d.Records[key], &entry) == nil {
+			unsent = append(unsent, entry...)
+		}
+	}
+	return unsent
 }
 
 // ErrReserved is the answer to every reader from [Reserve] until [Writer.Import].
@@ -58,12 +69,13 @@ func Reserve(ctx context.Context, conn *bus.Conn) (*Writer, error) {
 	if _, err := conn.JetStream.CreateStream(ctx, bus.StateStreamConfig()); err != nil {
 		return nil, fmt.Errorf("stream %s: %w", bus.StateStream, err)
 	}
-	w := &Writer{conn: conn, outbox: newOutbox(), pieces: pieceCounts{}, reserved: true, format: Format}
+	w := newWriter(conn, 0)
+	w.head.Reserved = true
 	return w, w.Confirm(ctx)
 }
 
-// Import fills a reserved store with a dump and a decision about it. That is one
-// commit, so that no planner ever sees the first without the second.
+// Import fills an empty store with a dump and a decision about its state. That is
+// one commit, so that no planner ever sees the first without the second.
 func (w *Writer) Import(ctx context.Context, dump Dump, changes []fleet.Change, news []events.Event) error {
 	records := map[string]json.RawMessage{}
 	maps.Copy(records, dump.Records)
@@ -71,18 +83,17 @@ func (w *Writer) Import(ctx context.Context, dump Dump, changes []fleet.Change, 
 		delete(records, change.Record.Key())
 	}
 	var writes []write
-	var unsent []events.Event
 	for _, key := range slices.Sorted(maps.Keys(records)) {
-		if !strings.HasPrefix(key, outboxPrefix) {
-			writes = append(writes, write{key, records[key]})
+		// The outbox is written anew, since its keys hold the old stream's sequences.
+		if strings.HasPrefix(key, outboxPrefix) {
 			continue
 		}
-		// Letters are named by the stream's sequence, which begins again.
-		var letter []events.Event
-		if err := json.Unmarshal(records[key], &letter); err != nil {
-			return err
+		// A head that carries a value compacts it, which must not change its checksum.
+		value, err := json.Marshal(records[key])
+		if err != nil {
+			return fmt.Errorf("record %s: %w", key, err)
 		}
-		unsent = append(unsent, letter...)
+		writes = append(writes, write{key, value})
 	}
-	return w.commit(ctx, writes, changes, append(unsent, news...))
+	return w.commit(ctx, writes, changes, append(dump.Unsent(), news...))
 }

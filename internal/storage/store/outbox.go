@@ -13,50 +13,50 @@ import (
 // publishTimeout bounds the wait for a batch of events to be stored, and outlasts an election.
 const publishTimeout = 30 * time.Second
 
-// A letter is an outbox record: events that are committed, in order.
-type letter struct {
+// An outboxEntry is a record of events that are committed, in order.
+type outboxEntry struct {
 	key    string
 	events []events.Event
 }
 
-// An outbox passes letters from the goroutine that commits to the one that
+// An outbox passes entries from the goroutine that commits to the one that
 // delivers, and their keys back for deletion.
 type outbox struct {
 	arrived chan struct{}
 
 	mu        sync.Mutex
-	waiting   []letter
+	waiting   []outboxEntry
 	delivered []write
 }
 
 func newOutbox() *outbox { return &outbox{arrived: make(chan struct{}, 1)} }
 
-func (o *outbox) add(letters ...letter) {
+func (o *outbox) add(entries ...outboxEntry) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.waiting = append(o.waiting, letters...)
+	o.waiting = append(o.waiting, entries...)
 	select {
 	case o.arrived <- struct{}{}:
 	default:
 	}
 }
 
-func (o *outbox) takeWaiting() (letters []letter) {
+func (o *outbox) takeWaiting() (entries []outboxEntry) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	letters, o.waiting = o.waiting, nil
-	return letters
+	entries, o.waiting = o.waiting, nil
+	return entries
 }
 
-func (o *outbox) markDelivered(letters []letter) {
+func (o *outbox) markDelivered(entries []outboxEntry) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, l := range letters {
-		o.delivered = append(o.delivered, write{Key: l.key})
+	for _, entry := range entries {
+		o.delivered = append(o.delivered, write{Key: entry.key})
 	}
 }
 
-// takeDelivered returns the deletions of the letters that have gone out.
+// takeDelivered returns the deletions of the entries that have gone out.
 func (o *outbox) takeDelivered() (deletes []write) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -70,17 +70,17 @@ func (o *outbox) takeDelivered() (deletes []write) {
 // the same id both times. One that can never be sent is logged and left out.
 func (w *Writer) Deliver(ctx context.Context) error {
 	for {
-		letters := w.outbox.takeWaiting()
+		entries := w.outbox.takeWaiting()
 		var news []events.Event
-		for _, l := range letters {
-			news = append(news, l.events...)
+		for _, entry := range entries {
+			news = append(news, entry.events...)
 		}
 		for part := range slices.Chunk(news, bus.MaxBatch) {
 			if err := w.publish(ctx, part); err != nil {
 				return err
 			}
 		}
-		w.outbox.markDelivered(letters)
+		w.outbox.markDelivered(entries)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -89,7 +89,8 @@ func (w *Writer) Deliver(ctx context.Context) error {
 	}
 }
 
-func (w *Writer) publish(ctx context.Context, news []events.Event) error {
+func (w *Writer) publish(ctx context.Context, news []events.Event) (err error) {
+	defer w.Monitor.begin(events.Stream)(&err)
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	return w.conn.Deliver(ctx, news, func(e events.Event, err error) {

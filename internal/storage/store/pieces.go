@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 )
@@ -39,25 +38,28 @@ func (counts pieceCounts) split(writes []write) (all []write) {
 	return all
 }
 
-// join puts each value that is in pieces together.
-func (s *snapshot) join() error {
-	s.pieces = pieceCounts{}
+// join puts each value that is in pieces together. It drops one that lacks a piece,
+// and reports whether all were whole.
+func (s *snapshot) join() (whole bool) {
+	s.pieces, whole = pieceCounts{}, true
 	for key, value := range s.values {
 		if value[0] < '1' || value[0] > '9' {
 			continue
 		}
 		count, err := strconv.Atoi(string(value))
-		var whole []byte
+		var joined []byte
 		for n := 0; n < count && err == nil; n++ {
 			var piece []byte
 			err = json.Unmarshal(s.values[pieceKey(key, n)], &piece)
-			whole = append(whole, piece...)
-			delete(s.values, pieceKey(key, n))
+			joined = append(joined, piece...)
 		}
-		if err != nil {
-			return fmt.Errorf("record %s: %w", key, err)
+		if s.values[key], s.pieces[key] = joined, count; err != nil {
+			delete(s.values, key)
+			whole = false
 		}
-		s.values[key], s.pieces[key] = whole, count
 	}
-	return nil
+	for _, key := range s.keys(piecePrefix) {
+		delete(s.values, key)
+	}
+	return whole
 }

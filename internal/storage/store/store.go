@@ -8,24 +8,21 @@
 // are enough for a batch. A commit too large for one batch is first written aside
 // as a journal, which one head makes real, and then copied into place. A reader
 // lays the head's writes and the journal over the records.
+//
+// NATS drops a message that its disk has damaged, often with all that follow, and
+// tells no client. So each head holds a digest of all records, and a reader also
+// compares the state with the planner's last event. See [DamageError].
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
-	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/disk/format"
 	"github.com/drover-fleet/drover/internal/fleet"
 )
 
@@ -34,24 +31,20 @@ const Format = fleet.Format
 
 // The keys that are the store's own.
 const (
-	headKey       = "head"
+	headKey = "head"
+	// formatKey repeats the head's format, for a reader of records whose head is lost.
+	formatKey     = "format"
 	outboxPrefix  = "outbox."
 	journalPrefix = "journal."
 )
 
-const (
-	// readerLinger is how long the server keeps the consumer of a reader that died.
-	readerLinger = 30 * time.Second
-	// readerPatience is how long a reader of a cluster waits for the next record.
-	readerPatience = 3 * time.Second
-)
+func journalKey(n int) string { return journalPrefix + strconv.Itoa(n) }
 
-// errInterrupted says that records went astray, as when a server of a cluster fails.
-var errInterrupted = errors.New("a record was lost on the way")
-
-// A head is the last message of every batch.
+// A head is the last message of every batch. It describes the last commit.
 type head struct {
 	Format int `json:"format"`
+	// Digest is the sum of the [checksums]. Format 1 has none.
+	Digest uint64 `json:"digest,omitempty"`
 	// Journal is the number of journal parts that are committed and not yet
 	// known to be in place.
 	Journal int `json:"journal,omitempty"`
@@ -69,152 +62,35 @@ type write struct {
 	Value json.RawMessage `json:"value,omitempty"`
 }
 
-// A snapshot is the stream as it stood after one batch.
-type snapshot struct {
-	values   map[string][]byte
-	sequence uint64
-	head     head
-	// journal holds the writes of the committed journal, which values includes.
-	journal []write
-	pieces  pieceCounts
+// checksums holds a hash of each stored value, but for the head and the journal.
+// Their sum does not depend on order, so a commit hashes only what it writes.
+type checksums map[string]uint64
+
+// update notes a write, and returns what it adds to the sum.
+func (c checksums) update(w write) uint64 {
+	before := c[w.Key]
+	if delete(c, w.Key); len(w.Value) > 0 {
+		hash := xxhash.NewWithSeed(xxhash.Sum64String(w.Key))
+		_, _ = hash.Write(w.Value) // A hash never fails.
+		c[w.Key] = hash.Sum64()
+	}
+	return c[w.Key] - before
 }
 
-// Load returns the fleet's state as of its last commit.
+// Load returns the fleet's state as of its last commit. If that is damaged, it
+// also tells the active planner, which may not have read it since.
 func Load(ctx context.Context, conn *bus.Conn) (*fleet.State, error) {
-	snap, err := read(ctx, conn)
+	snap, err := readOrReport(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	return fleet.Decode(snap.head.Format, snap.values)
+	return snap.state, nil
 }
 
-func read(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
-	snap := &snapshot{}
-	err := snap.fill(ctx, conn)
-	for errors.Is(err, errInterrupted) {
-		err = snap.fill(ctx, conn)
+func readOrReport(ctx context.Context, conn *bus.Conn) (*snapshot, error) {
+	snap, err := read(ctx, conn)
+	if _, damaged := errors.AsType[*DamageError](err); damaged {
+		_ = conn.NATS.Publish(subjectDamaged, nil) // The next reader says it again.
 	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the fleet's state: %w", err)
-	}
-	if err := format.Check(snap.head.Format, Format); err != nil {
-		return nil, fmt.Errorf("the fleet's state was %w", err)
-	}
-	if snap.head.Reserved {
-		return nil, ErrReserved
-	}
-	for n := range snap.head.Journal {
-		var part []write
-		if err := json.Unmarshal(snap.values[journalKey(n)], &part); err != nil {
-			return nil, fmt.Errorf("record %s: %w", journalKey(n), err)
-		}
-		snap.journal = append(snap.journal, part...)
-	}
-	for _, w := range slices.Concat(snap.head.Carried, snap.journal) {
-		snap.set(w.Key, w.Value)
-	}
-	return snap, snap.join()
+	return snap, err
 }
-
-// fill reads the stream until its end falls on a head. It does not use the
-// library's ordered consumer, which ignores its context during an outage.
-func (s *snapshot) fill(ctx context.Context, conn *bus.Conn) error {
-	// A connection to a cluster moves to another server, and the reading goes on there.
-	if !bus.Clustered(conn.NATS) {
-		var cancel context.CancelFunc
-		ctx, cancel = conn.WhileConnected(ctx)
-		defer cancel()
-	}
-	s.values = map[string][]byte{}
-	stream, err := conn.JetStream.Stream(ctx, bus.StateStream)
-	if err != nil {
-		return err
-	}
-	if state := stream.CachedInfo().State; state.Msgs == 0 {
-		s.sequence = state.LastSeq
-		return nil
-	}
-	consumer, err := conn.JetStream.CreateConsumer(ctx, bus.StateStream, jetstream.ConsumerConfig{
-		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: readerLinger, MemoryStorage: true, Replicas: 1,
-	})
-	if err != nil {
-		return err
-	}
-	defer func() {
-		// A stream has room for 1,000 consumers, which a busy fleet's readers would fill.
-		ctx, cancel := context.WithTimeout(ctx, readerPatience)
-		defer cancel()
-		_ = stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) // It expires anyway.
-	}()
-	messages, err := consumer.Messages()
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	for delivery := uint64(1); ; delivery++ {
-		msg, err := next(ctx, conn, messages)
-		if err != nil {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-		meta, err := msg.Metadata()
-		if err != nil {
-			return err
-		}
-		if meta.Sequence.Consumer != delivery {
-			return errInterrupted
-		}
-		key := strings.TrimPrefix(msg.Subject(), bus.StatePrefix)
-		s.set(key, msg.Data())
-		if key != headKey {
-			continue
-		}
-		// A batch that is landing may have replaced records before they were read,
-		// and ends in a head of its own. Only the stream can rule that out: a
-		// consumer's count of pending messages lags behind it.
-		end, err := lastSequence(ctx, conn)
-		if err != nil {
-			return err
-		}
-		if end == meta.Sequence.Stream {
-			s.sequence = meta.Sequence.Stream
-			return json.Unmarshal(msg.Data(), &s.head)
-		}
-	}
-}
-
-// next returns a record that is due, since the stream has not been read to its end.
-func next(ctx context.Context, conn *bus.Conn, messages jetstream.MessagesContext) (jetstream.Msg, error) {
-	if !bus.Clustered(conn.NATS) {
-		return messages.Next(jetstream.NextContext(ctx))
-	}
-	ctx, cancel := context.WithTimeout(ctx, readerPatience)
-	defer cancel()
-	msg, err := messages.Next(jetstream.NextContext(ctx))
-	if err != nil {
-		return nil, errInterrupted
-	}
-	return msg, nil
-}
-
-func lastSequence(ctx context.Context, conn *bus.Conn) (uint64, error) {
-	stream, err := conn.JetStream.Stream(ctx, bus.StateStream)
-	if err != nil {
-		return 0, err
-	}
-	return stream.CachedInfo().State.LastSeq, nil
-}
-
-func (s *snapshot) set(key string, value []byte) {
-	if len(value) == 0 {
-		delete(s.values, key)
-	} else {
-		s.values[key] = value
-	}
-}
-
-// keys returns the keys with a prefix, in order.
-func (s *snapshot) keys(prefix string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.values)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
-}
-
-func journalKey(n int) string { return journalPrefix + strconv.Itoa(n) }

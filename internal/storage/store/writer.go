@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,43 +32,48 @@ var ErrFenced = errors.New("another planner has taken over")
 type Writer struct {
 	// Log is told of events that cannot be sent. It starts as the default logger.
 	Log *slog.Logger
+	// Monitor is told how each write goes.
+	Monitor *Monitor
 
 	conn     *bus.Conn
 	sequence uint64
-	outbox   *outbox
-	pieces   pieceCounts
-	// carried is what the next head carries.
-	carried []write
-	// reserved keeps the store so until the writer's first commit is real.
-	reserved bool
-	// format is that of the records in place, until the first commit has migrated them.
-	format int
+	// head closes the next batch. It changes only with the batch that makes a commit real.
+	head      head
+	checksums checksums
+	pieces    pieceCounts
+	outbox    *outbox
 }
 
-// Open returns the fleet's state and a writer that goes on from it.
+// newWriter returns a writer for a stream that is empty.
+func newWriter(conn *bus.Conn, sequence uint64) *Writer {
+	return &Writer{
+		Log: slog.Default(), Monitor: new(Monitor), conn: conn, sequence: sequence,
+		head: head{Format: Format}, checksums: checksums{}, pieces: pieceCounts{}, outbox: newOutbox(),
+	}
+}
+
+// Open returns the fleet's state and a writer that goes on from it. A state of an
+// older format comes with the changes that migrate it, which the first commit must hold.
 func Open(ctx context.Context, conn *bus.Conn) (*Writer, *fleet.State, error) {
 	snap, err := read(ctx, conn)
 	if err != nil {
 		return nil, nil, err
 	}
-	state, err := fleet.Decode(snap.head.Format, snap.values)
-	if err != nil {
-		return nil, nil, err
-	}
-	w := &Writer{Log: slog.Default(), conn: conn, sequence: snap.sequence, outbox: newOutbox(), pieces: snap.pieces, carried: snap.head.Carried, format: cmp.Or(snap.head.Format, Format)}
-	if parts := snap.keys(journalPrefix); len(parts) > 0 {
-		if err := w.replay(ctx, snap.journal, snap.head.Journal, parts); err != nil {
+	w := newWriter(conn, snap.sequence)
+	w.head, w.checksums, w.pieces = snap.head, snap.checksums, snap.pieces
+	if len(snap.parts) > 0 {
+		if err := w.replay(ctx, snap.journal, snap.parts); err != nil {
 			return nil, nil, err
 		}
 	}
 	for _, key := range snap.keys(outboxPrefix) {
-		left := letter{key: key}
+		left := outboxEntry{key: key}
 		if err := json.Unmarshal(snap.values[key], &left.events); err != nil {
 			return nil, nil, fmt.Errorf("record %s: %w", key, err)
 		}
 		w.outbox.add(left)
 	}
-	return w, state, nil
+	return w, snap.state, nil
 }
 
 // Commit stores changes and events, all of them or none. [Writer.Deliver] then
@@ -93,10 +97,10 @@ func (w *Writer) commit(ctx context.Context, writes []write, changes []fleet.Cha
 	if err != nil {
 		return err
 	}
-	var letters []letter
+	var entries []outboxEntry
 	for n, part := range parts {
 		key := fmt.Sprintf("%s%020d-%06d", outboxPrefix, w.sequence, n)
-		writes, letters = append(writes, write{key, part.encoded}), append(letters, letter{key, part.items})
+		writes, entries = append(writes, write{key, part.encoded}), append(entries, outboxEntry{key, part.items})
 	}
 	if len(writes) == 0 {
 		return nil
@@ -104,35 +108,43 @@ func (w *Writer) commit(ctx context.Context, writes []write, changes []fleet.Cha
 	if err := w.write(ctx, w.pieces.split(writes)); err != nil {
 		return err
 	}
-	w.outbox.add(letters...)
+	w.outbox.add(entries...)
 	return nil
 }
 
 // write commits in the cheapest way that has room.
 func (w *Writer) write(ctx context.Context, writes []write) error {
-	replaced, size := map[string]bool{}, 0
-	for _, next := range writes {
-		replaced[next.Key] = true
+	next := head{Format: Format, Digest: w.head.Digest}
+	if w.head.Format != Format || next.Digest == 0 {
+		// This is the first commit in this format.
+		writes, next.Digest = slices.Insert(writes, 0, write{formatKey, fmt.Appendf(nil, `{"format":%d}`, Format)}), 0
+		for _, sum := range w.checksums {
+			next.Digest += sum
+		}
 	}
-	writes = append(slices.DeleteFunc(slices.Clone(w.carried), func(old write) bool { return replaced[old.Key] }), writes...)
-	for _, next := range writes {
-		size += len(next.Key) + len(next.Value)
+	replaced, size := map[string]bool{}, 0
+	for _, write := range writes {
+		replaced[write.Key] = true
+		next.Digest += w.checksums.update(write)
+	}
+	writes = append(slices.DeleteFunc(slices.Clone(w.head.Carried), func(old write) bool { return replaced[old.Key] }), writes...)
+	for _, write := range writes {
+		size += len(write.Key) + len(write.Value)
 	}
 	switch {
 	case size <= carriedBytes:
-		w.carried, w.reserved, w.format = writes, false, Format
-		return w.batch(ctx, nil, 0)
-	case len(writes) <= batchWrites:
-		w.carried, w.reserved, w.format = nil, false, Format
-		return w.batch(ctx, writes, 0)
+		next.Carried, writes = writes, nil
+	case len(writes) > batchWrites:
+		return w.journal(ctx, writes, next)
 	}
-	return w.journal(ctx, writes)
+	w.head = next
+	return w.batch(ctx, writes)
 }
 
 // Check returns [ErrFenced] if another writer has committed.
 func (w *Writer) Check(ctx context.Context) error {
-	end, err := lastSequence(ctx, w.conn)
-	if err == nil && end != w.sequence {
+	end, err := streamState(ctx, w.conn)
+	if err == nil && end.LastSeq != w.sequence {
 		return ErrFenced
 	}
 	return err
@@ -140,32 +152,33 @@ func (w *Writer) Check(ctx context.Context) error {
 
 // Confirm is a [Writer.Check] that cannot be out of date, at the cost of a write.
 // A server that is cut off from its cluster answers checks for some seconds more.
-func (w *Writer) Confirm(ctx context.Context) error { return w.batch(ctx, nil, 0) }
+func (w *Writer) Confirm(ctx context.Context) error { return w.batch(ctx, nil) }
 
-// journal commits more writes than one batch can hold.
-func (w *Writer) journal(ctx context.Context, writes []write) error {
+// journal commits more writes than one batch can hold. Its last part goes with
+// the commit's head.
+func (w *Writer) journal(ctx context.Context, writes []write, next head) error {
 	parts, err := cut(writes)
 	if err != nil {
 		return err
 	}
+	next.Journal = len(parts)
 	var keys []string
 	for n, part := range parts {
-		committed := 0
 		if keys = append(keys, journalKey(n)); len(keys) == len(parts) {
-			committed, w.carried, w.reserved, w.format = len(parts), nil, false, Format
+			w.head = next
 		}
-		if err := w.batch(ctx, []write{{keys[n], part.encoded}}, committed); err != nil {
+		if err := w.batch(ctx, []write{{keys[n], part.encoded}}); err != nil {
 			return err
 		}
 	}
-	return w.replay(ctx, writes, len(parts), keys)
+	return w.replay(ctx, writes, keys)
 }
 
 // replay copies a committed journal into place and deletes its parts. It is
 // safe to repeat.
-func (w *Writer) replay(ctx context.Context, writes []write, committed int, parts []string) error {
+func (w *Writer) replay(ctx context.Context, writes []write, parts []string) error {
 	for chunk := range slices.Chunk(writes, batchWrites) {
-		if err := w.batch(ctx, chunk, committed); err != nil {
+		if err := w.batch(ctx, chunk); err != nil {
 			return err
 		}
 	}
@@ -173,7 +186,8 @@ func (w *Writer) replay(ctx context.Context, writes []write, committed int, part
 	for _, key := range parts {
 		deletes = append(deletes, write{Key: key})
 	}
-	return w.batch(ctx, deletes, 0)
+	w.head.Journal = 0
+	return w.batch(ctx, deletes)
 }
 
 // A part is a run of items, and the same as a JSON list.

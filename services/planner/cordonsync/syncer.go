@@ -52,9 +52,6 @@ type Syncer struct {
 	changes map[string]protocol.HostCordons
 }
 
-// Keeper is the former name of [Syncer].
-type Keeper = Syncer
-
 // New returns a syncer that does nothing until it is run.
 func New(config Config) *Syncer {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))

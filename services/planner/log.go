@@ -5,8 +5,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// narrate logs the events that an operator would look for in the log.
-func (t *term) narrate(news []events.Event) {
+// logEvents logs the events that an operator would look for in the log.
+func (t *term) logEvents(news []events.Event) {
 	for _, e := range news {
 		switch e.Type {
 		case events.TypePlanCreated:
