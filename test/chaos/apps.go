@@ -92,6 +92,11 @@ type pipeline struct {
 	due     time.Time
 	// accepted holds the releases that apply named, and so that the fleet had stored.
 	accepted []string
+	// interrupted is true from a fault of the store until an apply has passed. A recovery
+	// leaves a release where it stood, for the next to finish.
+	interrupted bool
+	// mending is true if the apply under way began after that fault.
+	mending bool
 }
 
 // tend begins the next release if it is due.
@@ -101,6 +106,7 @@ func (p *pipeline) tend() {
 	}
 	if p.apply == nil && time.Now().After(p.due) {
 		p.applies++
+		p.mending = p.interrupted
 		p.apply = p.app.Start("apply", p.tag(p.applies), "--timeout", "20s")
 	}
 }
@@ -121,5 +127,13 @@ func (p *pipeline) collect() {
 	} else {
 		p.fleet.t.Logf("not accepted: %s", p.apply.Stderr())
 	}
+	p.interrupted = p.interrupted && (!p.mending || code != 0)
 	p.apply, p.due = nil, time.Now().Add(time.Second)
+}
+
+// catchUp does what an operator is told to do after a recovery, unless an apply has done it.
+func (p *pipeline) catchUp() {
+	if p.interrupted {
+		p.fleet.release("again", p.app)
+	}
 }

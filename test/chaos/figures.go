@@ -13,6 +13,8 @@ type Figures struct {
 	Harms map[Harm]int
 	// Lasted is the time under faults, and Settled the time from then until calm.
 	Lasted, Settled time.Duration
+	// Recoveries counts the times that a planner found the state damaged or lost.
+	Recoveries int
 	// Verdicts counts those of the applies that the fleet accepted.
 	Applies   int
 	Verdicts  map[events.ReleaseStatus]int
@@ -39,10 +41,10 @@ func (f Figures) String() string {
 		accepted += n
 	}
 	return fmt.Sprintf(`seed:     %d
-faults:   %d in %s, %v; calm %s after the last
+faults:   %d in %s, %v; calm %s after the last; %d recoveries of the state
 releases: %d accepted of %d tried, %v; %d instances
 %s
 jobs:     %d finished under a lease, %d apart in the hands of a killed worker
-lost:     %d`, f.Plan.Seed, f.Plan.Faults, f.Lasted.Round(time.Second), f.Harms, f.Settled.Round(time.Second),
+lost:     %d`, f.Plan.Seed, f.Plan.Faults, f.Lasted.Round(time.Second), f.Harms, f.Settled.Round(time.Second), f.Recoveries,
 		accepted, f.Applies, f.Verdicts, f.Instances, f.Traffic(), f.Jobs, f.JobsApart, f.Lost)
 }

@@ -35,7 +35,8 @@ const (
 	Gateway  Role = "gateway"
 	Host     Role = "host" // its provisioner and health checker
 	Instance Role = "instance"
-	Disk     Role = "disk" // of the first host and the first gateway
+	Disk     Role = "disk"  // of the first host and the first gateway
+	Store    Role = "store" // the planner's state in NATS
 )
 
 // A Size says how many of each part a fleet has, beside its one Redis.

@@ -21,6 +21,8 @@ func (f *Fleet) Inflict(fault Fault) (heal func()) {
 	switch fault.Role {
 	case Disk:
 		return f.FillDisk()
+	case Store:
+		return f.harmStore(fault)
 	case Instance:
 		return f.harmInstance(fault)
 	}

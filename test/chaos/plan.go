@@ -17,6 +17,8 @@ const (
 	Partition Harm = "partition"
 	Flush     Harm = "flush"
 	Fill      Harm = "fill"
+	Damage    Harm = "damage"
+	Wipe      Harm = "wipe"
 )
 
 // atOnce is the most faults that stand together. Two may be of NATS servers, or
@@ -27,7 +29,8 @@ const atOnce = 3
 type Fault struct {
 	Harm Harm
 	Role Role
-	// Which picks the part, or with an [Instance] one of those that run at the time.
+	// Which picks the part, or with an [Instance] one of those that run at the time, or
+	// with a [Store] the damage.
 	Which    int
 	At, Last time.Duration
 }
@@ -37,6 +40,14 @@ func (f Fault) String() string {
 }
 
 func (f Fault) end() time.Duration { return f.At + f.Last }
+
+// excludes reports whether two faults cannot stand together. No part has two, and one of
+// the store ends only when a planner has heard from every gateway through NATS.
+func (f Fault) excludes(other Fault) bool {
+	needed := []Role{Store, NATS, Planner, Gateway}
+	return f.Role == other.Role && f.Which == other.Which ||
+		f.Role == Store && slices.Contains(needed, other.Role) || other.Role == Store && slices.Contains(needed, f.Role)
+}
 
 // A Plan describes the faults of a run.
 type Plan struct {
@@ -50,7 +61,14 @@ type Plan struct {
 
 // deck returns one fault of each kind.
 func deck() []Fault {
-	faults := []Fault{{Harm: Flush, Role: Redis}, {Harm: Fill, Role: Disk}, {Harm: Kill, Role: Instance}, {Harm: Freeze, Role: Instance}}
+	faults := []Fault{
+		{Harm: Flush, Role: Redis},
+		{Harm: Fill, Role: Disk},
+		{Harm: Kill, Role: Instance},
+		{Harm: Freeze, Role: Instance},
+		{Harm: Damage, Role: Store},
+		{Harm: Wipe, Role: Store},
+	}
 	for _, role := range []Role{NATS, Redis, Planner, Gateway, Host} {
 		faults = append(faults, Fault{Harm: Kill, Role: role}, Fault{Harm: Freeze, Role: role}, Fault{Harm: Partition, Role: role})
 	}
@@ -61,7 +79,7 @@ func deck() []Fault {
 var Kinds = len(deck())
 
 // deal returns the faults in order. It deals from a shuffled deck, so that even a
-// short run has every kind, and gives no part two at once.
+// short run has every kind.
 func (p Plan) deal(parts map[Role][]*Part) (faults []Fault) {
 	random := rand.New(rand.NewPCG(p.Seed, 0))
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
@@ -76,14 +94,13 @@ func (p Plan) deal(parts map[Role][]*Part) (faults []Fault) {
 		if random.IntN(4) == 0 {
 			next.Last = upTo(p.Longest)
 		}
-		same := func(f Fault) bool { return f.Role == next.Role && f.Which == next.Which }
 		for now += upTo(2 * p.Gap); ; now += 10 * time.Millisecond {
 			standing = slices.DeleteFunc(standing, func(f Fault) bool { return f.end() < now })
-			if len(standing) < atOnce && !slices.ContainsFunc(standing, same) {
+			if len(standing) < atOnce && !slices.ContainsFunc(standing, next.excludes) {
 				break
 			}
 		}
-		if next.At = now; next.Role == Instance {
+		if next.At = now; next.Role == Instance || next.Role == Store {
 			next.Which = random.IntN(100)
 		}
 		faults, standing = append(faults, next), append(standing, next)

@@ -40,6 +40,7 @@ func (f *Fleet) Endure(plan Plan) Figures {
 	var accepted []string
 	for _, p := range pipelines {
 		p.collect()
+		p.catchUp()
 		accepted = append(accepted, p.accepted...)
 		figures.Applies += p.applies
 	}
@@ -58,6 +59,7 @@ func (f *Fleet) Endure(plan Plan) Figures {
 	rig.Await(f.t, "every instance to stop", func() bool { return len(f.AwaitCalm().Instances) == 0 })
 	f.awaitNoOrphans()
 	f.checkJournal(&figures)
+	f.countRecoveries(&figures)
 	return figures
 }
 
@@ -73,6 +75,11 @@ func (f *Fleet) suffer(plan Plan, pipelines []*pipeline, figures *Figures) {
 		open = slices.DeleteFunc(open, func(w wound) bool {
 			if w.end() < now {
 				w.heal()
+				for _, p := range pipelines {
+					if w.Role == Store {
+						p.interrupted, p.mending = true, false
+					}
+				}
 			}
 			return w.end() < now
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 	"github.com/drover-fleet/drover/test/stage"
@@ -81,7 +82,8 @@ func unrest(status client.Status) error {
 			return fmt.Errorf("a host is silent or cordoned: %+v", h)
 		}
 	}
-	if len(status.Alerts) > 0 {
+	// That the state was recovered is shown for a day.
+	if slices.ContainsFunc(status.Alerts, func(a planning.Alert) bool { return a.Kind != "recovered" }) {
 		return fmt.Errorf("there are alerts: %+v", status.Alerts)
 	}
 	return nil
