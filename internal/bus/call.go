@@ -17,16 +17,6 @@ const (
 	untyped     = "true"
 )
 
-// A RemoteError is the message of a [protocol.Refusal], for callers that have yet
-// to move to that.
-type RemoteError string
-
-func (e RemoteError) Error() string { return string(e) }
-
-type bridged struct{ protocol.Refusal }
-
-func (b bridged) Unwrap() []error { return []error{b.Refusal, RemoteError(b.Message)} }
-
 // Call sends a request as JSON and decodes the answer. If the service refuses,
 // the error is a [protocol.Refusal].
 func Call[Reply, Request any](ctx context.Context, nc *nats.Conn, subject string, question Request) (Reply, error) {
@@ -46,7 +36,7 @@ func Call[Reply, Request any](ctx context.Context, nc *nats.Conn, subject string
 	case untyped:
 		kind = protocol.Conflict
 	}
-	return reply, bridged{protocol.Refusal{Kind: kind, Message: string(msg.Data)}}
+	return reply, protocol.Refusal{Kind: kind, Message: string(msg.Data)}
 }
 
 // An Incoming is a request that awaits its answer, which may be given later and
