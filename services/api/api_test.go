@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,6 +24,7 @@ import (
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/operator/steering"
 	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -171,6 +173,16 @@ func TestTheStateIsReadOnceForEachChange(t *testing.T) {
 		r.state.Put(&fleet.Host{Name: fmt.Sprint("more-", hosts)})
 		r.commit()
 	}
+}
+
+func TestStatusSaysWhenThePlannerCannotStore(t *testing.T) {
+	r := start(t)
+	var monitor store.Monitor
+	_, err := monitor.Serve(r.conn)
+	must(t, errors.Join(err, r.conn.NATS.Flush()))
+	wantNone(t, r.want(200, "reader", "GET /v1/status", ""), `"kind":"storage"`)
+	monitor.Note(bus.StateStream, errors.New("no space left"))
+	wantText(t, r.want(200, "reader", "GET /v1/status", ""), `"kind":"storage"`, "no space left")
 }
 
 func TestTokensAreStoredHashed(t *testing.T) {

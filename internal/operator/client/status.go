@@ -12,6 +12,7 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -73,12 +74,23 @@ func (c Client) Status(ctx context.Context, only string) (Status, error) {
 			status.Instances = append(status.Instances, state.Describe(i))
 		}
 	}
-	for _, alert := range slices.Concat(planning.Alerts(state, time.Now()), newerHosts(status), c.nameClashes(ctx, status), c.failingWebhooks(ctx)) {
+	for _, alert := range slices.Concat(c.storageTrouble(ctx), planning.Alerts(state, time.Now()), newerHosts(status), c.nameClashes(ctx, status), c.failingWebhooks(ctx)) {
 		if alert.App == "" || shown[alert.App] != nil {
 			status.Alerts = append(status.Alerts, alert)
 		}
 	}
 	return status, nil
+}
+
+// storageTrouble says so if the planner cannot store its decisions. The stored state
+// cannot show that.
+func (c Client) storageTrouble(ctx context.Context) []planning.Alert {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	if trouble := store.Trouble(ctx, c.Conn); trouble != "" {
+		return []planning.Alert{{Kind: "storage", Message: trouble}}
+	}
+	return nil
 }
 
 // nameClashes names the hosts whose name a second machine has tried to take.
