@@ -22,7 +22,7 @@ func (i *Instance) Work() protocol.Work {
 // Gone reports whether i has no process and is sure to get none.
 func (i *Instance) Gone() bool { return i.Ended() || i.Work().State == protocol.WorkGone }
 
-// Able reports whether i could take work, going by its host's last word.
+// Able reports whether i could take work, going by its host's last report.
 func (s *State) Able(i *Instance) bool {
 	resumed := i.Round == 0 || s.SpecOf(i).Drain.Quiet == nil && !i.QuietSent || i.Work().State == protocol.WorkOpen
 	return i.Drain == nil && resumed && i.Observed.Serving()
@@ -98,7 +98,7 @@ func (s *State) workBlocker(i *Instance) string {
 	switch {
 	case settings.Quiet == nil && settings.Busy == nil && !s.SpecOf(i).Remote():
 	case !i.Drain.Quieted():
-		// Those who send it work come first, and are named already.
+		// It is not quieted until gateways and users have stopped, and those are listed already.
 	case work.State == protocol.WorkIdle, work.State == protocol.WorkUnknown && !i.Worked():
 	case work.Reason != "":
 		return work.Reason

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// GatewayReport is word from a gateway.
+// GatewayReport is what a gateway has reported.
 type GatewayReport struct {
 	Gateway string
 	Info    protocol.GatewayInfo
@@ -98,7 +98,7 @@ func (in GatewaySilent) Apply(d *draft.Draft) error {
 	return nil
 }
 
-// ForgetGateway is an operator's word that a gateway is gone and routes nothing.
+// ForgetGateway is an operator's statement that a gateway is gone and routes nothing.
 type ForgetGateway struct {
 	Gateway string
 }

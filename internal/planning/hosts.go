@@ -13,7 +13,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// HostReport is word from a host's provisioner.
+// HostReport is what a host's provisioner has reported.
 type HostReport struct {
 	Host string
 	Info protocol.HostInfo

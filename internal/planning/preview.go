@@ -186,7 +186,7 @@ func describeSlot(s *fleet.State, r placement.Roll, place placement.Slot) PlanSt
 	}
 }
 
-// describeRemoteSlot says whether a slot would create, update or replace a thing.
+// describeRemoteSlot says whether a slot would create, update or replace a remote object.
 func describeRemoteSlot(s *fleet.State, r placement.Roll, place placement.Slot) PlanStep {
 	name := func(i *fleet.Instance) string {
 		return r.Resource + " (" + cmp.Or(i.Observed.Remote.Outputs["id"], i.ID) + ")"

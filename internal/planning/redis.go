@@ -46,7 +46,7 @@ func (in RedisReport) Apply(d *draft.Draft) error {
 	return nil
 }
 
-// LeaseReport is Redis's word on a draining instance.
+// LeaseReport is what Redis says of a draining instance.
 type LeaseReport protocol.Leases
 
 // Apply implements [Input].

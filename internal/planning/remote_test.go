@@ -134,7 +134,7 @@ func TestAnyRunOfReleasesEndsWithOneServerEach(t *testing.T) {
 			c.settle()
 			db, front := c.of("db"), c.of("front")
 			if status := c.state.Release(last).Status; status != events.Passed || len(db) != 1 || len(front) != 1 || inPlace && c.made != 2 {
-				t.Fatalf("it is %s with %d servers, after %q", status, len(c.things), c.calls)
+				t.Fatalf("it is %s with %d servers, after %q", status, len(c.byMark), c.calls)
 			}
 			if db[0].env["SIZE"] != "huge" || front[0].env["db.id"] != db[0].id {
 				t.Fatalf("it ends with %+v and %+v, after %q", db[0], front[0], c.calls)

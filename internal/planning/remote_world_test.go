@@ -14,8 +14,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// A thing is a server. One whose size is "bad" is never healthy.
-type thing struct {
+// A server is a remote object. One whose size is "bad" is never healthy.
+type server struct {
 	id, resource string
 	env          map[string]string
 	busy         bool
@@ -23,11 +23,10 @@ type thing struct {
 
 // A cloud is a planner whose two hosts look after servers.
 type cloud struct {
-	t     interface{ Fatalf(string, ...any) }
-	state *fleet.State
-	now   time.Time
-	// things are held by mark.
-	things map[string]*thing
+	t      interface{ Fatalf(string, ...any) }
+	state  *fleet.State
+	now    time.Time
+	byMark map[string]*server
 	// calls lists each create, update and delete.
 	calls []string
 	// doubtful is true while no create has a known outcome.
@@ -47,7 +46,7 @@ resources:
 `
 
 func newCloud(t interface{ Fatalf(string, ...any) }) *cloud {
-	c := &cloud{t: t, state: fleet.New(), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), things: map[string]*thing{}}
+	c := &cloud{t: t, state: fleet.New(), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), byMark: map[string]*server{}}
 	c.step(planning.Takeover{ReplaceAfter: time.Minute}, c.report("h1"), c.report("h2"))
 	return c
 }
@@ -68,9 +67,9 @@ func (c *cloud) step(inputs ...planning.Input) planning.Decision {
 			holders[mark] = i.ID
 		}
 	}
-	for mark, th := range c.things {
+	for mark, srv := range c.byMark {
 		if holders[mark] == "" {
-			c.t.Fatalf("nothing looks after %s, after %q", th.id, c.calls)
+			c.t.Fatalf("nothing looks after %s, after %q", srv.id, c.calls)
 		}
 	}
 	return decision
@@ -127,23 +126,23 @@ func (c *cloud) settle() {
 // tend has an instance's host take one step, and reports whether that was news.
 func (c *cloud) tend(i *fleet.Instance) bool {
 	a, seen := c.state.Assignment(i), i.Observed
-	switch th := c.things[a.Claim.Mark]; {
+	switch srv := c.byMark[a.Claim.Mark]; {
 	case a.Claim.Mark == "":
 		seen.State = events.InstancePrepared
 	case a.Claim.Passed:
 		seen.State = events.InstanceStopped
-	case th == nil && c.doubtful && a.Claim.Resolution.Serial == 0:
+	case srv == nil && c.doubtful && a.Claim.Resolution.Serial == 0:
 		seen.State, seen.Run = events.InstanceBlocked, 1
 		seen.Work = protocol.Work{Round: a.Round, State: protocol.WorkUnknown}
 	case a.Want == protocol.WantStop && a.Spec.Script.Destroy == "faulty":
 		seen.State, seen.Remote.Undeleted = events.InstanceStopping, "destroy is faulty"
 	case a.Want == protocol.WantStop:
-		if seen.State = events.InstanceStopped; th != nil {
-			if th.busy && seen.Verdict.Started {
-				c.t.Fatalf("%s was deleted while it was busy, after %q", th.id, c.calls)
+		if seen.State = events.InstanceStopped; srv != nil {
+			if srv.busy && seen.Verdict.Started {
+				c.t.Fatalf("%s was deleted while it was busy, after %q", srv.id, c.calls)
 			}
-			c.calls = append(c.calls, "delete "+th.id)
-			delete(c.things, a.Claim.Mark)
+			c.calls = append(c.calls, "delete "+srv.id)
+			delete(c.byMark, a.Claim.Mark)
 		}
 	default:
 		c.keep(a, &seen)
@@ -154,33 +153,33 @@ func (c *cloud) tend(i *fleet.Instance) bool {
 }
 
 func (c *cloud) keep(a protocol.Assignment, seen *protocol.Observation) {
-	th := c.things[a.Claim.Mark]
+	srv := c.byMark[a.Claim.Mark]
 	if a.Want == protocol.WantRun && seen.Remote.Outputs == nil {
 		call := "update "
-		if th == nil {
+		if srv == nil {
 			c.made++
-			call, th = "create ", &thing{id: fmt.Sprint(a.Resource, c.made), resource: a.Resource}
+			call, srv = "create ", &server{id: fmt.Sprint(a.Resource, c.made), resource: a.Resource}
 		}
-		th.env = maps.Clone(a.Spec.Env)
-		maps.Copy(th.env, a.Inputs)
-		c.things[a.Claim.Mark], c.calls = th, append(c.calls, call+th.id)
-		seen.Remote.Outputs = map[string]string{"id": th.id}
+		srv.env = maps.Clone(a.Spec.Env)
+		maps.Copy(srv.env, a.Inputs)
+		c.byMark[a.Claim.Mark], c.calls = srv, append(c.calls, call+srv.id)
+		seen.Remote.Outputs = map[string]string{"id": srv.id}
 		seen.Verdict = protocol.Verdict{Run: 1, Health: events.Healthy, Started: true}
-		if th.env["SIZE"] == "bad" {
+		if srv.env["SIZE"] == "bad" {
 			seen.Verdict = protocol.Verdict{Run: 1, Health: events.Unhealthy, Reason: "it is bad"}
 		}
 	}
 	seen.State, seen.Run, seen.Work = events.InstanceRunning, 1, protocol.Work{Round: a.Round, State: protocol.WorkOpen}
 	if a.Quiet {
-		if seen.Work.State = protocol.WorkIdle; th != nil && th.busy {
+		if seen.Work.State = protocol.WorkIdle; srv != nil && srv.busy {
 			seen.Work.State = protocol.WorkBusy
 		}
 	}
 }
 
 // of returns a resource's servers.
-func (c *cloud) of(resource string) []*thing {
-	return slices.DeleteFunc(slices.Collect(fleet.Sorted(c.things)), func(th *thing) bool { return th.resource != resource })
+func (c *cloud) of(resource string) []*server {
+	return slices.DeleteFunc(slices.Collect(fleet.Sorted(c.byMark)), func(srv *server) bool { return srv.resource != resource })
 }
 
 // expect lets all come to rest, and checks how a release stands and the calls since the last check.

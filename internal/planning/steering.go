@@ -43,7 +43,7 @@ func (in Promote) Apply(d *draft.Draft) error {
 	return nil
 }
 
-// Resolve settles a blocked instance on an operator's word.
+// Resolve settles a blocked instance as an operator says.
 type Resolve struct {
 	Instance string
 	Outcome  protocol.Outcome
@@ -115,7 +115,7 @@ func (in Force) Apply(d *draft.Draft) error {
 // maxRemoteID bounds the id that an operator gives.
 const maxRemoteID = 1024
 
-// resolveRemote passes an operator's word on to the host, which checks it.
+// resolveRemote passes an operator's statement on to the host, which checks it.
 func resolveRemote(d *draft.Draft, i *fleet.Instance, in Resolve) error {
 	switch undeleted := i.Observed.Remote.Undeleted != ""; {
 	case in.Outcome != protocol.OutcomeExists && in.Outcome != protocol.OutcomeAbsent:

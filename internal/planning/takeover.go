@@ -37,7 +37,7 @@ func (in Takeover) Apply(d *draft.Draft) error {
 	if d.Meta.Fleet == "" {
 		d.Meta.Fleet = "f-" + strconv.FormatInt(d.Meta.Term, 36)
 	}
-	// Silence while no planner listened proves nothing.
+	// A host's silence counts only from now, since no planner may have been listening.
 	d.Meta.ReplaceAfter, d.Meta.QuorumSince = in.ReplaceAfter, draft.Never
 	lifecycle.CountQuorum(d)
 	if d.Meta.Cursor > in.LastEvent {

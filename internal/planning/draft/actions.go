@@ -11,14 +11,6 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// RecordReopen tells the release that was taking an instance away that it stays.
-func (d *Draft) RecordReopen(i *fleet.Instance) {
-	if i.RetiredBy != "" {
-		d.RecordLate(i, d.NewAction(i, events.StepReopen, ""))
-		i.RetiredBy = ""
-	}
-}
-
 // inventoryPart is how many instances fit one event with room to spare.
 const inventoryPart = 500
 
@@ -76,6 +68,7 @@ func (d *Draft) RecordLate(i *fleet.Instance, action events.Action) {
 	}
 }
 
+// RecordStop records that an instance has stopped.
 func (d *Draft) RecordStop(i *fleet.Instance) {
 	action := d.NewAction(i, events.StepStop, "")
 	if i.Drain != nil {
@@ -87,6 +80,7 @@ func (d *Draft) RecordStop(i *fleet.Instance) {
 	d.RecordLate(i, action)
 }
 
+// RecordSkip records that a release does not roll a resource.
 func (d *Draft) RecordSkip(release *fleet.Release, res *fleet.Resource, reason string) {
 	d.EmitAction(release, events.Action{
 		Name: "roll/" + res.Name, Description: "roll " + res.Name + ": " + reason, Status: events.ActionSkipped,
@@ -94,6 +88,7 @@ func (d *Draft) RecordSkip(release *fleet.Release, res *fleet.Resource, reason s
 	})
 }
 
+// NewAction describes a step on an instance, which failed if there is a cause.
 func (d *Draft) NewAction(i *fleet.Instance, step events.Step, cause string) events.Action {
 	began := map[events.Step]time.Time{
 		events.StepFetch: i.StagedAt, events.StepUpdate: i.TrialSince, events.StepDrain: i.RetiredAt,
@@ -128,10 +123,19 @@ func (d *Draft) NewAction(i *fleet.Instance, step events.Step, cause string) eve
 	return action
 }
 
+// EmitAction ends an action now, and adds it to a release.
 func (d *Draft) EmitAction(release *fleet.Release, action events.Action) {
 	action.EndedAt = d.Now
 	action.DurationSeconds = d.Now.Sub(action.StartedAt).Round(time.Millisecond).Seconds()
 	d.Emit(release, events.ActionFinished{App: release.App, Action: action})
+}
+
+// RecordReopen tells the release that was taking an instance away that it stays.
+func (d *Draft) RecordReopen(i *fleet.Instance) {
+	if i.RetiredBy != "" {
+		d.RecordLate(i, d.NewAction(i, events.StepReopen, ""))
+		i.RetiredBy = ""
+	}
 }
 
 // describeRemote adds to an action what it did to a remote object.

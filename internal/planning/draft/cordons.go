@@ -13,14 +13,18 @@ const cordonsPart = 200
 // A Heading picks one of the lists of a cordon plan.
 type Heading func(*events.CordonPlanned) *[]events.Cordon
 
+// Cordoned lists the cordons that have begun.
 func Cordoned(p *events.CordonPlanned) *[]events.Cordon { return &p.Cordon }
 
+// Uncordoned lists those that have been removed.
 func Uncordoned(p *events.CordonPlanned) *[]events.Cordon { return &p.Uncordon }
 
+// Expired lists those that have lapsed.
 func Expired(p *events.CordonPlanned) *[]events.Cordon { return &p.Expired }
 
 func unknown(p *events.CordonPlanned) *[]events.Cordon { return &p.Unknown }
 
+// Escalated lists the drains that are overdue or forced.
 func Escalated(p *events.CordonPlanned) *[]events.Cordon { return &p.Escalations }
 
 // An entry is one line of a cordon plan that has yet to be published.
@@ -74,6 +78,7 @@ func (d *Draft) NoteSilent(app string, host *fleet.Host) {
 	}
 }
 
+// NoteApp adds a line to an app's cordon plan.
 func (d *Draft) NoteApp(app string, under Heading, line events.Cordon) {
 	d.entries[app] = append(d.entries[app], entry{under, line})
 	d.Revisit(d.Apps[app])

@@ -39,6 +39,7 @@ func Working(s *fleet.State, host *fleet.Host) []*fleet.Instance {
 	return busy
 }
 
+// BlockedAdvice says what a blocked instance is waited for, and how to settle it.
 func BlockedAdvice(i *fleet.Instance) string {
 	if i.Claim.Mark != "" {
 		return fmt.Sprintf("word of %s, which is blocked because %s; %s", i, i.Observed.Remote.Reason, ResolveAdvice(i))
@@ -46,6 +47,7 @@ func BlockedAdvice(i *fleet.Instance) string {
 	return fmt.Sprintf("word of job %s, which is blocked because nobody knows how it ended; settle it with `drover resolve %s --as succeeded|failed|retry`", i, i.ID)
 }
 
+// ResolveAdvice says how to settle a remote object that may or may not exist.
 func ResolveAdvice(i *fleet.Instance) string {
 	return fmt.Sprintf("look for the mark %s, then run `drover resolve %[2]s --as exists --id ID` or `drover resolve %[2]s --as absent`", i.Claim.Mark, i.ID)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
+// SetHostState notes that a host is online or silent, and announces a change.
 func SetHostState(d *draft.Draft, host *fleet.Host, state events.HostState) {
 	if host.State == state {
 		return

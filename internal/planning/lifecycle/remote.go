@@ -10,7 +10,7 @@ import (
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
-// claim gives a remote instance that is about to run its thing: one that exists, in
+// claim gives a remote instance that is about to run its remote object: one that exists, in
 // the same decision that takes it from its holder, or else the mark for a new one.
 func claim(d *draft.Draft, i *fleet.Instance) {
 	old := placement.HolderFor(d.State, i)
@@ -28,7 +28,7 @@ func claim(d *draft.Draft, i *fleet.Instance) {
 	HandOver(d, old, i.Release)
 }
 
-// HandOver stops an instance whose thing another has taken, which deletes nothing.
+// HandOver stops an instance whose remote object another has taken, which deletes nothing.
 func HandOver(d *draft.Draft, old *fleet.Instance, release string) {
 	Retire(d, old, release)
 	if !old.Stopping() {
@@ -38,7 +38,7 @@ func HandOver(d *draft.Draft, old *fleet.Instance, release string) {
 	d.Put(old)
 }
 
-// nextHolder returns the staged instance that is to take over a retired one's thing, or nil.
+// nextHolder returns the staged instance that is to take over a retired one's remote object, or nil.
 func nextHolder(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 	if !s.SpecOf(i).Remote() {
 		return nil
@@ -51,7 +51,7 @@ func nextHolder(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 	return nil
 }
 
-// Unsettled returns an earlier attempt at a staged instance's thing that has yet to
+// Unsettled returns an earlier attempt at a staged instance's remote object that has yet to
 // be found or ruled out, or nil. Until it has, one more could make two.
 func Unsettled(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 	if !s.SpecOf(i).Remote() || placement.HolderFor(s, i) != nil {
@@ -67,7 +67,7 @@ func Unsettled(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 }
 
 // UpdateStuckScripts gives the observe and destroy of spec, which may be nil, to the instances of
-// that config which are stuck on their way out. Their own may be why they are.
+// that config which are stuck on their way out. A fault in their own scripts may be the cause.
 func UpdateStuckScripts(s *fleet.State, res *fleet.Resource, spec *fleet.Spec) {
 	if spec == nil || spec.Script == nil {
 		return

@@ -23,11 +23,13 @@ type Goal struct {
 	NoCordon bool
 }
 
+// GoalOf returns the goal of a release that has not ended.
 func GoalOf(app *fleet.App, release *fleet.Release) Goal {
 	revision := app.Revisions[release.Goal]
 	return Goal{Kind: release.Kind, Specs: SpecsOf(app, revision), Scope: release.Scope, NoCordon: !revision.Rollout.Cordon}
 }
 
+// SpecsOf returns a revision's specs, by resource.
 func SpecsOf(app *fleet.App, revision *fleet.Revision) map[string]*fleet.Spec {
 	specs := make(map[string]*fleet.Spec, len(revision.Specs))
 	for name, id := range revision.Specs {
@@ -75,6 +77,7 @@ func (g Goal) Ignores(deployed, wanted *fleet.Spec) bool {
 	return (g.Kind == events.Rollback || g.Kind == events.Restart) && !service(deployed) && !service(wanted)
 }
 
+// CheckScope refuses a scope that names a resource or a host which does not exist.
 func (g Goal) CheckScope(s *fleet.State, app *fleet.App) error {
 	for _, name := range g.Scope.Only {
 		if g.Specs[name] == nil && app.Resources[name] == nil {
@@ -89,6 +92,7 @@ func (g Goal) CheckScope(s *fleet.State, app *fleet.App) error {
 	return nil
 }
 
+// SpecsFrom returns a manifest's specs, by resource.
 func SpecsFrom(m *manifest.Manifest) map[string]*fleet.Spec {
 	specs := make(map[string]*fleet.Spec, len(m.Resources))
 	for name, resource := range m.Resources {

@@ -30,7 +30,7 @@ func AddHome(homes map[string][]string, resource string, spec *fleet.Spec, host 
 
 // homesOf returns the hosts that have data for a resource, best first. A service
 // wants what it left itself, and a job what the app's other resources did.
-func (p *placer) homesOf(resource string, spec *fleet.Spec) []string {
+func (p *Placer) homesOf(resource string, spec *fleet.Spec) []string {
 	if spec.Remote() {
 		return p.remoteHomes(resource, spec)
 	}
@@ -105,7 +105,7 @@ func (s *spread) checkHomes(resource string, leaving []*fleet.Instance, places i
 			return fmt.Errorf("%s has volumes there, and %s; to start afresh elsewhere, release it with replicas: 0 first", i, s.unfit(i.Host))
 		}
 	}
-	for _, home := range s.placer.homes[resource] {
+	for _, home := range s.Placer.homes[resource] {
 		if places == 0 || s.count[home] > 0 || s.givenUp(home) {
 			continue
 		}
@@ -150,8 +150,8 @@ func written(spec *fleet.Spec) (names []string) {
 	return names
 }
 
-// remoteHomes returns the hosts that look after a resource's things, the latest first.
-func (p *placer) remoteHomes(resource string, spec *fleet.Spec) (hosts []string) {
+// remoteHomes returns the hosts that look after a resource's remote objects, the latest first.
+func (p *Placer) remoteHomes(resource string, spec *fleet.Spec) (hosts []string) {
 	if app := p.Apps[spec.App]; app != nil && app.Resources[resource] != nil {
 		for _, i := range slices.Backward(app.Resources[resource].Instances) {
 			if i.Claim.Mark != "" {

@@ -74,7 +74,7 @@ func outgoing(s *fleet.State, i *fleet.Instance) bool {
 }
 
 // Predecessor returns the instance that has to be gone before i starts, or nil.
-// Nobody can wait for one whose host has been given up on.
+// A rescue does not wait for one on the silent host that it is rescued from.
 func Predecessor(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 	if s.SpecOf(i).Rollout.Order != manifest.StopFirst {
 		return nil

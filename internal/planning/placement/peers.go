@@ -38,7 +38,7 @@ func peerHost(s *fleet.State, app, resource string, planned map[string]string) *
 
 // confinedPeers returns the hosts of a container's peers that advertise a loopback
 // address. It reaches those only over its app's network on the same host.
-func (p *placer) confinedPeers(spec *fleet.Spec) (hosts []string) {
+func (p *Placer) confinedPeers(spec *fleet.Spec) (hosts []string) {
 	if spec.Driver != manifest.DriverDocker {
 		return nil
 	}

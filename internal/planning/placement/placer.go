@@ -10,16 +10,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// lapses reports whether the running release has yet to begin an instance. It goes
-// when that release is overtaken, on any host, so as not to roll with nobody watching.
-func lapses(s *fleet.State, i *fleet.Instance) bool {
-	app := s.Apps[i.App]
-	running := app.Releases[app.Running]
-	return i.Staged() && !i.Admitted() && running != nil && running.ID == i.Release && running.Phase != fleet.Settling
-}
-
-// A placer gives the resources of one plan their hosts.
-type placer struct {
+// A Placer gives the resources of one plan their hosts.
+type Placer struct {
 	*fleet.State
 	app   *fleet.App
 	goal  Goal
@@ -34,8 +26,9 @@ type placer struct {
 	homes map[string][]string
 }
 
-func NewPlacer(s *fleet.State, app *fleet.App, g Goal) *placer {
-	p := &placer{State: s, app: app, goal: g, hosts: slices.Collect(fleet.Sorted(s.Hosts)), load: map[string]int{}}
+// NewPlacer returns a placer that takes app to g.
+func NewPlacer(s *fleet.State, app *fleet.App, g Goal) *Placer {
+	p := &Placer{State: s, app: app, goal: g, hosts: slices.Collect(fleet.Sorted(s.Hosts)), load: map[string]int{}}
 	for _, host := range p.hosts {
 		p.load[host.Name] = len(host.Instances)
 	}
@@ -45,12 +38,13 @@ func NewPlacer(s *fleet.State, app *fleet.App, g Goal) *placer {
 	return p
 }
 
+// Eligible reports whether a host may run a spec, whatever room it has.
 func Eligible(host *fleet.Host, spec *fleet.Spec) bool {
 	return !host.Leaving && slices.Contains(host.Info.Drivers, spec.Driver) && spec.Hosts.Match(host.Name, host.Info.Labels)
 }
 
 // Place returns the roll that takes r to spec, which is nil for a removal.
-func (p *placer) Place(r *fleet.Resource, spec *fleet.Spec) (Roll, error) {
+func (p *Placer) Place(r *fleet.Resource, spec *fleet.Spec) (Roll, error) {
 	result := Roll{Resource: r.Name, Spec: spec}
 	members := p.members(r, &result)
 	if spec == nil || spec.Kind == manifest.Job {
@@ -111,7 +105,7 @@ func (p *placer) Place(r *fleet.Resource, spec *fleet.Spec) (Roll, error) {
 
 // resume hands the places that abandoned swaps have emptied on to new slots, so that
 // they still count against the batch.
-func (p *placer) resume(added []Slot, abandon []*fleet.Instance) {
+func (p *Placer) resume(added []Slot, abandon []*fleet.Instance) {
 	emptied := slices.DeleteFunc(slices.Clone(abandon), func(i *fleet.Instance) bool { return i.Replaces == "" || !p.Vacant(i) })
 	for n, place := range added {
 		if at := slices.IndexFunc(emptied, func(i *fleet.Instance) bool { return place.Replaces == nil || place.Replaces.ID == i.Replaces }); at >= 0 {
@@ -122,7 +116,7 @@ func (p *placer) resume(added []Slot, abandon []*fleet.Instance) {
 }
 
 // noteHost notes where a resource will be, if the release is going to take it there.
-func (p *placer) noteHost(r *fleet.Resource, spec *fleet.Spec, host string) {
+func (p *Placer) noteHost(r *fleet.Resource, spec *fleet.Spec, host string) {
 	if p.goal.covers(r.Name) {
 		p.planned[r.Name] = host
 		AddHome(p.homes, r.Name, spec, host)
@@ -133,7 +127,7 @@ func (p *placer) noteHost(r *fleet.Resource, spec *fleet.Spec, host string) {
 // What is staged, or half-way through a swap that is no longer wanted, is
 // abandoned; a swap that is still wanted counts as done. Only a release that may
 // begin the swap of a protected instance may finish one.
-func (p *placer) members(r *fleet.Resource, result *Roll) []*fleet.Instance {
+func (p *Placer) members(r *fleet.Resource, result *Roll) []*fleet.Instance {
 	var members []*fleet.Instance
 	succeeded := map[*fleet.Instance]bool{}
 	for _, i := range r.Instances {
@@ -153,13 +147,13 @@ func (p *placer) members(r *fleet.Resource, result *Roll) []*fleet.Instance {
 
 // standsIn reports whether a staged instance is going to fill a place whatever the
 // plan says, since its host is not one of those named.
-func (p *placer) standsIn(i *fleet.Instance) bool {
+func (p *Placer) standsIn(i *fleet.Instance) bool {
 	hosts := p.goal.Scope.Hosts
 	return len(hosts) > 0 && !slices.Contains(hosts, i.Host) && !lapses(p.State, i) && p.Vacant(i) && p.SpecOf(i).Kind == manifest.Service
 }
 
 // current reports whether an instance can stay as it is under spec.
-func (p *placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
+func (p *Placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
 	sound := !i.Broken() && (!i.Retired() || p.Reusable(i))
 	if spec == nil || p.SpecOf(i).Hash != spec.Hash || !sound || p.goal.Kind == events.Restart {
 		return false
@@ -169,7 +163,7 @@ func (p *placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
 
 // reclaim fills a rollback's slots with instances of its config that are still
 // draining on the same hosts.
-func (p *placer) reclaim(r *fleet.Resource, result *Roll) {
+func (p *Placer) reclaim(r *fleet.Resource, result *Roll) {
 	for _, i := range r.Instances {
 		if !i.Retired() || i.Yielding() || p.Away(i.Host) || !p.current(i, result.Spec) {
 			continue
@@ -198,7 +192,7 @@ func stopWaitingFor(stage []Slot, reused *Slot) {
 }
 
 // outgoing returns the instances that are still there and hold no place.
-func (p *placer) outgoing(r *fleet.Resource, result Roll) []*fleet.Instance {
+func (p *Placer) outgoing(r *fleet.Resource, result Roll) []*fleet.Instance {
 	var outgoing []*fleet.Instance
 	for _, i := range r.Instances {
 		awaited := slices.ContainsFunc(result.Keep, func(k *fleet.Instance) bool { return k.Replaces == i.ID })
@@ -210,7 +204,7 @@ func (p *placer) outgoing(r *fleet.Resource, result Roll) []*fleet.Instance {
 }
 
 // placeJob stages a run of a job, unless this config has run or is running.
-func (p *placer) placeJob(r *fleet.Resource, result *Roll) error {
+func (p *Placer) placeJob(r *fleet.Resource, result *Roll) error {
 	spec := result.Spec
 	if spec == nil || p.goal.Kind != events.Apply || r.Succeeded(spec.Hash) {
 		return nil

@@ -10,13 +10,6 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-func RestartAdvice(i *fleet.Instance) string {
-	return fmt.Sprintf("`drover restart %s/%s` replaces it", i.App, i.Resource)
-}
-
-// maxOmissions keeps a verdict within one message.
-const maxOmissions = 200
-
 // A Plan is all that a release will do, as data. Making one changes nothing.
 type Plan struct {
 	Diff events.Diff
@@ -175,22 +168,10 @@ func (p *Plan) omitStale(s *fleet.State) {
 	}
 }
 
-// Failing names those of the instances within a scope that are wanted and failing.
-// A release that leaves one so does not pass.
-func Failing(s *fleet.State, instances []*fleet.Instance, scope fleet.Scope) (omissions []events.Omission) {
-	for _, i := range instances {
-		inScope := Goal{Scope: scope}.covers(i.Resource) && (len(scope.Hosts) == 0 || slices.Contains(scope.Hosts, i.Host))
-		if i.Ready() && !i.Retired() && i.Failing() && inScope && !s.Away(i.Host) && s.ResourceOf(i).Spec != "" {
-			omissions = append(omissions, events.Omission{
-				Resource: i.Resource, Reason: fmt.Sprintf("%s is failing: %s; %s", i, plain.Clip(i.Trouble(), maxFieldBytes), RestartAdvice(i)),
-			})
-		}
-	}
-	return omissions
-}
-
-// BoundOmissions keeps the first few, and those that decide the exit code first.
-func BoundOmissions(all []events.Omission) []events.Omission {
-	slices.SortStableFunc(all, func(a, b events.Omission) int { return Prefer(!a.Chosen, !b.Chosen) })
-	return all[:min(len(all), maxOmissions)]
+// lapses reports whether an instance is still waiting for its turn in the running release.
+// It is dropped when that release is overtaken, or it would later roll unwatched.
+func lapses(s *fleet.State, i *fleet.Instance) bool {
+	app := s.Apps[i.App]
+	running := app.Releases[app.Running]
+	return i.Staged() && !i.Admitted() && running != nil && running.ID == i.Release && running.Phase != fleet.Settling
 }

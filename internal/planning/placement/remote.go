@@ -49,7 +49,7 @@ func Holder(s *fleet.State, resource string, spec *fleet.Spec, host string, repl
 	return nil
 }
 
-// HolderFor is [holder] for a staged instance.
+// HolderFor is [Holder] for a staged instance.
 func HolderFor(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 	return Holder(s, i.Resource, s.SpecOf(i), i.Host, s.Instances[i.Replaces])
 }

@@ -15,7 +15,7 @@ import (
 
 // A spread shares one resource's instances out among the hosts that can run it.
 type spread struct {
-	*placer
+	*Placer
 	owner    string
 	spec     *fleet.Spec
 	replicas manifest.Replicas
@@ -33,10 +33,10 @@ type spread struct {
 	open candidates
 }
 
-func (p *placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
+func (p *Placer) newSpread(r *fleet.Resource, spec *fleet.Spec) *spread {
 	fixed, replicas := spec.FixedPorts(), p.app.Replicas(r.Name, spec)
 	s := &spread{
-		placer: p, owner: r.App + "/" + r.Name, spec: spec, count: map[string]int{},
+		Placer: p, owner: r.App + "/" + r.Name, spec: spec, count: map[string]int{},
 		replicas: replicas, single: replicas.Each || spec.Solitary(), homes: p.homesOf(r.Name, spec), beside: p.confinedPeers(spec),
 	}
 	p.room.unreserve(r.Name, spec)

@@ -104,9 +104,10 @@ func adopt(d *draft.Draft, host *fleet.Host, spec *fleet.Spec, h protocol.Holdin
 	i.Surplus = old.Surplus
 	d.Stage(i, draft.Earlier(time.UnixMilli(serial).UTC(), d.Now))
 	d.Start(i, cmp.Or(old.StartedAt, d.Now))
-	if spec.Kind == manifest.Job {
+	// One that never became ready can be replaced unasked, so a protected one gets the benefit of the doubt.
+	if doubt := spec.Protected && old.ID == ""; spec.Kind == manifest.Job {
 		d.BeginRun(i)
-	} else if old.Ready() || h.Observed.Verdict.Started {
+	} else if old.Ready() || h.Observed.Verdict.Started || doubt {
 		d.MarkReady(i)
 	}
 	if old.Offered() || i.Ready() && spec.Routed() {

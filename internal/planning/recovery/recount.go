@@ -81,7 +81,7 @@ func (in Recount) Apply(d *draft.Draft) error {
 			i.Claim.Seen = true
 			d.Put(i)
 		case !recorded[i.ID] && !i.Staged() && d.SpecOf(i).Kind == manifest.Job:
-			// Nobody knows how it ended, as its host will say.
+			// Its host has no record of this job, and will report it as blocked.
 		default:
 			forgetLost(d, i, len(in.Holdings) == 0)
 		}

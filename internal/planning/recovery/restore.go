@@ -23,7 +23,7 @@ const listenTime = 5 * time.Second
 // with no id or term used twice.
 const ClockMargin = 24 * time.Hour
 
-// Restore says that the state has come from a backup, so that nothing in it can
+// Restore says that the state is a backup's, or has been damaged, so that nothing in it can
 // be acted on. The fleet stands still while each host is asked for a [Recount],
 // and then goes on from what really runs.
 type Restore struct {
@@ -57,7 +57,7 @@ func (in Restore) Apply(d *draft.Draft) error {
 			if i.Staged() && i.Purpose != fleet.Refill {
 				lifecycle.Forget(d, i)
 			} else {
-				if i.Canary, i.Trial = false, ""; i.Yielding() {
+				if i.Marks = (fleet.Marks{}); i.Yielding() {
 					lifecycle.Retire(d, i, i.RetiredBy)
 				}
 				d.Put(i)

@@ -75,7 +75,7 @@ func (r *rehearsal) proceed() {
 	case action == actFinal:
 		r.takeFinal()
 	default:
-		r.await(r.deployment.WaitingFor...) // Its outcome comes through [decider.relay].
+		r.await(r.deployment.WaitingFor...) // Its outcome comes through [RelayEvent].
 	}
 }
 
@@ -123,7 +123,7 @@ func (r *rehearsal) newFailure() string {
 	return ""
 }
 
-// deploy launches the trial, and passes once that has come to its verify actions.
+// deploy launches the copy's release, and passes once that has come to its verify actions.
 func (r *rehearsal) deploy() {
 	switch {
 	case !slices.Contains(r.Copies, r.temporary.Name):

@@ -59,9 +59,9 @@ func (r *rehearsal) holdups() (waits []string) {
 		for _, i := range app.Instances() {
 			waits = append(waits, lifecycle.Awaited(r.State, i))
 		}
-		for _, thing := range app.Copy.Left {
-			if thing.Kind != "instance" {
-				waits = append(waits, "the removal of what is left: "+thing.String())
+		for _, leftover := range app.Copy.Left {
+			if leftover.Kind != "instance" {
+				waits = append(waits, "the removal of what is left: "+leftover.String())
 			}
 		}
 	}
@@ -128,17 +128,17 @@ func LeftoversOf(s *fleet.State, app *fleet.App) (left []events.Leftover) {
 		} else if i.Observed.Error != "" {
 			reason += "; its last failure: " + i.Observed.Error
 		}
-		thing := events.Leftover{Kind: "instance", Name: i.ID, Host: i.Host, Reason: plain.Clip(reason, maxLeftReason)}
+		leftover := events.Leftover{Kind: "instance", Name: i.ID, Host: i.Host, Reason: plain.Clip(reason, maxLeftReason)}
 		if i.Claim.Mark != "" {
 			// This is what an operator can look for in the provider's own tools.
-			thing.Kind, thing.Name = "remote", cmp.Or(i.Observed.Remote.Outputs["id"], i.Claim.Mark)
+			leftover.Kind, leftover.Name = "remote", cmp.Or(i.Observed.Remote.Outputs["id"], i.Claim.Mark)
 		}
-		left = append(left, thing)
+		left = append(left, leftover)
 	}
-	for _, thing := range app.Copy.Left {
+	for _, leftover := range app.Copy.Left {
 		// Until the last instance has gone, what hosts said of instances is behind.
-		if thing.Kind != "instance" || app.Copy.Stage != fleet.Stopping {
-			left = append(left, thing)
+		if leftover.Kind != "instance" || app.Copy.Stage != fleet.Stopping {
+			left = append(left, leftover)
 		}
 	}
 	return left
@@ -147,8 +147,8 @@ func LeftoversOf(s *fleet.State, app *fleet.App) (left []events.Leftover) {
 // Summarize names the first few leftovers.
 func Summarize(left []events.Leftover) string {
 	var lines []string
-	for _, thing := range left {
-		lines = append(lines, thing.String())
+	for _, leftover := range left {
+		lines = append(lines, leftover.String())
 	}
 	return bounded(lines)
 }
@@ -184,7 +184,7 @@ func beginRemoval(d *draft.Draft, app *fleet.App) {
 	}
 }
 
-// sweep has a doomed copy's hosts swept until they say that nothing is left,
+// sweep has the hosts of a copy that is being removed swept until they say that nothing is left,
 // whether or not its rehearsal is still waiting for that.
 func sweep(d *draft.Draft, app *fleet.App) {
 	c := app.Copy

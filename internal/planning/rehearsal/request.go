@@ -128,7 +128,7 @@ func checkResume(s *fleet.State, app string, next events.Rehearsal) error {
 	if next.Resumes == "" {
 		return nil
 	}
-	// Of another app's rehearsals nothing is said, since a token may not cover them.
+	// Another app's rehearsal counts as unknown, since a token may not cover them.
 	earlier := s.Release(next.Resumes)
 	if earlier == nil || earlier.Rehearsal == nil || earlier.App != app {
 		return protocol.NotFound.Errorf("fleet %s has no rehearsal %.80q of %s; `drover releases %[3]s` lists them", s.Meta.Fleet, next.Resumes, app)

@@ -43,7 +43,7 @@ func Survey(s *fleet.State, app *fleet.App) (map[string]protocol.SurveyRequest, 
 	return questions, outcome
 }
 
-// questionsOf asks hosts whether they are ready for a copy, or once that is doomed, to sweep.
+// questionsOf asks hosts whether they are ready for a copy, or once its removal has begun, to sweep.
 func questionsOf(s *fleet.State, app *fleet.App) map[string]protocol.SurveyRequest {
 	c, questions := app.Copy, map[string]protocol.SurveyRequest{}
 	if c.Stage != "" {
@@ -115,10 +115,10 @@ func (in Surveyed) Apply(d *draft.Draft) error {
 	}
 	removed := false
 	for _, host := range slices.Sorted(maps.Keys(in.Answers)) {
-		for _, thing := range in.Answers[host].Removed {
-			thing.Host, removed = host, true
+		for _, leftover := range in.Answers[host].Removed {
+			leftover.Host, removed = host, true
 			d.EmitAction(app.Releases[c.Run], events.Action{
-				Name: "remove/" + thing.Kind + "/" + thing.Name, Description: "remove " + thing.String(), Status: events.ActionPassed,
+				Name: "remove/" + leftover.Kind + "/" + leftover.Name, Description: "remove " + leftover.String(), Status: events.ActionPassed,
 				StartedAt: d.Now, Details: events.Details{Step: events.StepDestroy, Host: host},
 			})
 		}
@@ -134,18 +134,18 @@ func (in Surveyed) Apply(d *draft.Draft) error {
 	return nil
 }
 
-// left returns what the hosts have. Unknown is not nothing, so a host that did not
+// left returns what the hosts have. A host that did not
 // say is listed itself.
 func (in Surveyed) left() (left []events.Leftover) {
 	for _, host := range slices.Sorted(maps.Keys(in.Answers)) {
 		answer := in.Answers[host]
-		things := answer.Left
+		leftovers := answer.Left
 		if answer.Error != "" {
-			things = []events.Leftover{{Kind: "host", Name: host, Reason: answer.Error}}
+			leftovers = []events.Leftover{{Kind: "host", Name: host, Reason: answer.Error}}
 		}
-		for _, thing := range things[:min(len(things), maxLeft-len(left))] {
-			thing.Host, thing.Reason = host, plain.Clip(thing.Reason, maxLeftReason)
-			left = append(left, thing)
+		for _, leftover := range leftovers[:min(len(leftovers), maxLeft-len(left))] {
+			leftover.Host, leftover.Reason = host, plain.Clip(leftover.Reason, maxLeftReason)
+			left = append(left, leftover)
 		}
 	}
 	return left

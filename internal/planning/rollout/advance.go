@@ -123,7 +123,7 @@ func (r *round) watches(i *fleet.Instance) bool {
 	}
 	res, spec := r.app.Resources[i.Resource], r.SpecOf(i)
 	if res.Course == fleet.Back {
-		// What the release is retreating from has no further say.
+		// A failure of the config that the release is going back from no longer matters.
 		return spec.Kind == manifest.Service && spec == r.app.Fallback(res)
 	}
 	return res.Course == fleet.Forward

@@ -74,6 +74,7 @@ func (r *round) bake(res *fleet.Resource, spec *fleet.Spec, underWay bool) bool 
 	return true
 }
 
+// Promote lets a resource go on past its gate, and records why.
 func Promote(d *draft.Draft, res *fleet.Resource, release *fleet.Release, why string) {
 	d.EmitAction(release, events.Action{
 		Name: "promote/" + res.Name, Description: "promote " + res.Name + ": " + why, Status: events.ActionPassed,
@@ -96,7 +97,7 @@ func ungate(s *fleet.State, res *fleet.Resource) {
 	}
 }
 
-// abandonGate closes the books on a resource whose canaries could not be judged,
+// abandonGate ends the gate of a resource whose canaries could not be judged,
 // as releases pass over their hosts. What needed a promotion is given up, so that
 // it neither rolls later with nobody watching nor counts as good.
 func (r *round) abandonGate(res *fleet.Resource) {

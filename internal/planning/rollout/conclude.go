@@ -94,7 +94,7 @@ func (r *round) conclude() {
 	release.LeftOut = placement.BoundOmissions(release.LeftOut)
 	remembered := !goingBack && remember(r.State, r.app, release)
 	if !failed || release.RolledBack || remembered {
-		// What is left to catch up moves the app later, with no revision to show for it.
+		// Instances that catch up later take the app away from its last good revision.
 		r.app.Diverged = goingBack && toFallback || !goingBack && !remembered && !release.Undoes && unproven(r.State, r.app)
 		r.Put(r.app)
 	}
@@ -149,7 +149,7 @@ func (r *round) keepForRoutes(res *fleet.Resource, heirs []string) {
 	}
 }
 
-// remove retires a resource's surplus. A whole resource is left to [decider.clear],
+// remove retires a resource's surplus. A whole resource is left to [clearRemoved],
 // which keeps the order of dependencies.
 func (r *round) remove(res *fleet.Resource) {
 	for _, i := range slices.Clone(res.Instances) {

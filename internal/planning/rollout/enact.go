@@ -49,7 +49,7 @@ func fill(d *draft.Draft, res *fleet.Resource, spec *fleet.Spec, place placement
 	if place.Replaces != nil {
 		replaces = place.Replaces.ID
 	} else if old := placement.Holder(d.State, res.Name, spec, place.Host(), nil); old != nil {
-		// The place is not empty, and giving this instance up would delete the thing in it.
+		// The place is not empty, and giving this instance up would delete the remote object in it.
 		replaces = old.ID
 	} else if place.Resumes != nil {
 		replaces = place.Resumes.Replaces

@@ -21,7 +21,7 @@ func indispensable(s *fleet.State, i *fleet.Instance) *fleet.Instance {
 	})
 	for _, other := range leaving {
 		if other.ID == i.Replaces {
-			continue // Its turn is i's.
+			continue // The place that it leaves is the one that i has in the batch.
 		}
 		res := s.Apps[i.App].Resources[other.Resource]
 		spare := sparePlaces(s, res)

@@ -211,8 +211,8 @@ func revert(s *fleet.State, res *fleet.Resource) {
 	s.Put(res)
 }
 
-// irreversible reports whether an instance has updated a thing whose last good config
-// has no way to be sent again. Going back would delete the thing, which no plan showed.
+// irreversible reports whether an instance has updated a remote object whose last good config
+// has no way to be sent again. Going back would delete the remote object, which no plan showed.
 func irreversible(s *fleet.State, i *fleet.Instance) bool {
 	if !i.Claim.Inherited || i.Retired() {
 		return false

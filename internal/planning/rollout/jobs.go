@@ -46,7 +46,7 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 		if r.watches(i) {
 			r.fail(res, i, events.StepRun, i.Observed.Error)
 		} else if release := r.app.Releases[i.Release]; release != nil {
-			// Its record is about to go, and with it the only word of the cause.
+			// Its record is about to go, and with it the only account of the cause.
 			r.EmitAction(release, r.NewAction(i, events.StepRun, i.Observed.Error))
 		}
 		lifecycle.Forget(r.Draft, i)

@@ -63,7 +63,7 @@ func (r *round) judgeTrial(res *fleet.Resource, i *fleet.Instance) {
 	var cause string
 	switch {
 	case i.Trial != r.app.Running, r.Silent(i.Host), !i.Observed.Serving():
-		// There is nobody to tell, or nothing to learn.
+		// Its release has ended, or the instance is in no state to be judged.
 	case judged && verdict.Refused != "":
 		cause = "it does not pass its new checks: " + verdict.Refused
 	case judged:

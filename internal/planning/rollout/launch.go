@@ -57,7 +57,7 @@ func launch(d *draft.Draft, app *fleet.App, release *fleet.Release) {
 	d.TakeInventory(app, release, events.Baseline)
 	app.CordonTTL = cmp.Or(app.Revisions[release.Goal].Rollout.CordonTTL.Std(), app.CordonTTL)
 	for _, roll := range p.Rolls {
-		if !concerns(d.State, app, roll) {
+		if !concerns(app, roll) {
 			continue
 		}
 		enact(d, app, release, roll, fleet.Forward)
@@ -113,7 +113,7 @@ func queue(d *draft.Draft, app *fleet.App, release *fleet.Release) {
 }
 
 // concerns reports whether a roll has anything to do, or to undo on a failure.
-func concerns(s *fleet.State, app *fleet.App, r placement.Roll) bool {
+func concerns(app *fleet.App, r placement.Roll) bool {
 	res := app.Resources[r.Resource]
 	if res == nil || r.Spec == nil || r.Moves() || len(r.Abandon) > 0 {
 		return true

@@ -10,25 +10,6 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
-// FillHost gives a new or relabelled host its share of `replicas: each`.
-func FillHost(d *draft.Draft, host *fleet.Host) {
-	for app := range fleet.Sorted(d.Apps) {
-		for r := range fleet.Sorted(app.Resources) {
-			spec := app.Specs[r.Spec]
-			if spec == nil || !app.Replicas(r.Name, spec).Each {
-				continue
-			}
-			switch slot, ok := placement.On(d.State, r, spec, host.Name); {
-			case !ok:
-			case r.Course == "":
-				lifecycle.Stage(d, r, spec, slot, "", "")
-			case r.Course == fleet.Forward, r.Course == fleet.Back:
-				lifecycle.Stage(d, r, spec, slot, "", app.Running)
-			}
-		}
-	}
-}
-
 // rescue moves a resource's instances off the hosts that are leaving the fleet or
 // have been silent for too long. A release that has the resource goes first.
 func (r *round) rescue(res *fleet.Resource) {
@@ -90,5 +71,24 @@ func (r *round) relocate(res *fleet.Resource, i *fleet.Instance, finder *placeme
 	if moved.Purpose = fleet.Rescue; i.Staged() {
 		moved.Replaces = i.Replaces
 		lifecycle.Forget(r.Draft, i)
+	}
+}
+
+// FillHost gives a new or relabelled host its share of `replicas: each`.
+func FillHost(d *draft.Draft, host *fleet.Host) {
+	for app := range fleet.Sorted(d.Apps) {
+		for r := range fleet.Sorted(app.Resources) {
+			spec := app.Specs[r.Spec]
+			if spec == nil || !app.Replicas(r.Name, spec).Each {
+				continue
+			}
+			switch slot, ok := placement.On(d.State, r, spec, host.Name); {
+			case !ok:
+			case r.Course == "":
+				lifecycle.Stage(d, r, spec, slot, "", "")
+			case r.Course == fleet.Forward, r.Course == fleet.Back:
+				lifecycle.Stage(d, r, spec, slot, "", app.Running)
+			}
+		}
 	}
 }

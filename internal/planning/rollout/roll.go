@@ -22,7 +22,7 @@ func (r *round) roll(res *fleet.Resource) standing {
 	waiting := r.waiting
 	underWay := len(pending) > 0 && r.bring(res, spec, pending)
 	if underWay && res.Gate != nil && r.waiting == waiting && r.release.Phase != fleet.Fetching {
-		// They are an earlier release's, and this one must not end short of its gate.
+		// The pending instances are an earlier release's, but this one still has to pass its gate.
 		r.wait("the instances of %s that are on their way", res.Name)
 	}
 	inService := func(i *fleet.Instance) bool { return i.Ready() && !i.Retired() && r.SpecOf(i).Hash == spec.Hash }
@@ -189,6 +189,7 @@ func (r *round) awaitStartup(i *fleet.Instance) {
 	}
 }
 
+// CheckerAdvice names a host's missing health checker, and says how to start it.
 func CheckerAdvice(host string) string {
 	return fmt.Sprintf("the health checker of %[1]s, which is missing; start it there with `drover serve healthcheck --host %[1]s`", host)
 }

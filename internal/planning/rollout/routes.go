@@ -59,8 +59,8 @@ func updateRoutes(d *draft.Draft, app *fleet.App) {
 		switch wanted, claimed := claims[route]; {
 		case claimed && (next.Resource == wanted.res.Name || takesRoute(d.State, wanted, &next)):
 			giveRoute(&next, wanted)
-		case claimed:
-		case inUse[route].res != nil && !(releasing(app) && hasPlaces(d.State, app.Resources[next.Resource])):
+		case claimed: // It stays where it is until its new resource serves.
+		case inUse[route].res != nil && (!releasing(app) || !hasPlaces(d.State, app.Resources[next.Resource])):
 			giveRoute(&next, inUse[route])
 		case next.Resource == "" || !releasing(app) && !inLastGood(app, route):
 			d.SetRoute(route, nil)

@@ -11,8 +11,8 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
-// furnish carries out a command that says what the world has.
-func (w *World) furnish(c command) bool {
+// provide carries out a command that says what the world has.
+func (w *World) provide(c command) bool {
 	switch c.verb {
 	case "hosts":
 		for _, name := range c.args {

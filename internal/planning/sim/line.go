@@ -2,7 +2,7 @@ package sim
 
 import "slices"
 
-// A peer is a host, a gateway or the planner's hand in Redis.
+// A peer is a host, a gateway or the planner's Redis syncer.
 type peer interface {
 	// act does the next thing that it has been asked to, and reports whether there was any.
 	act() bool

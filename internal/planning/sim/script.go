@@ -80,7 +80,7 @@ func (w *World) Do(line string) (told []string, err error) {
 		w.manifests[app] = text
 		return nil, nil
 	}
-	if c := parse(line); !w.operate(c) && !w.furnish(c) && !w.disturb(c) && !w.carry(c) && !w.keep(c) && !w.look(c) {
+	if c := parse(line); !w.operate(c) && !w.provide(c) && !w.disturb(c) && !w.carry(c) && !w.keep(c) && !w.look(c) {
 		panic(misuse("there is no command " + c.verb))
 	}
 	if w.moving() {

@@ -1,5 +1,5 @@
 // Package sim runs the planner's pure core against a modelled fleet: hosts,
-// gateways and Redis that do what package wire says, the links between them, work
+// gateways and Redis that do what package protocol says, the links between them, work
 // that comes and goes, and a clock. It is for tests.
 //
 // A [World] is driven by the text commands of [World.Do], so a hand-written
@@ -64,7 +64,7 @@ func newWorld(store *store, story *story) *World {
 		tags: map[string]string{}, manifests: map[string]string{}, parsed: map[string]*manifest.Manifest{},
 	}
 	w.rules, w.redis = newRules(w), newRedis(w)
-	w.connect(redisName, &keeper{redis: w.redis})
+	w.connect(redisName, &syncer{redis: w.redis})
 	w.takeOver()
 	return w
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
-// A keeper is the planner's hand in Redis. It is a part of the planner, so its
+// A syncer copies the planner's cordons to Redis, and counts leases. It is a part of the planner, so its
 // words can be late, and never overtake each other.
-type keeper struct {
+type syncer struct {
 	*redis
 	// written is the edition of the planner's cordons that Redis has, and watches
 	// what those ask for.
@@ -24,15 +24,15 @@ type keeper struct {
 	said, heard int
 }
 
-func (k *keeper) restart() {
-	*k = keeper{redis: k.redis, written: -1, said: k.said, heard: k.said}
+func (k *syncer) restart() {
+	*k = syncer{redis: k.redis, written: -1, said: k.said, heard: k.said}
 }
 
-func (*keeper) woken() bool { return false }
+func (*syncer) woken() bool { return false }
 
-func (k *keeper) eager() bool { return k.news }
+func (k *syncer) eager() bool { return k.news }
 
-func (k *keeper) act() bool {
+func (k *syncer) act() bool {
 	t := k.world.term
 	if t == nil || k.world.line(redisName).cut {
 		return false
@@ -55,7 +55,7 @@ func (k *keeper) act() bool {
 }
 
 // write makes Redis say what the planner wants, and notices what it has lost.
-func (k *keeper) write(t *term) {
+func (k *syncer) write(t *term) {
 	w := k.world
 	if k.flushed || w.now.Sub(k.keptAt) > leaseTTL/2 {
 		k.doubtUntil = w.now.Add(leaseTTL)
@@ -71,7 +71,7 @@ func (k *keeper) write(t *term) {
 	k.written, k.keptAt, k.skew, k.flushed, k.lost = t.edition, w.now, w.skew, false, nil
 }
 
-func (k *keeper) answer(watch protocol.LeaseWatch) protocol.Leases {
+func (k *syncer) answer(watch protocol.LeaseWatch) protocol.Leases {
 	switch {
 	case slices.ContainsFunc(k.answers, func(l protocol.Leases) bool { return l.Instance == watch.Instance && l.Barred }):
 		return protocol.Leases{LeaseWatch: watch, Barred: true}
@@ -81,7 +81,7 @@ func (k *keeper) answer(watch protocol.LeaseWatch) protocol.Leases {
 	return k.count(watch)
 }
 
-func (k *keeper) request(back func(message)) message {
+func (k *syncer) request(back func(message)) message {
 	inputs := k.lapsed
 	for _, leases := range k.answers {
 		inputs = append(inputs, planning.LeaseReport(leases))

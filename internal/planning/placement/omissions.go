@@ -1,0 +1,38 @@
+package placement
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/text/plain"
+	"github.com/drover-fleet/drover/pkg/events"
+)
+
+// maxOmissions keeps a verdict within one message.
+const maxOmissions = 200
+
+// Failing names those of the instances within a scope that are wanted and failing.
+// A release that leaves one so does not pass.
+func Failing(s *fleet.State, instances []*fleet.Instance, scope fleet.Scope) (omissions []events.Omission) {
+	for _, i := range instances {
+		inScope := Goal{Scope: scope}.covers(i.Resource) && (len(scope.Hosts) == 0 || slices.Contains(scope.Hosts, i.Host))
+		if i.Ready() && !i.Retired() && i.Failing() && inScope && !s.Away(i.Host) && s.ResourceOf(i).Spec != "" {
+			omissions = append(omissions, events.Omission{
+				Resource: i.Resource, Reason: fmt.Sprintf("%s is failing: %s; %s", i, plain.Clip(i.Trouble(), maxFieldBytes), RestartAdvice(i)),
+			})
+		}
+	}
+	return omissions
+}
+
+// RestartAdvice names the command that replaces a failing instance.
+func RestartAdvice(i *fleet.Instance) string {
+	return fmt.Sprintf("`drover restart %s/%s` replaces it", i.App, i.Resource)
+}
+
+// BoundOmissions keeps the first few, and those that decide the exit code first.
+func BoundOmissions(all []events.Omission) []events.Omission {
+	slices.SortStableFunc(all, func(a, b events.Omission) int { return Prefer(!a.Chosen, !b.Chosen) })
+	return all[:min(len(all), maxOmissions)]
+}
