@@ -49,41 +49,10 @@ func (p *Placer) homesOf(resource string, spec *fleet.Spec) []string {
 	return slices.Concat(p.homes[resource], shared)
 }
 
-// keepToData limits a job to the hosts on which services use its volumes, or else to
-// the one that used them last, and returns those. It returns none if any host will do.
-func (s *spread) keepToData() []string {
-	homes := slices.DeleteFunc(slices.Clone(s.homes), s.givenUp)
-	if len(homes) == 0 {
-		return nil
-	}
-	hosts := slices.DeleteFunc(slices.Clone(homes), func(host string) bool { return !s.writtenOn(host) })
-	if len(hosts) == 0 {
-		hosts = homes[:1]
-	}
-	s.hosts, s.homes = slices.DeleteFunc(s.hosts, func(h *fleet.Host) bool { return !slices.Contains(hosts, h.Name) }), nil
-	return hosts
-}
-
 // givenUp reports whether a home no longer counts: its host is leaving, or is not among the spec's.
 func (s *spread) givenUp(home string) bool {
 	host := s.Hosts[home]
 	return host.Leaving || !s.spec.Hosts.Match(home, host.Info.Labels)
-}
-
-// writtenOn reports whether a service that stays on a host writes one of the spec's volumes there.
-func (s *spread) writtenOn(host string) bool {
-	for _, i := range s.Hosts[host].Instances {
-		theirs := s.SpecOf(i)
-		if i.App != s.app.Name || i.Staged() || i.Retired() && !i.Yielding() || theirs.Kind != manifest.Service {
-			continue
-		}
-		next := s.goal.Specs[i.Resource]
-		moves := next != nil && s.goal.covers(i.Resource) && !Eligible(s.Hosts[host], next)
-		if !moves && slices.ContainsFunc(s.spec.Volumes, func(v manifest.Volume) bool { return slices.Contains(written(theirs), v.Source) }) {
-			return true
-		}
-	}
-	return false
 }
 
 // homeRank is lowest for the best home that has no instance yet.

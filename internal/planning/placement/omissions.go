@@ -16,10 +16,11 @@ const maxOmissions = 200
 // A release that leaves one so does not pass.
 func Failing(s *fleet.State, instances []*fleet.Instance, scope fleet.Scope) (omissions []events.Omission) {
 	for _, i := range instances {
-		inScope := Goal{Scope: scope}.covers(i.Resource) && (len(scope.Hosts) == 0 || slices.Contains(scope.Hosts, i.Host))
-		if i.Ready() && !i.Retired() && i.Failing() && inScope && !s.Away(i.Host) && s.ResourceOf(i).Spec != "" {
+		covered := Goal{Scope: scope}.covers(i.Resource)
+		if i.Ready() && !i.Retired() && i.Failing() && covered && !s.Away(i.Host) && s.ResourceOf(i).Spec != "" {
 			omissions = append(omissions, events.Omission{
 				Resource: i.Resource, Reason: fmt.Sprintf("%s is failing: %s; %s", i, plain.Clip(i.Trouble(), maxFieldBytes), RestartAdvice(i)),
+				Chosen: len(scope.Hosts) > 0 && !slices.Contains(scope.Hosts, i.Host),
 			})
 		}
 	}

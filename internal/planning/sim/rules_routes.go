@@ -14,6 +14,8 @@ type routing struct {
 	app string
 	// open holds the instances that get them. With none, they are held.
 	open []string
+	// movedTo is the resource that wants the route, once that has served it.
+	movedTo string
 }
 
 func routingsOf(table map[string]protocol.Backend) map[manifest.Route]routing {
@@ -45,11 +47,15 @@ func (r *rules) checkRoutes(table map[string]protocol.Backend) {
 		was := before[route]
 		now, listed := after[route]
 		owner, spec := r.ownerOf(was.app, route)
+		if listed && (was.movedTo == owner || slices.ContainsFunc(now.open, func(id string) bool { return r.orders[id].name == owner })) {
+			now.movedTo = owner
+			after[route] = now
+		}
 		switch {
 		case spec == nil:
 		case !listed:
 			violate("the route %s has left the table, and %s still has it", route, was.app)
-		case len(now.open) > 0 || spec.Replicas == manifest.Replicas{}:
+		case len(now.open) > 0 || now.movedTo == owner || spec.Replicas == manifest.Replicas{}:
 		default:
 			for _, id := range slices.Sorted(slices.Values(was.open)) {
 				if o := r.orders[id]; o.open && o.name != owner {
