@@ -32,7 +32,7 @@ func (c Config) controlServices(natsURL string) []group.Service {
 
 func (c Config) runPlanner(ctx context.Context, conn *bus.Conn, log *slog.Logger, ready func()) error {
 	return planner.Run(ctx, planner.Config{
-		Conn: conn, SilentAfter: c.SilentAfter, ReplaceAfter: c.ReplaceAfter, Redis: c.redisWithCA(),
+		Conn: conn, SilentAfter: c.SilentAfter, ReplaceAfter: c.ReplaceAfter, Redis: c.redisWithCA(), StorageFault: c.storageFault,
 		Log: log, Ready: ready, Telemetry: c.Telemetry.Sink("planner", ""),
 	})
 }

@@ -53,6 +53,9 @@ type Config struct {
 	Telemetry *telemetry.Process
 	// MetricsToken, if set, is a bearer token that can read /metrics.
 	MetricsToken string
+
+	// storageFault is set by [Up], and says why its NATS server cannot store.
+	storageFault func() error
 }
 
 // RunPod says how the runpod driver reaches its account.

@@ -79,6 +79,7 @@ func Up(ctx context.Context, c UpConfig) error {
 		return err
 	}
 	defer server.Stop()
+	c.storageFault = server.Fault
 	// The services would try for ever with a certificate that they do not trust.
 	conn, err := bus.Connect(server.URL, "up", c.NATSOptions...)
 	if err != nil {
