@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -31,8 +32,12 @@ func (f *Fleet) harmStore(fault Fault) (heal func()) {
 		return f.awaitStore
 	}
 	f.awaitStore()
+	// A server that was killed would write the lost messages again, from the cluster's log.
 	for _, server := range f.Parts[NATS] {
-		server.Kill()
+		server.Signal(syscall.SIGTERM)
+	}
+	for _, server := range f.Parts[NATS] {
+		server.Wait()
 	}
 	stores, _ := filepath.Glob(filepath.Join(f.Dir, "store", "*")) // The pattern is sound.
 	for _, store := range stores {
