@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -247,6 +248,43 @@ func TestUploadsAreKeptWhileAHostMayRunUnknownInstances(t *testing.T) {
 		term.state.Put(&fleet.Host{Name: "a", Stale: test.stale})
 		if kept := term.neededUploads() == nil; kept != test.kept {
 			t.Errorf("%s: all uploads kept = %t", name, kept)
+		}
+	}
+}
+
+func TestARecoveryCanBeginAndEndWithAnyTwoRecordsLost(t *testing.T) {
+	s := newStage(t)
+	s.startPlanner()
+	s.startHost()
+	first := changed("1", events.ManifestChanged{Manifest: shop("a")})
+	s.publish(first)
+	s.verdict(first, 1, events.Passed)
+	s.mu.Lock()
+	s.held = true
+	s.mu.Unlock()
+	s.publish(changed("2", events.ManifestChanged{Manifest: shop("b")}))
+	bustest.Eventually(t, "the second release to be under way", func() bool { return s.starts() == 2 })
+	whole, err := store.Export(t.Context(), s.conn)
+	s.check(err)
+	present, err := whole.State()
+	s.check(err)
+	recount := planning.Recount{Host: "h1", Info: present.Hosts["h1"].Info}
+	for _, i := range present.Instances {
+		recount.Holdings = append(recount.Holdings, protocol.Holding{Assignment: present.Assignment(i), Observed: i.Observed})
+	}
+	for one := range whole.Records {
+		for other := range whole.Records {
+			remains := store.Dump{Format: whole.Format, Records: maps.Clone(whole.Records)}
+			delete(remains.Records, one)
+			delete(remains.Records, other)
+			state, now := remains.Salvage(), time.Now()
+			planning.Step(state, now, planning.Restore{Cause: "it was damaged"}, planning.Takeover{}, recount)
+			planning.Step(state, now.Add(time.Minute))
+			for id := range present.Instances {
+				if i := state.Instances[id]; state.Meta.Recovering || i == nil || state.Assignment(i).Want != protocol.WantRun {
+					t.Errorf("without %s and %s, instance %s is %+v", one, other, id, i)
+				}
+			}
 		}
 	}
 }

@@ -117,10 +117,10 @@ func TestADeletedStreamIsNoNewFleet(t *testing.T) {
 	announce(t, conn, 1)
 	check(t, conn.JetStream.DeleteStream(t.Context(), bus.StateStream))
 	_, err := store.Load(t.Context(), conn)
-	wantDamage(t, err)
+	_ = wantDamage(t, err)
 	check(t, conn.Provision(t.Context()))
 	_, _, err = store.Open(t.Context(), conn)
-	wantDamage(t, err)
+	_ = wantDamage(t, err)
 }
 
 // Here the lost commit left no trace but in the server's idea of where the stream ends.
@@ -141,7 +141,7 @@ func TestAStreamThatRefusesEveryWriterIsDamaged(t *testing.T) {
 	if err == nil {
 		err = w.Commit(t.Context(), decision(4, 1), nil)
 	}
-	wantDamage(t, err)
+	_ = wantDamage(t, err)
 }
 
 func TestAStateOfFormatOneGainsADigest(t *testing.T) {
