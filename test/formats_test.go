@@ -191,7 +191,7 @@ func storeContainer(t *testing.T, f *rig.Fleet) {
 		engine.Name, image)).Apply(passed, "v1")
 }
 
-// storeServers makes a remote thing, and a rehearsal that has yet to delete its own.
+// storeServers makes a remote object, and a rehearsal that has yet to delete its own.
 func storeServers(c cloud) {
 	infra := c.App(storedInfra)
 	infra.Apply(passed, "small")

@@ -4,9 +4,14 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 	"github.com/drover-fleet/drover/test/stage"
@@ -87,4 +92,23 @@ func TestFixedPortIsReplacedStopFirst(t *testing.T) {
 	if _, tag := rig.Get("http://127.0.0.1:" + port); tag != "v2" {
 		t.Errorf("port %s answers %q, want v2", port, tag)
 	}
+}
+
+// A host that is removed by force and then added again still runs what it had.
+func TestForceStopsAStray(t *testing.T) {
+	t.Parallel()
+	f := rig.Up(t, 0)
+	host := f.Join("a")
+	f.App(rig.Web, "resources: {web: {replicas: 1}}").Apply(passed, "v1")
+	stray := f.AwaitServing("web v1 a")[0]
+	host.Kill()
+	f.Run(passed, "host", "remove", "a", "--force")
+	f.Join("a")
+	f.AwaitStatus("the stray to be named", func(s client.Status) bool {
+		return slices.ContainsFunc(s.Alerts, func(a planning.Alert) bool { return a.Kind == "stray" && strings.Contains(a.Message, stray.ID) })
+	})
+
+	f.Run(passed, "force", stray.ID)
+	rig.Await(t, "the stray to stop", func() bool { return syscall.Kill(stray.PID, 0) != nil })
+	f.AwaitStatus("its alert and its record to go", func(s client.Status) bool { return len(s.Alerts)+len(s.Instances) == 0 })
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/report"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -23,7 +23,7 @@ func ciSource() events.Source {
 }
 
 // ciTraceParent returns the job's trace context, if it has one.
-func ciTraceParent() string { return planning.TraceParent(os.Getenv("TRACEPARENT")) }
+func ciTraceParent() string { return protocol.TraceParent(os.Getenv("TRACEPARENT")) }
 
 // summarize adds a report to the job's summary, where there is one. Failing to is
 // no reason to fail a release that passed.

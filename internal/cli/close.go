@@ -9,7 +9,7 @@ import (
 	"github.com/drover-fleet/drover/internal/daemon"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/client"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
@@ -72,7 +72,7 @@ func stillRunning(state *fleet.State, hosts []string) (waiting []string) {
 			// that is cut short has no known outcome.
 			stays := state.SpecOf(i).Remote() && (i.Seen() || i.Observed.Failures > 0)
 			if !i.Staged() && !i.Ended() && !state.Blocked(i) && !stays {
-				waiting = append(waiting, planning.Awaited(state, i))
+				waiting = append(waiting, lifecycle.Awaited(state, i))
 			}
 		}
 	}

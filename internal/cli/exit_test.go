@@ -8,6 +8,7 @@ import (
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -39,7 +40,7 @@ func TestAnUnknownNameIsBadUsageWhenThePlannerRefusesIt(t *testing.T) {
 		exitUsage: {
 			planning.Begin{Release: "r-1", Kind: events.Rollback, App: "typo"},
 			planning.Begin{Release: "r-2", Kind: events.Restart, App: "shop", Only: []string{"typo"}},
-			planning.Rehearse{Release: "r-3", Manifest: m, RehearsalOptions: protocol.RehearsalOptions{Resume: "typo"}},
+			rehearsal.Request{Release: "r-3", Manifest: m, RehearsalOptions: protocol.RehearsalOptions{Resume: "typo"}},
 			planning.Cancel{Release: "typo"},
 			planning.Force{Instance: "typo"},
 			planning.Pause{Host: "typo", On: true},

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/operator/client"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/names"
 )
@@ -109,7 +109,7 @@ func (p *program) vacate(ctx context.Context, c client.Client, name string) erro
 		}
 		var waits []string
 		for i := range fleet.Sorted(host.Instances) {
-			waits = append(waits, planning.Awaited(state, i))
+			waits = append(waits, lifecycle.Awaited(state, i))
 		}
 		view.wait(waits)
 		return len(waits) == 0 || state.Silent(name), nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -21,7 +21,7 @@ type rehearseFlags struct {
 }
 
 func (p *program) rehearseCommand() *cobra.Command {
-	flags := rehearseFlags{options: protocol.RehearsalOptions{CleanupTimeout: manifest.Duration(planning.CleanupTimeout)}}
+	flags := rehearseFlags{options: protocol.RehearsalOptions{CleanupTimeout: manifest.Duration(rehearsal.DefaultCleanupTimeout)}}
 	command := &cobra.Command{
 		Use:   "rehearse",
 		Short: "Deploy a temporary copy, verify it, remove it and prove that nothing is left",
@@ -39,14 +39,14 @@ straight to the cleanup.`,
 				return err
 			}
 			defer b.close()
-			if err := planning.CheckRehearsal(b.Manifest, flags.options); err != nil {
+			if err := rehearsal.Check(b.Manifest, flags.options); err != nil {
 				return badUsage(err)
 			}
 			return p.remotely(func(ctx context.Context, c remote, _ []string) error { return p.rehearse(ctx, c, b, &flags) })(command, args)
 		},
 	}
 	flags.register(command)
-	flags.follow.registerTimeout(command, planning.RehearsalTimeout, "how long to wait; the rehearsal then fails and is cleaned up")
+	flags.follow.registerTimeout(command, rehearsal.DefaultTimeout, "how long to wait; the rehearsal then fails and is cleaned up")
 	set, options := command.Flags(), &flags.options
 	set.StringSliceVar(&options.Actions, "actions", nil, "take only these `ACTIONS`, and what they need; verify names each of its kind")
 	set.StringVar(&options.Resume, "resume", "", "go on from the rehearsal `RUN`, and skip what passed in it")

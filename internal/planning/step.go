@@ -93,6 +93,7 @@ func advanceApp(d *draft.Draft, app *fleet.App) {
 	case len(d.Meta.Closing) > 0:
 		rollout.EmptyClosingHosts(d, app)
 		lifecycle.AdvanceDrains(d, app)
+		rollout.UpdateRoutes(d, app)
 	case !rehearsal.Advance(d, app):
 		rollout.Advance(d, app)
 	}

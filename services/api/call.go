@@ -14,7 +14,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/auth/token"
 	"github.com/drover-fleet/drover/internal/operator/rest"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -82,7 +82,7 @@ func (c *call) list(name string) []string {
 	return strings.FieldsFunc(strings.Join(c.query[name], ","), func(r rune) bool { return r == ',' })
 }
 
-func (c *call) traceParent() string { return planning.TraceParent(c.Header.Get(rest.TraceParent)) }
+func (c *call) traceParent() string { return protocol.TraceParent(c.Header.Get(rest.TraceParent)) }
 
 // checkName refuses a name that could not be one, before it gets into a subject.
 func checkName(what, name string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-fleet/drover/internal/operator/client"
 	"github.com/drover-fleet/drover/internal/operator/rest"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -40,7 +41,7 @@ func (s *server) publish(c *call) error {
 	}
 	data.App, data.Source = m.App, planning.ClipSource(data.Source)
 	stored := events.New(e.Source, e.ID, cmp.Or(e.Time, time.Now()), data)
-	stored.TraceParent = cmp.Or(planning.TraceParent(e.TraceParent), c.traceParent())
+	stored.TraceParent = cmp.Or(protocol.TraceParent(e.TraceParent), c.traceParent())
 	if err := client.CheckEvent(stored, data); err != nil {
 		return err
 	}

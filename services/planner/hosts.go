@@ -9,6 +9,7 @@ import (
 	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -53,7 +54,7 @@ func (t *term) exchangeWithHost(ctx context.Context, b *batch, in hostExchange) 
 		in.Refuse(err)
 		return
 	}
-	if planning.NeedsRecount(t.state, name, time.Now()) {
+	if recovery.NeedsRecount(t.state, name, time.Now()) {
 		t.recount(ctx, name, in.Request.Hello)
 		in.Refuse(errRecovering)
 		return

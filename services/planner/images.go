@@ -7,6 +7,7 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bus/wait"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/placement"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
@@ -32,7 +33,7 @@ func (t *term) lookUpImages(ctx context.Context) {
 	}
 }
 
-func (t *term) resolveImage(ctx context.Context, question planning.LookedUp, lookup planning.Lookup) {
+func (t *term) resolveImage(ctx context.Context, question planning.LookedUp, lookup placement.Lookup) {
 	call, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	reply, err := bus.Call[protocol.ResolveReply](call, t.Conn.NATS, bus.SubjectResolve(lookup.Host), protocol.ResolveRequest{Spec: lookup.Spec})

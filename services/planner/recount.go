@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
@@ -30,7 +30,7 @@ func (t *term) recount(ctx context.Context, host string, info protocol.HostInfo)
 				t.Log.Warn("a host has not said what it runs", "host", host, "error", err)
 				return
 			}
-			b.add(planning.Recount{Host: host, Info: info, Holdings: holdings}, func(error) {
+			b.add(recovery.Recount{Host: host, Info: info, Holdings: holdings}, func(error) {
 				peer := t.host(host)
 				peer.heard = time.Now()
 				peer.link.Wake(t.Conn.NATS)

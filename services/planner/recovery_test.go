@@ -16,6 +16,7 @@ import (
 	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
@@ -204,7 +205,7 @@ func TestARebuiltHostHasItsNameAfterARestore(t *testing.T) {
 			stop()
 			w, state, err := store.Open(t.Context(), s.conn)
 			s.check(err)
-			decision := planning.Step(state, time.Now(), planning.Restore{LastEvent: 1})
+			decision := planning.Step(state, time.Now(), recovery.Restore{LastEvent: 1})
 			s.check(w.Commit(t.Context(), decision.Changes, nil))
 			_, err = bus.Handle(s.conn.NATS, bus.SubjectHoldings("a"), func(in bus.Incoming[protocol.HoldingsRequest, protocol.HoldingsReply]) {
 				in.Reply(protocol.HoldingsReply{Identity: "second"})

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -32,8 +32,8 @@ func (t *term) listenForRehearsals(ctx context.Context) (*nats.Subscription, err
 	})
 }
 
-func (t *term) readRehearsal(ctx context.Context, request protocol.Rehearse) (planning.Rehearse, error) {
-	in := planning.Rehearse{Release: request.Release, TraceParent: request.TraceParent, RehearsalOptions: request.RehearsalOptions}
+func (t *term) readRehearsal(ctx context.Context, request protocol.Rehearse) (rehearsal.Request, error) {
+	in := rehearsal.Request{Release: request.Release, TraceParent: request.TraceParent, RehearsalOptions: request.RehearsalOptions}
 	if err := names.Check("release", request.Release); err != nil {
 		return in, protocol.Invalid.Wrap(err)
 	}
@@ -53,7 +53,7 @@ func (t *term) survey(ctx context.Context) {
 			continue
 		}
 		t.surveying[app.Name] = true
-		questions, outcome := planning.Survey(t.state, app)
+		questions, outcome := rehearsal.Survey(t.state, app)
 		preflight := app.Copy.Stage == ""
 		t.background.Go(func() {
 			t.askHosts(ctx, questions, outcome.Answers)
@@ -69,7 +69,7 @@ func (t *term) survey(ctx context.Context) {
 }
 
 // askHosts adds an answer for each question.
-func (t *term) askHosts(ctx context.Context, questions map[string]protocol.SurveyRequest, answers map[string]planning.Answer) {
+func (t *term) askHosts(ctx context.Context, questions map[string]protocol.SurveyRequest, answers map[string]rehearsal.Answer) {
 	var (
 		calls errgroup.Group
 		mu    sync.Mutex
@@ -87,17 +87,17 @@ func (t *term) askHosts(ctx context.Context, questions map[string]protocol.Surve
 	_ = calls.Wait() // A failure is an answer too.
 }
 
-func (t *term) askHost(ctx context.Context, host string, question protocol.SurveyRequest) planning.Answer {
+func (t *term) askHost(ctx context.Context, host string, question protocol.SurveyRequest) rehearsal.Answer {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	reply, err := bus.Call[protocol.SurveyReply](ctx, t.Conn.NATS, bus.SubjectSurvey(host), question)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, context.DeadlineExceeded):
-		return planning.Answer{Error: "its provisioner does not answer, or is too old for rehearsals"}
+		return rehearsal.Answer{Error: "its provisioner does not answer, or is too old for rehearsals"}
 	case err != nil:
-		return planning.Answer{Error: err.Error()}
+		return rehearsal.Answer{Error: err.Error()}
 	}
-	return planning.Answer{SurveyReply: reply}
+	return rehearsal.Answer{SurveyReply: reply}
 }
 
 func (t *term) reporterAnswers(ctx context.Context) bool {

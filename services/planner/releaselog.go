@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/draft"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -84,7 +84,7 @@ func (l releaseLog) settle(state *fleet.State, news []events.Event, cause string
 		case release != nil:
 			verdict.Status, verdict.Reason, verdict.RolledBack, verdict.LeftOut = release.Status, release.Reason, release.RolledBack, release.LeftOut
 		}
-		e := events.New(planning.Source, fmt.Sprintf("%s-%d", id, state.Meta.Term), time.Now(), verdict)
+		e := events.New(draft.Source, fmt.Sprintf("%s-%d", id, state.Meta.Term), time.Now(), verdict)
 		e.Release = id
 		news = append(news, e)
 	}

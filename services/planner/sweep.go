@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus/wait"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 )
 
@@ -39,7 +39,7 @@ func (t *term) sweep(ctx context.Context) error {
 func (t *term) neededUploads() map[string]bool {
 	// The empty name stands for any host that is not on record.
 	for _, host := range append(slices.Collect(maps.Keys(t.state.Hosts)), "") {
-		if planning.NeedsRecount(t.state, host, time.Now()) {
+		if recovery.NeedsRecount(t.state, host, time.Now()) {
 			return nil
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/pkg/events"
 )
@@ -61,7 +62,7 @@ func (t *term) recoverFrom(ctx context.Context, damage *store.DamageError, lost 
 
 	t.state = damage.Remains.Salvage()
 	t.recallHosts(ctx)
-	decision, err := t.step(time.Now(), planning.Restore{LastEvent: takeover.LastEvent, Cause: damage.Cause, Gap: lost}, takeover)
+	decision, err := t.step(time.Now(), recovery.Restore{LastEvent: takeover.LastEvent, Cause: damage.Cause, Gap: lost}, takeover)
 	if err != nil {
 		return err
 	}

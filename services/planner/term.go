@@ -153,6 +153,7 @@ func (t *term) run(ctx context.Context) error {
 		t.watchdog.watch(func() {
 			t.lookUpImages(ctx)
 			t.survey(ctx)
+			t.askAboutStrays(ctx)
 		})
 		var due <-chan time.Time
 		if !t.next.IsZero() {

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
@@ -36,7 +37,7 @@ func (t *term) tunnel(host string) (_ *tunnelPeer, changed bool) {
 func (t *term) exchangeWithTunnel(b *batch, in tunnelExchange) {
 	b.answers = append(b.answers, func(planning.Decision) {
 		host := bus.HostOf(in.Subject)
-		if t.state.Meta.Recovering || planning.NeedsRecount(t.state, host, time.Now()) {
+		if t.state.Meta.Recovering || recovery.NeedsRecount(t.state, host, time.Now()) {
 			in.Refuse(errRecovering)
 			return
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -27,8 +28,8 @@ func cordons(state *fleet.State, host *fleet.Host) []Cordon {
 	for _, c := range host.Cordons {
 		view := Cordon{Owner: c.Owner, Reason: c.Reason, Scope: "host", CreatedAt: c.CreatedAt, ExpiresAt: c.ExpiresAt, WaitingFor: []string{}}
 		if c.InForce() {
-			for _, i := range planning.Working(state, host) {
-				view.WaitingFor = append(view.WaitingFor, planning.Awaited(state, i))
+			for _, i := range lifecycle.Working(state, host) {
+				view.WaitingFor = append(view.WaitingFor, lifecycle.Awaited(state, i))
 			}
 		} else {
 			view.WaitingFor = append(view.WaitingFor, planning.Turn(state, host)...)
@@ -39,7 +40,7 @@ func cordons(state *fleet.State, host *fleet.Host) []Cordon {
 		view := Cordon{Owner: c.Owner, Reason: c.Reason, Scope: "instances", CreatedAt: c.CreatedAt}
 		for _, named := range c.Instances {
 			view.Instances = append(view.Instances, named.ID)
-			view.WaitingFor = append(view.WaitingFor, planning.Awaited(state, state.Instances[named.ID]))
+			view.WaitingFor = append(view.WaitingFor, lifecycle.Awaited(state, state.Instances[named.ID]))
 		}
 		if len(view.Instances) > 0 {
 			all = append(all, view)

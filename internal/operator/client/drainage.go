@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
 )
 
 // Drainage says what stands between one owner's cordon and a drained host. With
@@ -31,13 +32,13 @@ func DrainageOf(state *fleet.State, name, owner string) Drainage {
 	case !host.Cordon(owner).InForce():
 		return Drainage{WaitingFor: append(planning.Turn(state, host), "its turn")}
 	}
-	for _, i := range planning.Working(state, host) {
+	for _, i := range lifecycle.Working(state, host) {
 		if i.Drain != nil && i.Drain.Overdue && !i.Drain.Forced {
-			overdue, _ := planning.Overdue(state, i, time.Now())
+			overdue, _ := lifecycle.Overdue(state, i, time.Now())
 			failure := fmt.Sprintf("%s\nthe host stays cordoned; `drover uncordon %s --owner %s` reopens it", overdue.Message, name, owner)
 			return Drainage{WaitingFor: []string{}, Failure: failure}
 		}
-		d.WaitingFor = append(d.WaitingFor, planning.Awaited(state, i))
+		d.WaitingFor = append(d.WaitingFor, lifecycle.Awaited(state, i))
 	}
 	return d
 }

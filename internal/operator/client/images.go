@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/placement"
 	"github.com/drover-fleet/drover/internal/protocol"
 )
 
@@ -16,7 +16,7 @@ const maxLookups = 16
 
 // lookUp returns each image's present digest, and a warning for each that its host
 // could not resolve.
-func (c Client) lookUp(ctx context.Context, lookups []planning.Lookup) (digests map[string]string, warnings []string) {
+func (c Client) lookUp(ctx context.Context, lookups []placement.Lookup) (digests map[string]string, warnings []string) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	replies, errs := make([]protocol.ResolveReply, len(lookups)), make([]error, len(lookups))

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/rehearsal"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/storage/artifact"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -16,7 +16,7 @@ import (
 // Rehearse asks the planner to rehearse a manifest, whose artifacts must have been
 // uploaded. From then on the rehearsal needs nothing of the caller.
 func (c Client) Rehearse(ctx context.Context, m *manifest.Manifest, request protocol.Rehearse) (Trail, error) {
-	if err := planning.CheckRehearsal(m, request.RehearsalOptions); err != nil {
+	if err := rehearsal.Check(m, request.RehearsalOptions); err != nil {
 		return Trail{}, protocol.Invalid.Wrap(err)
 	}
 	if request.Release == "" {

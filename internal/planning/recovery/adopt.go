@@ -39,11 +39,11 @@ func takeHolding(d *draft.Draft, host *fleet.Host, h protocol.Holding) {
 	}
 	switch {
 	case stopped:
-		if !res.Succeeded(spec.Hash) && d.Meta.Recovering && serialOf(a.Instance) > d.Meta.Horizon {
+		if !res.Succeeded(spec.Hash) && d.Meta.Recovering && protocol.SerialOf(a.Instance) > d.Meta.Horizon {
 			d.SetSpec(res, spec)
 		}
 		d.AddRun(&fleet.Run{
-			ID: a.Instance, Serial: serialOf(a.Instance), App: a.App, Resource: a.Resource, Hash: spec.Hash,
+			ID: a.Instance, Serial: protocol.SerialOf(a.Instance), App: a.App, Resource: a.Resource, Hash: spec.Hash,
 			Release: a.Release, Host: host.Name, Status: fleet.RunSucceeded, ExitCode: h.Observed.ExitCode,
 		})
 	case staged:
@@ -62,11 +62,11 @@ func takeHolding(d *draft.Draft, host *fleet.Host, h protocol.Holding) {
 // removed. If records have been lost, their absence proves nothing, and only a destroy does.
 func removed(s *fleet.State, a protocol.Assignment) bool {
 	if s.Meta.RecoveryCause == "" {
-		return !s.Meta.Recovering || serialOf(a.Instance) <= s.Meta.Horizon
+		return !s.Meta.Recovering || protocol.SerialOf(a.Instance) <= s.Meta.Horizon
 	}
 	app := s.Apps[a.App]
 	return app != nil && len(app.Resources) == 0 && slices.ContainsFunc(app.History(), func(r *fleet.Release) bool {
-		return r.Kind == events.Destroy && r.Status == events.Passed && r.Serial > serialOf(a.Instance)
+		return r.Kind == events.Destroy && r.Status == events.Passed && r.Serial > protocol.SerialOf(a.Instance)
 	})
 }
 
@@ -94,7 +94,7 @@ func putParents(d *draft.Draft, host *fleet.Host, a protocol.Assignment) (*fleet
 // adopt makes the record of an instance that has been told to run. Old is what
 // the backup had of it. No count of its work is taken over: a drain begins again.
 func adopt(d *draft.Draft, host *fleet.Host, spec *fleet.Spec, h protocol.Holding, old *fleet.Instance) *fleet.Instance {
-	a, serial := h.Assignment, serialOf(h.Assignment.Instance)
+	a, serial := h.Assignment, protocol.SerialOf(h.Assignment.Instance)
 	i := &fleet.Instance{
 		ID: a.Instance, App: a.App, Resource: a.Resource, Host: host.Name, Serial: serial, Spec: spec.ID,
 		GPUs: a.GPUs, Peers: a.Peers, Inputs: a.Inputs, Claim: a.Claim, Round: a.Round, Observed: h.Observed,

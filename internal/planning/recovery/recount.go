@@ -3,8 +3,6 @@ package recovery
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -57,12 +55,12 @@ func (in Recount) Apply(d *draft.Draft) error {
 	for _, h := range in.Holdings {
 		recorded[h.Assignment.Instance] = true
 		// An earlier restore may have left these ahead of the clock.
-		d.Meta.Serial = max(d.Meta.Serial, serialOf(h.Assignment.Instance))
+		d.Meta.Serial = max(d.Meta.Serial, protocol.SerialOf(h.Assignment.Instance))
 		d.Put(d.Meta)
 	}
 	var staged []protocol.Holding
 	for _, h := range slices.SortedStableFunc(slices.Values(in.Holdings), func(a, b protocol.Holding) int {
-		return cmp.Compare(serialOf(a.Assignment.Instance), serialOf(b.Assignment.Instance))
+		return cmp.Compare(protocol.SerialOf(a.Assignment.Instance), protocol.SerialOf(b.Assignment.Instance))
 	}) {
 		if h.Assignment.Want == protocol.WantPrepare {
 			staged = append(staged, h) // These are placed once it is known what is gone.
@@ -96,12 +94,6 @@ func (in Recount) Apply(d *draft.Draft) error {
 		rollout.FillHost(d, host)
 	}
 	return nil
-}
-
-// serialOf returns the serial that [lifecycle.Stage] put in an id, or 0.
-func serialOf(id string) int64 {
-	serial, _ := strconv.ParseInt(id[strings.LastIndexByte(id, '-')+1:], 36, 48)
-	return serial
 }
 
 // forgetLost forgets an instance that its host no longer has. A host that has no

@@ -68,7 +68,7 @@ func Advance(d *draft.Draft, app *fleet.App) {
 	}
 	clearRemoved(d, app)
 	lifecycle.AdvanceDrains(d, app)
-	updateRoutes(d, app)
+	UpdateRoutes(d, app)
 	// Only a round that moved nothing shows where the release really stands.
 	if r.release != nil && d.Edits() == edits {
 		r.advanceRelease()

@@ -68,8 +68,8 @@ func Displaced(s *fleet.State, i *fleet.Instance) string {
 	if !i.Staged() || !s.SpecOf(i).Contends() {
 		return ""
 	}
-	if squatter := placement.PortKeeper(s, i); squatter != nil {
-		return "it needs a port that " + squatter.String() + " keeps"
+	if keeper := placement.PortKeeper(s, i); keeper != nil {
+		return "it needs a port that " + keeper.String() + " keeps"
 	}
 	if _, lack := placement.RoomHolders(s, i); lack != "" {
 		return lack

@@ -34,8 +34,8 @@ func claimsOf(app *fleet.App) map[manifest.Route]claim {
 	return claims
 }
 
-// updateRoutes brings the records of an app's routes up to date.
-func updateRoutes(d *draft.Draft, app *fleet.App) {
+// UpdateRoutes brings the records of an app's routes up to date.
+func UpdateRoutes(d *draft.Draft, app *fleet.App) {
 	claims := claimsOf(app)
 	// An instance that was left behind by a release, or found by a recovery, keeps its routes.
 	inUse := map[manifest.Route]claim{}

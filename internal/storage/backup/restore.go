@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
 	"github.com/drover-fleet/drover/internal/storage/objects"
 	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -68,7 +69,7 @@ func (b *Backup) Restore(ctx context.Context, conn *bus.Conn, options Options) e
 		return err
 	}
 	// The state goes last, since storing it is what lets planners in.
-	inputs := []planning.Input{planning.Restore{LastEvent: last}}
+	inputs := []planning.Input{recovery.Restore{LastEvent: last}}
 	if state.Gateways[options.DeadGateway] != nil {
 		inputs = append(inputs, planning.ForgetGateway{Gateway: options.DeadGateway})
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover-fleet/drover/internal/bus"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/draft"
 	"github.com/drover-fleet/drover/pkg/events"
 )
 
@@ -145,7 +145,7 @@ func LastPlannerEvent(ctx context.Context, conn *bus.Conn) (last PlannerEvent, _
 		if err != nil {
 			return last, err
 		}
-		if e, err := events.Decode(msg.Header, msg.Data); err == nil && e.Source == planning.Source && msg.Sequence > last.Sequence {
+		if e, err := events.Decode(msg.Header, msg.Data); err == nil && e.Source == draft.Source && msg.Sequence > last.Sequence {
 			if serial, err := strconv.ParseInt(e.ID, 36, 64); err == nil {
 				last = PlannerEvent{msg.Sequence, serial}
 			}

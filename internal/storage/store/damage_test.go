@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/fleet"
-	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/draft"
 	"github.com/drover-fleet/drover/internal/storage/store"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
@@ -35,7 +35,7 @@ func wantDamage(t *testing.T, err error) *store.DamageError {
 // announce sends an event as the planner of a decision would.
 func announce(t *testing.T, conn *bus.Conn, serial int64) {
 	t.Helper()
-	check(t, conn.Publish(t.Context(), events.New(planning.Source, strconv.FormatInt(serial, 36), time.Now(), events.HostChanged{Host: "h0"})))
+	check(t, conn.Publish(t.Context(), events.New(draft.Source, strconv.FormatInt(serial, 36), time.Now(), events.HostChanged{Host: "h0"})))
 }
 
 // toLength leads from a message's subject to its length, without which NATS finds no later message.
