@@ -19,6 +19,9 @@ import (
 // noticeShown is how long a recovery, or a message that was set aside, stays among the alerts.
 const noticeShown = 24 * time.Hour
 
+// maxAlertKind bounds the kind of an alert that a host raises.
+const maxAlertKind = 32
+
 // An Alert is something that needs a person. It is derived from the state, so
 // it ends when its cause does.
 type Alert struct {
@@ -59,6 +62,9 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 				" to rest, which is a bug in Drover; other apps go on, and `drover cancel` or a new release may end it"})
 		}
 		for _, i := range app.Instances() {
+			for _, alert := range i.Observed.Alerts {
+				alerts = append(alerts, Alert{Kind: plain.Clip(alert.Kind, maxAlertKind), App: i.App, Host: i.Host, Instance: i.ID, Message: i.String() + " " + alert.Message})
+			}
 			if failing(s, i) {
 				alerts = append(alerts, Alert{Kind: "unhealthy", App: i.App, Host: i.Host, Instance: i.ID, Message: fmt.Sprintf("%s is failing: %s", i, i.Trouble())})
 			}
@@ -84,6 +90,9 @@ func hostAlerts(host *fleet.Host) []Alert {
 	}
 	if host.State == events.Silent {
 		add("silent", "host %s has been silent since %s", host.Name, host.Since.Format(time.RFC3339))
+	}
+	for _, alert := range host.Info.Alerts {
+		add(plain.Clip(alert.Kind, maxAlertKind), "host %s %s", host.Name, alert.Message)
 	}
 	if host.Stale {
 		add("restored", "host %s has not been heard from since the restore, so what is shown of it is as old as the backup", host.Name)

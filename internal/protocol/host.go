@@ -22,6 +22,10 @@ type HostInfo struct {
 	Address string `json:"address"`
 	// Version is the version of Drover on the host.
 	Version string `json:"version"`
+	// Features are those that its version has.
+	Features []Feature `json:"features,omitempty"`
+	// Alerts are about the host as a whole.
+	Alerts []Alert `json:"alerts,omitempty"`
 	// TunnelKey is the public key of a host that gateways reach through its tunnels.
 	TunnelKey string `json:"tunnel_key,omitempty"`
 	// CPUs, Memory (in bytes) and GPUs are all that the host has for its instances.
@@ -30,6 +34,15 @@ type HostInfo struct {
 	GPUs   int     `json:"gpus,omitempty"`
 	// NoChecker is true while the host's health checker is not answering.
 	NoChecker bool `json:"no_checker,omitempty"`
+}
+
+// An Alert is something that a host has found and that needs a person. `drover status`
+// shows it for as long as the host reports it.
+type Alert struct {
+	// Kind is a short, fixed word for metrics and scripts.
+	Kind string `json:"kind"`
+	// Message follows the name of the host or the instance, and says what to do.
+	Message string `json:"message"`
 }
 
 // Loopback reports whether only the host's own machine reaches its address.
@@ -128,6 +141,8 @@ type Observation struct {
 	Withheld string `json:"withheld,omitempty"`
 	// Killed is true if the instance outlasted its stop grace.
 	Killed bool `json:"killed,omitempty"`
+	// Alerts are about this instance.
+	Alerts []Alert `json:"alerts,omitempty"`
 	// Verdict is the health checker's latest judgement, which the provisioner passes on.
 	Verdict Verdict `json:"verdict,omitzero"`
 	// Work answers the assignment's round.

@@ -240,6 +240,7 @@ func (h *host) serve(ctx context.Context) error {
 
 func (h *host) info() protocol.HostInfo {
 	return protocol.HostInfo{
+		Features: protocol.Features(),
 		Identity: h.Identity, Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, TunnelKey: h.tunnelKey,
 		Version: version.String(), NoChecker: h.checker.silent(), CPUs: h.CPUs, Memory: h.Memory, GPUs: *h.GPUs,
 	}

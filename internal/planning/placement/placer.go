@@ -40,7 +40,8 @@ func NewPlacer(s *fleet.State, app *fleet.App, g Goal) *Placer {
 
 // Eligible reports whether a host may run a spec, whatever room it has.
 func Eligible(host *fleet.Host, spec *fleet.Spec) bool {
-	return !host.Leaving && slices.Contains(host.Info.Drivers, spec.Driver) && spec.Hosts.Match(host.Name, host.Info.Labels)
+	return !host.Leaving && slices.Contains(host.Info.Drivers, spec.Driver) && spec.Hosts.Match(host.Name, host.Info.Labels) &&
+		host.Info.Lacks(spec.Resource) == ""
 }
 
 // Place returns the roll that takes r to spec, which is nil for a removal.

@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,6 +81,9 @@ func (s *spread) unfit(host string) string {
 	if !slices.Contains(s.Hosts[host].Info.Drivers, s.spec.Driver) {
 		return host + " does not offer the " + s.spec.Driver + " driver"
 	}
+	if feature := s.Hosts[host].Info.Lacks(s.spec.Resource); feature != "" {
+		return fmt.Sprintf("%s runs a Drover without %s; upgrade it", host, feature)
+	}
 	if !s.admits(host) {
 		return host + " is not one of the hosts that can have it"
 	}
@@ -124,6 +128,11 @@ func (s *spread) choose(members []*fleet.Instance, count int) (stay, leave []*fl
 
 // shortage explains why count instances do not fit.
 func (s *spread) shortage(count int) error {
+	for _, h := range s.Placer.hosts {
+		if h.Info.Lacks(s.spec.Resource) != "" && s.spec.Hosts.Match(h.Name, h.Info.Labels) && slices.Contains(h.Info.Drivers, s.spec.Driver) {
+			return errors.New(s.unfit(h.Name))
+		}
+	}
 	full := slices.Clone(s.taken)
 	for _, h := range s.hosts {
 		if s.admits(h.Name) {

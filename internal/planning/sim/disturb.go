@@ -17,7 +17,7 @@ func (w *World) provide(c command) bool {
 	case "hosts":
 		for _, name := range c.args {
 			if w.hosts[name] == nil {
-				w.addHost(name, protocol.HostInfo{Drivers: []string{manifest.DriverProcess, manifest.DriverDocker}, Address: name + ".test"})
+				w.addHost(name, protocol.HostInfo{Drivers: []string{manifest.DriverProcess, manifest.DriverDocker}, Address: name + ".test", Features: protocol.Features()})
 			}
 			if len(c.options) > 0 {
 				w.refit(name).Labels = c.options

@@ -1,0 +1,28 @@
+package protocol
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
+)
+
+// A Feature is something in a spec that the hosts of an earlier release would
+// misread. Nothing is placed on a host that lacks one which it uses.
+type Feature string
+
+// features says of each that this build has whether a spec uses it.
+var features = map[Feature]func(manifest.Resource) bool{}
+
+// Features returns all that this build has, in order.
+func Features() []Feature { return slices.Sorted(maps.Keys(features)) }
+
+// Lacks returns a feature that a spec uses and the host does not have, or "".
+func (h HostInfo) Lacks(spec manifest.Resource) (first Feature) {
+	for feature, usedBy := range features {
+		if !slices.Contains(h.Features, feature) && usedBy(spec) && (first == "" || feature < first) {
+			first = feature
+		}
+	}
+	return first
+}
