@@ -12,7 +12,9 @@ import (
 type Feature string
 
 // features says of each that this build has whether a spec uses it.
-var features = map[Feature]func(manifest.Resource) bool{}
+var features = map[Feature]func(manifest.Resource) bool{
+	"volumes of a process": func(r manifest.Resource) bool { return r.Driver == manifest.DriverProcess && len(r.Volumes) > 0 },
+}
 
 // Features returns all that this build has, in order.
 func Features() []Feature { return slices.Sorted(maps.Keys(features)) }

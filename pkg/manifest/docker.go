@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
 	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/distribution/reference"
-
-	"github.com/drover-fleet/drover/internal/text/names"
 )
 
 // Docker holds the settings that only a container has.
@@ -57,48 +54,6 @@ func (u *Ulimit) decode(p *parser, n *node) {
 		u.Hard = u.Soft
 	} else if p.decodeStruct(n, reflect.ValueOf(u).Elem()); !n.at("soft").given() || !n.at("hard").given() {
 		p.rejectf(n, "give both soft and hard, or one number for the two")
-	}
-}
-
-// A Volume is written SOURCE:TARGET, or SOURCE:TARGET:ro.
-type Volume struct {
-	// Source is a name, or an absolute path on the host.
-	Source string
-	// Target is an absolute path in the container.
-	Target   string
-	ReadOnly bool
-}
-
-// Named reports whether v is a volume of the engine's, and not a path on the host.
-func (v Volume) Named() bool { return !path.IsAbs(v.Source) }
-
-// MarshalText implements [encoding.TextMarshaler].
-func (v Volume) MarshalText() ([]byte, error) {
-	if v.ReadOnly {
-		return []byte(v.Source + ":" + v.Target + ":ro"), nil
-	}
-	return []byte(v.Source + ":" + v.Target), nil
-}
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (v *Volume) UnmarshalText(text []byte) error {
-	source, rest, _ := strings.Cut(string(text), ":")
-	target, mode, _ := strings.Cut(rest, ":")
-	switch {
-	case !path.IsAbs(target) || path.Clean(target) == "/":
-		return errors.New("want SOURCE:TARGET, where TARGET is an absolute path other than /")
-	case !path.IsAbs(source) && !names.Valid(source):
-		return errors.New("want a volume's name or an absolute path on the host before the colon")
-	case mode != "" && mode != "ro" && mode != "rw":
-		return errors.New("want ro or rw after the second colon")
-	}
-	*v = Volume{Source: path.Clean(source), Target: path.Clean(target), ReadOnly: mode == "ro"}
-	return nil
-}
-
-func (v *Volume) decode(p *parser, n *node) {
-	if err := v.UnmarshalText([]byte(n.text)); err != nil {
-		p.rejectf(n, "%v, got %s", err, n)
 	}
 }
 

@@ -28,6 +28,7 @@ func TestContainerFaults(t *testing.T) {
 		"entrypoint: [a, '${PORT}']":           "entrypoint[1]: uses ${PORT}",
 		"volumes: [/data]":                     "volumes[0]: want SOURCE:TARGET",
 		"volumes: ['./data:/data']":            "volumes[0]: want a volume's name or an absolute path",
+		"volumes: ['a:./data']":                "volumes[0]: want an absolute path in the container",
 		"volumes: ['a:/data:z']":               "volumes[0]: want ro or rw",
 		"volumes: ['a:/data', 'b:/data/']":     "volumes[1]: another volume",
 		"gpus: -1":                             "gpus: want a number from 0 to 64",

@@ -13,8 +13,8 @@ import (
 // Hash returns r's config hash, in hexadecimal: the SHA-256 of the canonical
 // JSON (RFC 8785) of the fields that an instance must be restarted to take up.
 // Those are the kind, driver, command, artifact, workdir, user, env, secret
-// references, GPUs, and the ports' names and fixed numbers; and for a container
-// its image, digest, entrypoint, volumes, limits and the docker settings that are
+// references, GPUs, volumes, and the ports' names and fixed numbers; and for a container
+// its image, digest, entrypoint, limits and the docker settings that are
 // not about pulling; for an endpoint its image and the runpod settings; and for a
 // script resource its create and update scripts and their files.
 //
@@ -88,10 +88,11 @@ func (r Resource) config() config {
 		Secrets:  r.Secrets,
 		Ports:    ports,
 		GPUs:     r.GPUs,
+		Volumes:  r.Volumes,
 	}
 	// For a process, CPUs and memory only steer placement.
 	if d := r.Docker; r.Driver == DriverDocker {
-		c.Image, c.Digest, c.Entrypoint, c.Volumes = r.Image, r.Digest, r.Entrypoint, r.Volumes
+		c.Image, c.Digest, c.Entrypoint = r.Image, r.Digest, r.Entrypoint
 		c.CPUs, c.Memory, c.Docker = r.CPUs, r.Memory, dockerConfig{d.ShmSize, d.IPC, d.Ulimits, d.Init}
 	}
 	if r.Driver == DriverRunPod {

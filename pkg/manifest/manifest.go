@@ -67,7 +67,7 @@ type Resource struct {
 	// Ports are where an instance listens, by name.
 	Ports map[string]Port `json:"ports,omitempty"`
 
-	// Volumes are a container's named volumes and paths of the host.
+	// Volumes are named volumes and paths of the host, which outlast every instance.
 	Volumes []Volume `json:"volumes,omitempty"`
 	// GPUs is how many GPUs each instance has to itself.
 	GPUs int `json:"gpus,omitempty"`

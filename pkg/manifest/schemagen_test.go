@@ -141,7 +141,7 @@ func writtenForm(t reflect.Type) *jsonschema.Schema {
 	case Size:
 		return anyOf(matching(`[0-9.]+ ?([KMGTkmgt][Ii]?)?[Bb]?`), ofType("integer"), ref("Variable"))
 	case Volume:
-		return anyOf(matching(`[^:]+:/[^:]*(:r[ow])?`), ref("Variable"))
+		return anyOf(matching(`[^:]+:[^:]+(:r[ow])?`), ref("Variable"))
 	case bool:
 		return anyOf(ofType("boolean"), matching(`yes|no|on|off`), ref("Variable"))
 	case Duration:

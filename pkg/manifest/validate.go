@@ -34,6 +34,7 @@ func (p *parser) checkManifest(root *node, m *Manifest) {
 	p.checkDependencies(resources, m.Resources)
 	p.checkPeers(resources, m.Resources)
 	p.checkRoutes(resources, m.Resources)
+	p.checkSharedVolumes(resources, m.Resources)
 	p.checkCordonTTL(root.at("rollout").at("cordon_ttl"), m.Rollout.CordonTTL)
 	p.checkVerify(root.at("verify"), m)
 }

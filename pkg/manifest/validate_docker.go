@@ -9,7 +9,7 @@ import (
 )
 
 // containerKeys are the keys of a resource that mean nothing to a process.
-var containerKeys = []string{"image", "entrypoint", "volumes", "docker"}
+var containerKeys = []string{"image", "entrypoint", "docker"}
 
 var ulimits = strings.Fields(`core cpu data fsize locks memlock msgqueue nice nofile nproc rss rtprio rttime sigpending stack`)
 
@@ -51,6 +51,7 @@ func (p *parser) checkProcess(n *node, r Resource, ports portVariables) {
 		p.faultf(n.at("workdir"), "leads out of the instance's folder; use an absolute path")
 	}
 	p.checkArtifact(n.at("artifact"), r.Artifact)
+	p.checkVolumes(n.at("volumes"), r)
 }
 
 func (p *parser) checkContainer(n *node, r Resource, ports portVariables) {
@@ -73,11 +74,7 @@ func (p *parser) checkContainer(n *node, r Resource, ports portVariables) {
 	if artifact := n.at("artifact"); artifact.given() {
 		p.faultf(artifact, "only for a process; a container has the files of its image")
 	}
-	for i, volume := range r.Volumes {
-		if slices.ContainsFunc(r.Volumes[:i], func(other Volume) bool { return other.Target == volume.Target }) {
-			p.faultf(n.at("volumes").items[i], "another volume has this target too")
-		}
-	}
+	p.checkVolumes(n.at("volumes"), r)
 	p.checkDocker(n.at("docker"), r.Docker)
 }
 

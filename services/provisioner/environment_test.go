@@ -73,14 +73,24 @@ func TestAnotherUserUnderAClosedFolder(t *testing.T) {
 	r := newRig(t)
 	must(t, os.Chmod(r.config.Dir, 0o700))
 	spec := service("./run && sleep 600")
-	spec.User, spec.Artifact = "nobody", r.upload(`touch run made && echo "as $(id -u) $HOME"`)
+	must(t, os.WriteFile(r.path("private"), nil, 0o644))
+	spec.User, spec.Volumes, spec.Artifact = "nobody", dataVolume, r.upload(`set -e
+		touch run made "$(pwd -P)/run" "$(realpath var/data)/rows" /dev/stderr
+		cat /dev/stdin
+		test ! -e `+r.path("private")+`
+		echo "as $(id -u) $(id -G) $USER $LOGNAME $HOME" > /dev/stdout`)
 	r.run("a", spec)
-	who := nobody.Uid + " " + nobody.HomeDir
+	who := nobody.Uid + " " + nobody.Gid + " nobody nobody " + nobody.HomeDir
 	equal(t, "the instance", r.awaitLine("a", "as "), who)
 
 	reply, err := r.exec("a", "./run", time.Minute)
 	must(t, err)
 	equal(t, "a check", reply, protocol.ExecReply{Output: "as " + who + "\n"})
+	equal(t, "the volume, as the host sees it", exists(r.path("volumes/shop/data/rows")), true)
+
+	spec.User = "daemon"
+	r.run("b", spec)
+	mentions(t, r.awaitFailure("b").Error, "volume data", "chown -R daemon:")
 }
 
 func TestExec(t *testing.T) {

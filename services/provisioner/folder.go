@@ -11,6 +11,9 @@ import (
 // instancesDir returns where the process driver works in a provisioner's folder.
 func instancesDir(dir string) string { return filepath.Join(dir, "instances") }
 
+// volumesDir returns where it keeps the named volumes of processes.
+func volumesDir(dir string) string { return filepath.Join(dir, "volumes") }
+
 // CheckFolder refuses a provisioner's folder that names processes which are supervised
 // from another. That shows a copy where [disk.Claim] cannot: if the original has been
 // renamed since, or was last used by a build that left no note of its place.

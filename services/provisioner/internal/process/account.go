@@ -8,13 +8,14 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
 // An account is who an instance runs as.
 type account struct {
-	// home is empty if the instance names no user.
-	home string
+	// variables are those that a login sets. An instance that names no user has none.
+	variables map[string]string
 	// credential is nil for the provisioner's own user.
 	credential *syscall.Credential
 }
@@ -35,7 +36,7 @@ func lookupAccount(name string) (account, error) {
 	case err != nil:
 		return account{}, fmt.Errorf("looking up user %q: %w", name, err)
 	case u.Uid == strconv.Itoa(os.Geteuid()):
-		return account{home: u.HomeDir}, nil
+		return account{variables: variablesOf(u)}, nil
 	case os.Geteuid() != 0:
 		return account{}, fmt.Errorf("to run as user %q, this host's provisioner must run as root", name)
 	}
@@ -43,7 +44,22 @@ func lookupAccount(name string) (account, error) {
 	if err != nil {
 		return account{}, fmt.Errorf("looking up user %q: %w", name, err)
 	}
-	return account{home: u.HomeDir, credential: credential}, nil
+	return account{variables: variablesOf(u), credential: credential}, nil
+}
+
+func variablesOf(u *user.User) map[string]string {
+	return map[string]string{"USER": u.Username, "LOGNAME": u.Username, "HOME": u.HomeDir, "SHELL": shellOf(u)}
+}
+
+// shellOf returns a user's login shell, which package user leaves out.
+func shellOf(u *user.User) string {
+	passwd, _ := os.ReadFile("/etc/passwd") // A user need not be listed there.
+	for line := range strings.Lines(string(passwd)) {
+		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) == 7 && fields[0] == u.Username && fields[6] != "" {
+			return fields[6]
+		}
+	}
+	return "/bin/sh"
 }
 
 func credentialOf(u *user.User) (*syscall.Credential, error) {
@@ -80,4 +96,24 @@ func (a account) own(dir string) error {
 		return err
 	}
 	return give(dir)
+}
+
+// claim gives the account a volume that is still the provisioner's own. One that another
+// user has is never taken, since that user's instance may be running.
+func (a account) claim(volume string) error {
+	volume, err := filepath.EvalSymlinks(volume) // It may have been moved to another disk.
+	if err != nil || a.credential == nil {
+		return err
+	}
+	info, err := os.Stat(volume)
+	if err != nil {
+		return err
+	}
+	switch owner := info.Sys().(*syscall.Stat_t).Uid; {
+	case owner == uint32(os.Geteuid()):
+		return a.own(volume)
+	case owner != a.credential.Uid && info.Mode()&0o011 == 0:
+		return fmt.Errorf("it belongs to user %d alone; hand it over with `chown -R %s: %s`, or open it to a group of both", owner, a.variables["USER"], volume)
+	}
+	return nil
 }

@@ -30,12 +30,10 @@ func (d *Driver) command(in driver.Instance, c manifest.Command) (supervisor.Com
 	if err != nil {
 		return command, err
 	}
-	command.User = owner.credential
+	command.User, command.Reveal = owner.credential, d.ownPaths(in)
 
 	env := Inherited()
-	if owner.home != "" {
-		env["HOME"] = owner.home
-	}
+	maps.Copy(env, owner.variables)
 	if len(in.GPUs) > 0 {
 		// In this order an index is the same device as it is for a container.
 		env["CUDA_DEVICE_ORDER"], env["CUDA_VISIBLE_DEVICES"] = "PCI_BUS_ID", strings.Join(in.Devices(), ",")
@@ -47,6 +45,20 @@ func (d *Driver) command(in driver.Instance, c manifest.Command) (supervisor.Com
 	}
 	command.Path, err = lookPath(command.Argv[0], env["PATH"], command.Dir)
 	return command, err
+}
+
+// ownPaths returns the paths that Drover hands to an instance.
+func (d *Driver) ownPaths(in driver.Instance) []string {
+	paths := []string{d.work(in.ID)}
+	for _, v := range in.Spec.Volumes {
+		paths = append(paths, d.source(in, v))
+	}
+	for _, variable := range []string{"DROVER_BIN", "DROVER_REDIS_CA"} {
+		if path := in.Env[variable]; in.Spec.Drain.Leases && filepath.IsAbs(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // Inherited returns the few variables that pass from the provisioner to its

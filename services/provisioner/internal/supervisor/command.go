@@ -23,6 +23,9 @@ type Command struct {
 	Dir  string
 	// User is nil for the provisioner's own.
 	User *syscall.Credential
+	// Reveal holds absolute paths that User is to reach, like Dir, even if a folder above
+	// them is closed to it.
+	Reveal []string
 }
 
 // A Program is the argv that reaches [Main].
@@ -82,21 +85,19 @@ func enter(orders *gob.Decoder) error {
 	if err := orders.Decode(&c); err != nil {
 		return fmt.Errorf("reading the command: %w", err)
 	}
-	if err := errors.Join(unix.Dup2(stdinFD, 0), unix.Close(stdinFD), os.Chdir(c.Dir)); err != nil {
+	if err := errors.Join(unix.Dup2(stdinFD, 0), unix.Close(stdinFD), c.giveStreams(os.Stdin, os.Stdout, os.Stderr)); err != nil {
 		return err
 	}
-	if err := become(c.User); err != nil {
-		return fmt.Errorf("changing user: %w", err)
-	}
-	return fmt.Errorf("cannot run %q: %w", c.Argv[0], syscall.Exec(c.Path, c.Argv, c.Env))
+	return c.spawn(func() error {
+		if err := become(c.User); err != nil {
+			return fmt.Errorf("changing user: %w", err)
+		}
+		return fmt.Errorf("cannot run %q: %w", c.Argv[0], syscall.Exec(c.Path, c.Argv, c.Env))
+	})
 }
 
 func become(user *syscall.Credential) error {
-	var groups []int
-	for _, group := range user.Groups {
-		groups = append(groups, int(group))
-	}
-	if err := syscall.Setgroups(groups); err != nil {
+	if err := syscall.Setgroups(groupsOf(user)); err != nil {
 		return err
 	}
 	if err := syscall.Setgid(int(user.Gid)); err != nil {

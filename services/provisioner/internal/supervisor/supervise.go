@@ -74,8 +74,7 @@ func supervise(orders *gob.Decoder) error {
 
 // begin starts the command, and returns its group and the pipe that it prints to.
 func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, err error) {
-	// The command inherits the folder, since its user may have no way there.
-	if err := errors.Join(os.Chdir(launch.Dir), pgroup.AdoptOrphans()); err != nil {
+	if err := pgroup.AdoptOrphans(); err != nil {
 		return group, nil, err
 	}
 	null, err := os.Open(os.DevNull)
@@ -90,15 +89,19 @@ func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, e
 	defer input.Close()
 
 	first := status{Format: journalFormat, Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}
-	if err := errors.Join(folder.commit(first), syncPath(string(folder))); err != nil {
+	if err := errors.Join(folder.commit(first), syncPath(string(folder)), launch.giveStreams(input)); err != nil {
 		return group, nil, err
 	}
 	// In a session of its own the group is out of reach of job control: the kernel
 	// drops a TSTP that a process does not handle, and suspends nothing.
-	leader, err := syscall.ForkExec(launch.Path, launch.Argv, &syscall.ProcAttr{
-		Env:   launch.Env,
-		Files: []uintptr{null.Fd(), input.Fd(), input.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: launch.User},
+	var leader int
+	err = launch.spawn(func() (err error) {
+		leader, err = syscall.ForkExec(launch.Path, launch.Argv, &syscall.ProcAttr{
+			Env:   launch.Env,
+			Files: []uintptr{null.Fd(), input.Fd(), input.Fd()},
+			Sys:   &syscall.SysProcAttr{Setsid: true, Credential: launch.User},
+		})
+		return err
 	})
 	if err != nil {
 		return group, nil, fmt.Errorf("cannot run %q: %w", launch.Argv[0], err)
