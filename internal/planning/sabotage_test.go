@@ -46,7 +46,7 @@ var sabotages = []struct {
 	},
 	{
 		rule: "a healthy replica outlasts a failing one", file: "rollout/batch.go",
-		sound: "b.down[i] = false", broken: "_ = i",
+		sound: "b.down[i] = false", broken: "",
 		caught: "are out of service, and its batch is",
 	},
 	{

@@ -38,10 +38,11 @@ func (l *Ledger[T]) path(key string) string {
 	return filepath.Join(l.dir, url.PathEscape(key)+suffix)
 }
 
-// write replaces the file at path, or removes it if there is nothing to keep.
-func (r record) write(path string) error {
-	disk.RemoveSpare(path)
+// write replaces the file at path, or removes it if there is nothing to keep. A new
+// value goes to the spare first, which is thus never older than its file.
+func (r record) write(path string, newValue bool) error {
 	if r.Value == nil && len(r.Unsent) == 0 {
+		disk.RemoveSpare(path)
 		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -52,11 +53,10 @@ func (r record) write(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
-		return err
+	if newValue {
+		disk.WriteSpare(path, content)
 	}
-	disk.WriteSpare(path, content)
-	return nil
+	return renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // listKeys readies dir for use and returns the keys that have a file in it.

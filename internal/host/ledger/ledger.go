@@ -88,7 +88,7 @@ func (l *Ledger[T]) update(key string, value json.RawMessage, announce []events.
 	unsent := slices.Concat(e.Unsent, announce)
 	excess := max(0, len(unsent)-maxUnsent)
 	next := record{Value: value, Unsent: unsent[excess:]}
-	if err := next.write(l.path(key)); err != nil {
+	if err := next.write(l.path(key), true); err != nil {
 		return err
 	}
 	if err := disk.SyncFolder(l.dir); err != nil {

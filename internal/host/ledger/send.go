@@ -145,7 +145,7 @@ func (s *sender[T]) markSent(e *entry, last events.Event) {
 // rewrite takes sent events out of an entry's file. Losing this write would only
 // send them again, so it neither syncs the folder nor fails.
 func (s *sender[T]) rewrite(e *entry) {
-	if err := e.write(s.path(e.key)); err != nil {
+	if err := e.write(s.path(e.key), false); err != nil {
 		s.log.Warn("could not record that events were sent", "key", e.key, "error", err)
 	}
 	e.stale = false

@@ -27,31 +27,40 @@ type batch struct {
 func (r *round) newBatch(res *fleet.Resource, spec *fleet.Spec, first int) *batch {
 	b := &batch{round: r, size: spec.Rollout.Batch.Of(places(r.State, res)), down: map[*fleet.Instance]bool{}}
 	for _, i := range res.Instances {
-		if r.unresumed(i) {
-			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
-		} else if returning(r.State, i) {
+		switch {
+		case i.Retired(), i.Surplus:
+		case i.Pending():
+			b.countPending(res, i, first)
+		case r.Able(i):
+		case r.unresumed(i):
+			b.takeStuck(i)
+		case returning(r.State, i):
 			b.taken++
-		}
-		if down(r.State, i) {
+		case down(r.State, i):
 			b.down[i] = false
-		}
-		alone := r.Incumbent(i) == nil
-		// An empty place counts before its turn, unless it waits for a promotion.
-		empty := alone && !gated(r.State, res, i, first)
-		if !i.Pending() || i.Surplus || !i.Admitted() && !empty {
-			continue
-		}
-		// A place on a held host is out of service on its holder's account, unless a
-		// release had begun to empty it. One that cannot be had is as good as out of reach.
-		switch unreachable := r.unreachable(i) != "" || Displaced(r.State, i) != ""; {
-		case i.Broken(), r.overdueRestart(i), unreachable && alone && i.Replaces != "" && (i.Admitted() && i.Purpose != fleet.Refill || !r.HostOf(i).Held()):
-			b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i
-		case !unreachable:
-			b.take(i)
 		}
 	}
 	return b
 }
+
+func (b *batch) countPending(res *fleet.Resource, i *fleet.Instance, first int) {
+	// An empty place counts before its turn, unless it waits for a promotion.
+	alone := b.Incumbent(i) == nil
+	if !i.Admitted() && (!alone || gated(b.State, res, i, first)) {
+		return
+	}
+	// A place on a held host is out of service on its holder's account, unless a
+	// release had begun to empty it. One that cannot be had is as good as out of reach.
+	emptied := alone && i.Replaces != "" && (i.Admitted() && i.Purpose != fleet.Refill || !b.HostOf(i).Held())
+	switch unreachable := b.unreachable(i) != "" || Displaced(b.State, i) != ""; {
+	case i.Broken(), b.overdueRestart(i), unreachable && emptied:
+		b.takeStuck(i)
+	case !unreachable:
+		b.take(i)
+	}
+}
+
+func (b *batch) takeStuck(i *fleet.Instance) { b.taken, b.stuck, b.holder = b.taken+1, b.stuck+1, i }
 
 // returning reports whether an instance that was closed has yet to take work again,
 // with no successor under way to hold its place in the batch.
