@@ -14,6 +14,10 @@ type Feature string
 // features says of each that this build has whether a spec uses it.
 var features = map[Feature]func(manifest.Resource) bool{
 	"volumes of a process": func(r manifest.Resource) bool { return r.Driver == manifest.DriverProcess && len(r.Volumes) > 0 },
+	// An earlier host writes the stop signal into a container's shell line, and needs one.
+	"image-stop-signal": func(r manifest.Resource) bool {
+		return r.Driver == manifest.DriverDocker && r.Stop.Signal == "" && r.Docker.HasInit() && r.Command.Shell+r.Entrypoint.Shell != ""
+	},
 }
 
 // Features returns all that this build has, in order.

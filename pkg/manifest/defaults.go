@@ -48,8 +48,9 @@ func (r *Resource) complete(n *node) {
 	}
 	if r.Driver = cmp.Or(r.Driver, DriverProcess); r.Driver == DriverDocker {
 		r.completeContainer()
+	} else {
+		r.Stop.Signal = cmp.Or(r.Stop.Signal, "TERM")
 	}
-	r.Stop.Signal = cmp.Or(r.Stop.Signal, "TERM")
 	// Two spellings of one folder must not hash differently.
 	if r.Workdir = path.Clean(r.Workdir); r.Workdir == "." {
 		r.Workdir = ""

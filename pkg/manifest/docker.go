@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,20 @@ type Docker struct {
 	// Credentials refers to USER:PASSWORD for the image's registry. Without it, the
 	// host's Docker config is used.
 	Credentials Secret `json:"credentials,omitzero"`
+}
+
+// HasInit reports whether the container runs under the engine's init.
+func (d Docker) HasInit() bool { return d.Init == nil || *d.Init }
+
+// droppedByInit are the signals that the engine's init does not pass on.
+var droppedByInit = []Signal{"ABRT", "BUS", "CHLD", "FPE", "ILL", "SEGV", "SYS", "TRAP", "TTIN", "TTOU"}
+
+// CheckSignal returns an error if a signal would not reach the container's command.
+func (d Docker) CheckSignal(signal Signal) error {
+	if d.HasInit() && slices.Contains(droppedByInit, signal) {
+		return fmt.Errorf("the engine's init does not pass %s on; use another signal, or set docker.init: false", signal)
+	}
+	return nil
 }
 
 // IPC is a container's IPC mode, such as host.
@@ -106,6 +121,7 @@ func familiarImage(image string) string {
 	return image
 }
 
+// completeContainer leaves the stop signal open, since only a host knows the image's.
 func (r *Resource) completeContainer() {
 	r.Image = familiarImage(r.Image)
 	r.Docker.Init, r.Docker.Pull = cmp.Or(r.Docker.Init, new(true)), cmp.Or(r.Docker.Pull, PullAuto)

@@ -42,6 +42,10 @@ func TestContainerFaults(t *testing.T) {
 		"docker: {ulimits: {nofiles: 1}}":      `docker.ulimits.nofiles: no limit has this name; did you mean "nofile"?`,
 		"docker: {ulimits: {core: {soft: 1}}}": "docker.ulimits.core: give both",
 		"docker: {credentials: 'ci:hunter2'}":  "docker.credentials: a secret is a reference",
+		"stop: {signal: SIGABRT}":              "stop.signal: the engine's init does not pass ABRT on",
+
+		"drain: {quiet: {signal: ttou}, leases: true}":                        "drain.quiet.signal: the engine's init does not pass TTOU on",
+		"drain: {quiet: {signal: HUP}, resume: {signal: TTIN}, leases: true}": "drain.resume.signal: the engine's init does not pass TTIN on",
 
 		"docker: {ulimits: {core: {soft: -1, hard: 1}}}":           "docker.ulimits.core: the soft limit is above",
 		"gpus: 1, env: {CUDA_VISIBLE_DEVICES: 0}":                  "env.CUDA_VISIBLE_DEVICES: Drover picks",
@@ -114,4 +118,12 @@ func TestEverySizeReadsBack(t *testing.T) {
 			t.Fatalf("%d was written %s, and read as %d, %v", size, encode(size), got, err)
 		}
 	})
+}
+
+func TestAContainerHasOnlyTheStopSignalThatItsManifestSets(t *testing.T) {
+	api := func(fields string) Resource { return mustParse(t, container(fields)).Resources["api"] }
+	open, set := api(""), api("stop: {signal: TERM}")
+	wantSame(t, []Signal{open.Stop.Signal, set.Stop.Signal}, []Signal{"", "TERM"})
+	wantSame(t, open.Hash(), set.Hash())
+	wantSame(t, api("stop: {signal: TTOU}, docker: {init: false}").Stop.Signal, Signal("TTOU"))
 }

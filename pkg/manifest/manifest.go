@@ -168,6 +168,7 @@ type Port struct {
 
 // Stop says how an instance is told to exit.
 type Stop struct {
+	// Signal is TERM by default, or for a container its image's STOPSIGNAL.
 	Signal Signal `json:"signal,omitempty"`
 	// Grace is the wait between the signal and a kill. It has no default here,
 	// because leaving it out has a meaning of its own.

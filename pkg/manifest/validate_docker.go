@@ -76,6 +76,21 @@ func (p *parser) checkContainer(n *node, r Resource, ports portVariables) {
 	}
 	p.checkVolumes(n.at("volumes"), r)
 	p.checkDocker(n.at("docker"), r.Docker)
+	p.checkContainerSignals(n, r)
+}
+
+func (p *parser) checkContainerSignals(n *node, r Resource) {
+	check := func(n *node, signal Signal) {
+		if err := r.Docker.CheckSignal(signal); err != nil {
+			p.faultf(n.at("signal"), "%v", err)
+		}
+	}
+	check(n.at("stop"), r.Stop.Signal)
+	for key, hook := range byKey(map[string]*Hook{"quiet": r.Drain.Quiet, "resume": r.Drain.Resume}) {
+		if hook != nil {
+			check(n.at("drain").at(key), hook.Signal)
+		}
+	}
 }
 
 func (p *parser) checkDocker(n *node, d Docker) {

@@ -104,6 +104,9 @@ func (r *rig) awaitFailure(id string) protocol.Observation {
 func (r *rig) logs(request protocol.LogsRequest) protocol.LogsReply {
 	r.t.Helper()
 	request.App, request.Resource = "shop", "api"
+	if a := locked(r, func() protocol.Assignment { return r.assigned[request.Instance] }); a.Spec.Driver == manifest.DriverDocker {
+		request.App, request.Resource = a.App, a.Resource
+	}
 	reply, err := bus.Call[protocol.LogsReply](r.t.Context(), r.conn.NATS, bus.SubjectLogs(hostName), request)
 	must(r.t, err)
 	return reply

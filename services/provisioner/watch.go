@@ -1,7 +1,6 @@
 package provisioner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -89,7 +88,7 @@ func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 	}
 
 	deadline := in.deadline()
-	err := in.run.Stop(ctx, cmp.Or(in.Assignment.Spec.Stop.Signal, "TERM"))
+	err := in.run.Stop(ctx, in.stopSignal())
 	if !deadline.IsZero() && !time.Now().Before(deadline) {
 		in.Observed.Killed = true
 		in.sync()

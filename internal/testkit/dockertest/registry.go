@@ -16,7 +16,10 @@ const manifestType = "application/vnd.docker.distribution.manifest.v2+json"
 // A Registry serves one repository on loopback, where an engine needs no TLS.
 type Registry struct {
 	// Host is IP:PORT.
-	Host   string
+	Host string
+	// StopSignal is the STOPSIGNAL of the images that are pushed from now on.
+	StopSignal string
+
 	engine *Engine
 	login  string
 
@@ -43,8 +46,9 @@ func (r *Registry) Push(tag string, files Files) (tagged, digested string) {
 	layer := layer(r.engine.t, files)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Labels": {%q: %q}}, "rootfs": {"type": "layers", "diff_ids": [%q]}}`,
-		runtime.GOARCH, label, r.engine.Name, r.put(layer))
+	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Labels": {%q: %q}, "StopSignal": %q},
+		"rootfs": {"type": "layers", "diff_ids": [%q]}}`,
+		runtime.GOARCH, label, r.engine.Name, r.StopSignal, r.put(layer))
 	r.content[tag] = fmt.Appendf(nil, `{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s]}`, manifestType,
 		r.describe("application/vnd.docker.container.image.v1+json", config), r.describe("application/vnd.docker.image.rootfs.diff.tar", layer))
 	name := r.Host + "/" + r.engine.Name

@@ -24,6 +24,7 @@ var engineLog = container.LogConfig{Type: "json-file", Config: map[string]string
 // describe returns the container for one run of an instance.
 func (d *Driver) describe(in driver.Instance, image string) (client.ContainerCreateOptions, error) {
 	spec, home := in.Spec, d.name(in.App)
+	spec.Stop.Signal = cmp.Or(spec.Stop.Signal, d.StopSignal(in.ID), "TERM")
 	labels := d.labelsFor(in)
 	labels[labelInstance], labels[labelResource] = in.ID, in.Resource
 	labels[labelSecrets] = strings.Join(slices.Sorted(maps.Keys(in.Secrets)), ",")

@@ -130,7 +130,10 @@ func (d *Driver) Prepare(ctx context.Context, id string, spec manifest.Resource,
 	if err := d.instance(id).update(func(r *record) { r.Image = image }); err != nil {
 		return "", err
 	}
-	return image, d.fetch(ctx, image, spec, progress)
+	if err := d.fetch(ctx, image, spec, progress); err != nil {
+		return image, err
+	}
+	return image, d.instance(id).noteStopSignal(ctx, spec)
 }
 
 // Clean removes the instance's container, and its app's network if that was the

@@ -4,12 +4,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // A record is what the driver keeps of an instance.
 type record struct {
 	// Image is what [Driver.Prepare] fixed.
 	Image string `json:"image,omitempty"`
+	// StopSignal is the image's STOPSIGNAL, if it has one.
+	StopSignal manifest.Signal `json:"stop_signal,omitempty"`
 	// App is set while the instance is a member of that app's network.
 	App string    `json:"app,omitempty"`
 	Run runRecord `json:"run,omitzero"`

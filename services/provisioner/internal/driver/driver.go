@@ -48,6 +48,8 @@ type Driver interface {
 type Resolver interface {
 	// Resolve returns what the resource's image stands for now.
 	Resolve(ctx context.Context, spec manifest.Resource) (digest string, err error)
+	// StopSignal returns the one that a prepared instance's image asks for, or "".
+	StopSignal(id string) manifest.Signal
 }
 
 // A Repairer is a driver that can take up a run again after its own note of the run
