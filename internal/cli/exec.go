@@ -29,8 +29,9 @@ func (p *program) execCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "exec APP/RESOURCE -- COMMAND...", Short: "Run a command in one of a resource's instances",
 		Long: `Exec runs a command with an instance's variables, user and files, and exits with
-its exit code. It passes standard input on, and secrets are masked in the output.
-There is no terminal. The command is killed if exec is interrupted or cut off.`,
+its exit code. Input and output pass untouched, so secrets are not masked. There
+is no terminal. The command counts as work, which a drain waits for. It is killed
+if exec is interrupted or cut off.`,
 		ValidArgsFunction: p.complete(resourceNames),
 		Args: func(command *cobra.Command, args []string) error {
 			if command.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -71,7 +72,8 @@ func (p *program) exec(ctx context.Context, c client.Client, target execTarget, 
 	return exitError{code: code}
 }
 
-// pick returns the newest instance that serves, or else the newest that runs.
+// pick returns the newest instance that serves, or else the newest that runs. One that
+// has had its stop signal may end under the command, so it has to be asked for by name.
 func (t execTarget) pick(state *fleet.State) (*fleet.Instance, error) {
 	app := state.Apps[t.app]
 	switch {
@@ -84,7 +86,7 @@ func (t execTarget) pick(state *fleet.State) (*fleet.Instance, error) {
 	}
 	var running *fleet.Instance
 	for _, i := range slices.Backward(app.Resources[t.resource].Instances) {
-		live := i.Observed.State == events.InstanceRunning || i.Observed.State == events.InstanceStopping
+		live := i.Observed.State == events.InstanceRunning || i.Observed.State == events.InstanceStopping && t.instance != ""
 		switch {
 		case !live, state.Silent(i.Host), t.instance != "" && t.instance != i.ID, t.host != "" && t.host != i.Host:
 		case i.Observed.Serving() && !i.Retired():

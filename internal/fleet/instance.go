@@ -178,7 +178,7 @@ func (s *State) Assignment(i *Instance) protocol.Assignment {
 	assignment.Temporary = s.Apps[i.App].Copy != nil
 	if i.Drain != nil {
 		assignment.Quiet, assignment.Patient, assignment.Barred = i.Drain.Quieted(), i.Drain.Patient, i.Drain.Barred
-		assignment.Forced = i.Drain.Forced && (spec.Remote() || spec.Drain.Leases)
+		assignment.Forced = i.Drain.Forced
 	}
 	if i.RetiredBy != "" {
 		assignment.Release = i.RetiredBy

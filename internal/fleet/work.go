@@ -66,6 +66,8 @@ func (s *State) Blockers(i *Instance) []string {
 		return []string{cmp.Or(s.Meta.RecoveryCause, "the fleet has just been restored from a backup")}
 	case i.Observed.Withheld != "":
 		return []string{"its host holds back the stop signal: " + i.Observed.Withheld}
+	case (i.Stopping() || i.Gone()) && commandBlocker(i) != "":
+		return []string{commandBlocker(i)}
 	case i.Stopping() && i.Drain.Patient:
 		return []string{"it has had its stop signal and has yet to exit"}
 	case i.Observed.Remote.Undeleted != "":
@@ -80,7 +82,14 @@ func (s *State) Blockers(i *Instance) []string {
 	for _, user := range s.Users(i) {
 		blockers = append(blockers, user.ID+" still uses its outputs")
 	}
-	return slices.DeleteFunc(append(blockers, s.workBlocker(i), s.leaseBlocker(i)), func(b string) bool { return b == "" })
+	return slices.DeleteFunc(append(blockers, s.workBlocker(i), s.leaseBlocker(i), commandBlocker(i)), func(b string) bool { return b == "" })
+}
+
+func commandBlocker(i *Instance) string {
+	if len(i.Observed.Commands) == 0 {
+		return ""
+	}
+	return "`drover exec` is running " + plain.List(i.Observed.Commands) + " in it"
 }
 
 func (s *State) gatewayBlocker(name string, inFlight int) string {

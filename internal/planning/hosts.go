@@ -96,6 +96,9 @@ func observe(d *draft.Draft, i *fleet.Instance, seen protocol.Observation) {
 		return
 	}
 	fetched := i.Staged() && i.Observed.State != events.InstancePrepared && seen.State == events.InstancePrepared
+	if i.Drain != nil && len(i.Observed.Commands) > 0 && len(seen.Commands) == 0 {
+		lifecycle.ProbeAgain(d, i)
+	}
 	i.Observed = seen
 	d.Put(i)
 	d.Revisit(d.Apps[i.App])

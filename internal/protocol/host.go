@@ -109,8 +109,8 @@ type Assignment struct {
 	// Barred means that a stop rests on the instance's bar in Redis. The host sends
 	// no signal unless it finds that bar sound.
 	Barred bool `json:"barred,omitempty"`
-	// Forced means that a remote object is deleted, or a barred instance stopped,
-	// whatever work it has.
+	// Forced means that the instance is stopped whatever work it has: leases, a remote
+	// object's jobs, or operators' commands.
 	Forced bool `json:"forced,omitempty"`
 	// Verify is an action to try on the instance, once.
 	Verify *Verification `json:"verify,omitempty"`
@@ -139,6 +139,8 @@ type Observation struct {
 	Logs     []string `json:"logs,omitempty"`
 	// Withheld says why an instance that was told to stop has had no signal.
 	Withheld string `json:"withheld,omitempty"`
+	// Commands names the programs that `drover exec` is running in it. They are work.
+	Commands []string `json:"commands,omitempty"`
 	// Killed is true if the instance outlasted its stop grace.
 	Killed bool `json:"killed,omitempty"`
 	// Alerts are about this instance.

@@ -36,7 +36,7 @@ const (
 
 // A SessionReply answers a read. It is empty for the other steps.
 type SessionReply struct {
-	// Output has secrets masked. It is from stdout, unless Stderr is true.
+	// Output is as the command wrote it. It is from stdout, unless Stderr is true.
 	Output []byte `json:"output,omitempty"`
 	Stderr bool   `json:"stderr,omitempty"`
 	// Done follows all output, with the exit code or with why there is none.

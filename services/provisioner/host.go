@@ -16,6 +16,7 @@ import (
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
+	"github.com/drover-fleet/drover/services/provisioner/internal/session"
 )
 
 // How many retired instances keep their logs, and with them their artifacts,
@@ -35,6 +36,7 @@ type host struct {
 	ledger        *ledger.Ledger[record]
 	observations  *link.Feed[protocol.Observation]
 	checker       *checker
+	sessions      *session.Table
 	goroutines    sync.WaitGroup
 	// tunnelKey is "" for a host that gateways dial.
 	tunnelKey string

@@ -110,6 +110,8 @@ func (in *instance) reconcile(ctx context.Context) {
 			if in.dispose(ctx) {
 				return
 			}
+		case (in.Assignment.Want == protocol.WantStop || in.withdrawn) && in.hasCommands():
+			in.sleep(ctx, time.Time{})
 		case in.Assignment.Want == protocol.WantStop:
 			in.move(events.InstanceStopped, "it was told to stop, and had no process")
 		case in.withdrawn:
@@ -128,6 +130,7 @@ func (in *instance) takeOrders(ctx context.Context) {
 	if in.Assignment, in.withdrawn = orders.assignment, orders.withdrawn; !in.withdrawn {
 		in.RetiredAt = time.Time{}
 	}
+	in.cutCommandsIfForced()
 	was, now := in.Observed.Verdict, orders.verdict
 	turnedUnhealthy := now.Health == events.Unhealthy && (was.Health != now.Health || was.Run != now.Run)
 	if turnedUnhealthy || now.Refused != "" && now.Refused != was.Refused {
@@ -168,6 +171,7 @@ func (in *instance) sync() {
 	}
 	observed := in.Observed
 	observed.Work, observed.Progress, observed.Withheld = in.work(), in.progress, in.withheld
+	observed.Commands = in.host.sessions.Programs(in.id)
 	in.host.observations.Put(in.id, observed)
 }
 

@@ -145,6 +145,7 @@ func newHost(config Config) (_ *host, err error) {
 		drivers:      map[string]driver.Driver{},
 		remotes:      map[string]remote.Driver{},
 	}
+	h.sessions = &session.Table{Run: h.runCommand, Changed: h.commandsChanged, Patience: protocol.SessionPatience}
 	return h, h.measure()
 }
 
@@ -176,8 +177,7 @@ func (h *host) restore(ctx context.Context, records map[string]record) error {
 func (h *host) serve(ctx context.Context) error {
 	nc := h.Conn.NATS
 	requests := &requestServer{nc: nc}
-	sessions := &session.Table{Run: h.runSession, Patience: protocol.SessionPatience}
-	defer sessions.Wait()
+	defer h.sessions.Wait()
 	defer requests.close()
 	defer h.goroutines.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -195,7 +195,7 @@ func (h *host) serve(ctx context.Context) error {
 			answer(ctx, requests, bus.SubjectLogs(h.Host), h.answerLogs),
 			answer(ctx, requests, bus.SubjectResolve(h.Host), h.answerResolve),
 			answer(ctx, requests, bus.SubjectSurvey(h.Host), h.answerSurvey),
-			answer(ctx, requests, bus.SubjectSession(h.Host), sessions.Answer),
+			answer(ctx, requests, bus.SubjectSession(h.Host), h.sessions.Answer),
 		)
 		if err != nil {
 			g.Go(func() error { return err })

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/protocol"
-	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
@@ -32,24 +31,6 @@ func (h *host) answerExec(ctx context.Context, request protocol.ExecRequest) (pr
 		return protocol.ExecReply{}, err
 	}
 	return h.exec(ctx, r, request)
-}
-
-// runSession runs an operator's command, exactly as it was typed.
-func (h *host) runSession(ctx context.Context, open protocol.SessionRequest, streams driver.Streams) (int, error) {
-	r, err := h.running(open.Instance)
-	if err != nil {
-		return 0, err
-	}
-	resolved, err := h.resolve(r)
-	if err != nil {
-		return 0, err
-	}
-	h.Log.Info("running an operator's command", "instance", open.Instance, "program", open.Command[0])
-	code, err := driver.Masked(ctx, h.drivers[r.Assignment.Spec.Driver], resolved, manifest.Command{Args: open.Command}, streams)
-	if err != nil {
-		h.Log.Warn("an operator's command did not run to its end", "instance", open.Instance, "error", err)
-	}
-	return code, err
 }
 
 // exec runs a command beside the instance that r describes.

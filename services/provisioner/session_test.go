@@ -12,6 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/drover-fleet/drover/internal/operator/client"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -24,7 +25,7 @@ func (r *rig) session(ctx context.Context, id string, stdin io.Reader, command .
 	return stdout.String() + stderr.String(), code, err
 }
 
-func TestASessionCarriesStreamsAndMasksSecrets(t *testing.T) {
+func TestASessionCarriesStreamsUntouched(t *testing.T) {
 	r := newRig(t)
 	spec := service("cue never")
 	spec.Secrets = map[string]manifest.Secret{"TOKEN": {Env: tokenVariable}}
@@ -33,7 +34,7 @@ func TestASessionCarriesStreamsAndMasksSecrets(t *testing.T) {
 
 	input := strings.Repeat("\x00\xff and a line\n", 200_000)
 	output, code, err := r.session(t.Context(), "api-1", strings.NewReader(input+token), "sh", "-c", `echo "$TOKEN" >&2; cat; exit 6`)
-	if want := input + "***" + "***\n"; err != nil || code != 6 || output != want {
+	if want := input + token + token + "\n"; err != nil || code != 6 || output != want {
 		t.Errorf("got %d of %d bytes, code %d, %v", len(output), len(want), code, err)
 	}
 	if output, code, err = r.session(t.Context(), "api-1", strings.NewReader(input), "echo", "${PORT}"); output != "${PORT}\n" || code != 0 || err != nil {
@@ -83,5 +84,61 @@ func TestASessionEndsWithEitherSide(t *testing.T) {
 			t.Error("a command that was cut short has an exit code")
 		}
 		bustest.Eventually(t, "the end of process "+strconv.Itoa(pid), func() bool { return gone(pid) })
+	}
+}
+
+// The planner may send a stop before it has heard of a command.
+func TestACommandKeepsItsFolderHoweverTheInstanceEnds(t *testing.T) {
+	stop := func(r *rig) { r.want("a", protocol.WantStop) }
+	for name, c := range map[string]struct {
+		spec          manifest.Resource
+		before, after func(*rig)
+		// stays is the state that the command keeps the instance in.
+		stays events.InstanceState
+	}{
+		"it is told to stop": {spec: service("echo up; cue never"), after: stop, stays: events.InstanceRunning},
+		"it was stopping": {
+			spec: service("trap 'cue end; exit' TERM; echo up; while :; do sleep 1; done"), stays: events.InstanceStopping,
+			before: func(r *rig) { stop(r); r.await("a", events.InstanceStopping) },
+			after: func(r *rig) {
+				pid := r.await("a", events.InstanceStopping).PID
+				r.cue("end")
+				bustest.Eventually(r.t, "its exit", func() bool { return gone(pid) })
+			},
+		},
+		"its job ends": {
+			spec: job("echo up; cue end"), stays: events.InstanceExited,
+			after: func(r *rig) { r.cue("end"); r.await("a", events.InstanceExited); stop(r) },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			c.spec.Artifact = r.upload("echo still here")
+			r.run("a", c.spec)
+			if r.awaitLine("a", "up"); c.before != nil {
+				c.before(r)
+			}
+			stdin, feed := io.Pipe()
+			output := make(chan string, 1)
+			go func() {
+				text, code, err := r.session(t.Context(), "a", stdin, "sh", "-c", "cat; ./run")
+				output <- fmt.Sprint(text, code, err)
+			}()
+			// The second write is taken only once the command has taken the first.
+			for _, word := range []string{"it ", "is "} {
+				_, err := io.WriteString(feed, word)
+				must(t, err)
+			}
+			c.after(r)
+
+			// An answer to a later round shows that the host has acted on the stop.
+			a := locked(r, func() protocol.Assignment { return r.assigned["a"] })
+			a.Round = 7
+			r.put(a)
+			equal(t, "the state", r.until("a", "an answer", func(o protocol.Observation) bool { return o.Work.Round == 7 }).State, c.stays)
+			feed.Close()
+			equal(t, "the output", <-output, "it is still here\n0 <nil>")
+			r.await("a", events.InstanceStopped)
+		})
 	}
 }

@@ -47,6 +47,7 @@ func (in *instance) watch(ctx context.Context) {
 			// A health verdict that arrived with the exit may say that the run passed startup,
 			// which decides whether the exit is a failure.
 			in.takeOrders(ctx)
+			in.awaitCommands(ctx)
 			in.ended(ctx, exit)
 			return
 		}
@@ -77,6 +78,9 @@ func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 		case in.Assignment.Want == protocol.WantStop:
 			if in.withheld = in.recheckLeases(ctx); in.withheld != "" {
 				return time.Now().Add(leasePoll)
+			}
+			if in.hasCommands() {
+				return time.Time{}
 			}
 			in.beginStop("it was told to stop")
 		case deadline.IsZero() || time.Now().Before(deadline):

@@ -41,8 +41,8 @@ func AdvanceDrains(d *draft.Draft, app *fleet.App) {
 	}
 }
 
-// ProbeAgain is called when an instance's requests or leases have ended. The last
-// of them may have left work behind that no earlier probe could see.
+// ProbeAgain is called when an instance's requests, leases or commands have ended. The
+// last of them may have left work behind that no earlier probe could see.
 func ProbeAgain(d *draft.Draft, i *fleet.Instance) {
 	if d.SpecOf(i).Drain.Busy != nil {
 		d.AskAboutWork(i, d.Now)

@@ -15,7 +15,7 @@ import (
 func TestACommandLastsAsLongAsItsCallersBeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		killed := make(chan error, maxSessions)
-		table := &Table{Patience: time.Minute, Run: func(ctx context.Context, _ protocol.SessionRequest, streams driver.Streams) (int, error) {
+		table := &Table{Patience: time.Minute, Changed: func(string) {}, Run: func(ctx context.Context, _ protocol.SessionRequest, streams driver.Streams) (int, error) {
 			// Nobody reads this, as when the caller's own output is held up.
 			_, err := streams.Stdout.Write([]byte("output"))
 			killed <- err
