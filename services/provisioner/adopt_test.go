@@ -12,6 +12,7 @@ import (
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
 )
 
 // awaitOnDisk waits for text in one of an instance's files.
@@ -130,6 +131,30 @@ func TestAProcessOutlivesItsSupervisor(t *testing.T) {
 	r.whileDown(func() {})
 	equal(t, "the job", r.await("job", "blocked"), blocked)
 	equal(t, "the service", r.await("service", "running"), before)
+}
+
+func TestAPrintingProcessOutlivesItsSupervisor(t *testing.T) {
+	r := newRig(t)
+	// It prints more than a pipe holds.
+	const script = `echo "supervisor $PPID"; (setsid sleep 600 & echo "daemon $!"); cue print; seq 99999; echo "with $TOKEN."; sleep 600`
+	spec := service(script)
+	spec.Secrets = secrets
+	r.run("a", spec)
+	daemon, err := pgroup.Of(r.awaitPID("a", "daemon "))
+	must(t, err)
+	must(t, syscall.Kill(r.awaitPID("a", "supervisor "), syscall.SIGKILL))
+	r.cue("print")
+	r.awaitLine("a", "with ***.")
+
+	// The next provisioner does not know the run's secrets.
+	r.whileDown(func() {})
+	bustest.Eventually(t, "the log to say that it has ended", func() bool {
+		return strings.Contains(strings.Join(r.lines("a"), ""), "no longer kept")
+	})
+	equal(t, "run", r.await("a", "running").Run, 1)
+	r.want("a", protocol.WantStop)
+	r.await("a", "stopped")
+	equal(t, "the daemon is alive", daemon.LeaderAlive(), false)
 }
 
 func TestAKnownJobWithNoRecordIsBlocked(t *testing.T) {

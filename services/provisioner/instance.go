@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -172,6 +173,7 @@ func (in *instance) sync() {
 	observed := in.Observed
 	observed.Work, observed.Progress, observed.Withheld = in.work(), in.progress, in.withheld
 	observed.Commands = in.host.sessions.Programs(in.id)
+	observed.Alerts = slices.Concat(observed.Alerts, in.unreachedAlerts())
 	in.host.observations.Put(in.id, observed)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -39,6 +40,24 @@ func TestAProgramsChildrenAreSignalledOnceItHasGone(t *testing.T) {
 	r.cue("finish")
 	r.await("a", "stopped")
 	equal(t, "output", r.lines("a"), []string{"ready", "leader signalled", "leader finished", "child signalled"})
+}
+
+func TestAWorkerThatItsWrapperKeepsTheSignalFromRaisesAnAlert(t *testing.T) {
+	r := newRig(t)
+	spec := service(`trap : TERM; (echo ready; cue finish); echo finished`)
+	spec.Command, spec.Stop.Grace = manifest.Command{Args: spec.Command.Argv()}, duration(time.Hour)
+	r.run("a", spec)
+	r.awaitLine("a", "ready")
+	r.want("a", protocol.WantStop)
+	var alerts []protocol.Alert
+	bustest.Eventually(t, "an alert", func() bool {
+		alerts = locked(r, func() []protocol.Alert { return r.observed["a"].Alerts })
+		return len(alerts) > 0
+	})
+	mentions(t, alerts[0].Kind+": "+alerts[0].Message, "unreached: ", `"sh" (pid `, "drover force a")
+
+	r.cue("finish")
+	equal(t, "alerts", len(r.await("a", "stopped").Alerts), 0)
 }
 
 func TestWhatOutlastsItsGraceIsKilled(t *testing.T) {

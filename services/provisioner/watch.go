@@ -26,6 +26,7 @@ func (in *instance) watch(ctx context.Context) {
 	taskCtx := context.WithoutCancel(ctx)
 	for {
 		next := earlier(in.sendDueSignal(ctx), in.drain(taskCtx))
+		next = earlier(next, in.nextUnreachedLook())
 		in.verify(taskCtx)
 		in.sync()
 		select {

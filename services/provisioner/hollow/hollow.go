@@ -59,11 +59,17 @@ func (r run) Wait(ctx context.Context) (driver.Exit, error) {
 	}
 }
 
-func (r run) Stop(ctx context.Context, _ manifest.Signal) error { return r.Kill(ctx) }
+func (r run) Stop(ctx context.Context, _ manifest.Signal, _ ...driver.Process) error {
+	return r.Kill(ctx)
+}
 
-func (run) Signal(context.Context, manifest.Signal) error { return nil }
+func (run) Signal(context.Context, manifest.Signal, ...driver.Process) error { return nil }
 
 func (r run) Kill(context.Context) error {
 	r.end()
 	return nil
 }
+
+func (run) Processes(context.Context) ([]driver.Process, error) { return nil, nil }
+
+func (run) Unreached() []driver.Process { return nil }

@@ -67,6 +67,14 @@ func act(verb, text string) (err error) {
 		for got := 0; got != number; fmt.Println("signal", got) {
 			got = int((<-signals).(syscall.Signal))
 		}
+	case "overhear": // signals, while the steps go on
+		go func() {
+			for got := range signals {
+				fmt.Println("overheard", got)
+			}
+		}()
+	case "fork", "detach":
+		err = fork(strings.Split(text, ","), verb == "detach")
 	case "nap":
 		time.Sleep(time.Duration(number) * time.Millisecond)
 	case "hang":
@@ -76,6 +84,20 @@ func act(verb, text string) (err error) {
 	default:
 		err = fmt.Errorf("no verb %q", verb)
 	}
+	return err
+}
+
+// fork has a child take steps, if need be in a session of its own. Its input ends when
+// this process does.
+func fork(steps []string, detach bool) error {
+	var input [2]int
+	if err := syscall.Pipe(input[:]); err != nil {
+		return err
+	}
+	syscall.CloseOnExec(input[1])
+	_, err := syscall.ForkExec(os.Args[0], append([]string{os.Args[0]}, steps...), &syscall.ProcAttr{
+		Env: os.Environ(), Files: []uintptr{uintptr(input[0]), 1, 2}, Sys: &syscall.SysProcAttr{Setsid: detach},
+	})
 	return err
 }
 

@@ -55,7 +55,8 @@ func (d *Driver) Start(ctx context.Context, of driver.Instance, number int) (dri
 }
 
 func (in *instance) launch(ctx context.Context, options client.ContainerCreateOptions, of driver.Instance, number int) error {
-	if err := in.update(func(r *record) { r.Run = runRecord{Name: options.Name, Number: number, Ports: of.Ports} }); err != nil {
+	run := runRecord{Name: options.Name, Number: number, Ports: of.Ports, Line: of.Spec.Command.Shell+of.Spec.Entrypoint.Shell != ""}
+	if err := in.update(func(r *record) { r.Run = run }); err != nil {
 		return err
 	}
 	created, err := in.engine.ContainerCreate(ctx, options)
@@ -93,7 +94,7 @@ func (d *Driver) Find(ctx context.Context, id string) (driver.Run, error) {
 	in := d.instance(id)
 	stored := in.record().Run
 	found, err := in.inspect(ctx, stored)
-	run := driver.Run{Handle: &handle{in, stored}, Number: stored.Number, Ports: stored.Ports}
+	run := driver.Run{Handle: newHandle(in, stored), Number: stored.Number, Ports: stored.Ports}
 	switch {
 	case err != nil:
 		return driver.Run{}, err

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,9 +36,10 @@ const (
 done 2>/dev/null`
 )
 
-// Exec runs a command in the instance's container, with its secrets as they are now.
+// Exec runs a command in the instance's container, with its secrets as they are now, and
+// leaves none of it behind.
 func (d *Driver) Exec(ctx context.Context, of driver.Instance, command manifest.Command, streams driver.Streams) (int, error) {
-	containerID, mark := d.instance(of.ID).record().Run.ID, "DROVER_EXEC="+nonce()
+	containerID, mark, began := d.instance(of.ID).record().Run.ID, "DROVER_EXEC="+nonce(), time.Now()
 	created, err := d.engine.ExecCreate(ctx, containerID, client.ExecCreateOptions{
 		Cmd: command.Argv(), Env: append(environment(of), mark), AttachStdin: streams.Stdin != nil, AttachStdout: true, AttachStderr: true,
 		// Input that happens to hold the usual keys would be cut off there.
@@ -52,17 +53,20 @@ func (d *Driver) Exec(ctx context.Context, of driver.Instance, command manifest.
 	if err == nil {
 		// This comes after any kill, or the command would take it for the end of its input.
 		defer attached.Close()
-		if code, err = d.relayStreams(ctx, created.ID, attached, streams); err == nil {
-			return code, nil
-		}
+		code, err = d.relayStreams(ctx, created.ID, attached, streams)
 	}
-	err = cmp.Or(context.Cause(ctx), err)
+	cause := cmp.Or(context.Cause(ctx), err)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
 	defer cancel()
-	if killErr := d.killExec(ctx, containerID, created.ID, mark); killErr != nil {
-		return 0, fmt.Errorf("%w, but may still be running: %w", err, killErr)
+	if err == nil {
+		_ = d.killMarked(ctx, containerID, mark, began) // What stays ends with the container.
+		return code, nil
 	}
-	return 0, err
+	d.awaitStart(ctx, created.ID)
+	if err := d.killMarked(ctx, containerID, mark, began); err != nil {
+		return 0, fmt.Errorf("%w, but may still be running: %w", cause, err)
+	}
+	return 0, cause
 }
 
 // relayStreams carries the streams of a command, and returns its exit code.
@@ -89,49 +93,73 @@ func (d *Driver) relayStreams(ctx context.Context, execID string, attached clien
 	}
 }
 
-// killExec kills a command and its children, for which the engine has no call. A
+// awaitStart waits until a command has a pid. It has none while it starts, nor ever if
+// the request to start it was lost.
+func (d *Driver) awaitStart(ctx context.Context, execID string) {
+	for range startPolls {
+		if state, err := d.engine.ExecInspect(ctx, execID, client.ExecInspectOptions{}); err != nil || state.PID != 0 || !wait.For(ctx, execPoll) {
+			return
+		}
+	}
+}
+
+// killMarked kills all that has come of a command, for which the engine has no call. A
 // provisioner that shares the engine's processes does it itself, and any other
 // needs a shell in the image. Both go by the mark in the command's environment.
-func (d *Driver) killExec(ctx context.Context, containerID, execID, mark string) error {
-	// A command has no pid while it starts, nor ever if the request to start it was lost.
-	for range startPolls {
-		switch state, err := d.engine.ExecInspect(ctx, execID, client.ExecInspectOptions{}); {
-		case err != nil || !state.Running && state.PID != 0:
-			return unlessGone(err)
-		case state.PID == 0:
-			if !wait.For(ctx, execPoll) {
-				return ctx.Err()
-			}
-		case killGroup(state.PID, mark):
-			return nil
-		default:
+func (d *Driver) killMarked(ctx context.Context, containerID, mark string, began time.Time) error {
+	all, err := d.top(ctx, containerID)
+	if err != nil {
+		return d.killWithin(ctx, containerID, mark)
+	}
+	for _, p := range all {
+		// Ages come in whole seconds.
+		if p.age <= time.Since(began)+time.Second && !p.zombie && !killIfMarked(p.pid, containerID, mark) {
 			return d.killWithin(ctx, containerID, mark)
 		}
 	}
 	return nil
 }
 
-// killGroup kills the process group that pid leads, if pid carries the mark.
-func killGroup(pid int, mark string) bool {
-	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // What cannot be read proves nothing.
-	return bytes.Contains(environ, []byte(mark)) && syscall.Kill(-pid, syscall.SIGKILL) == nil
+func (d *Driver) killWithin(ctx context.Context, containerID, mark string) error {
+	_, err := d.shell(ctx, containerID, "", killScript, mark)
+	if errors.Is(err, errNoShell) {
+		return fmt.Errorf("%w to kill it with, and the provisioner cannot reach the engine's processes", err)
+	}
+	return err
 }
 
-func (d *Driver) killWithin(ctx context.Context, containerID, mark string) error {
+// killIfMarked kills a process and its group if it carries the mark. It reports whether
+// this process could tell, and could do it.
+func killIfMarked(pid int, containerID, mark string) (done bool) {
+	cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // What cannot be read proves nothing.
+	environ, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	if !bytes.Contains(environ, []byte(mark)) {
+		return err == nil && bytes.Contains(cgroups, []byte(containerID))
+	}
+	group, err := syscall.Getpgid(pid)
+	return err == nil && syscall.Kill(-group, syscall.SIGKILL) == nil
+}
+
+var errNoShell = errors.New("the image has no /bin/sh")
+
+// shell runs a script in a container, as its own user unless one is named, and returns
+// what it prints. That is nothing if the container has ended.
+func (d *Driver) shell(ctx context.Context, containerID, user, script string, args ...string) (string, error) {
 	created, err := d.engine.ExecCreate(ctx, containerID, client.ExecCreateOptions{
-		Cmd: []string{"/bin/sh", "-c", killScript, "sh", mark}, AttachStdout: true, AttachStderr: true,
+		Cmd: append([]string{"/bin/sh", "-c", script, "sh"}, args...), User: user, WorkingDir: "/", AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {
-		return unlessEnded(err)
+		return "", unlessEnded(err)
 	}
 	attached, err := d.engine.ExecAttach(ctx, created.ID, client.ExecAttachOptions{})
 	if err != nil {
-		return unlessEnded(err)
+		return "", unlessEnded(err)
 	}
 	defer attached.Close()
-	code, err := d.relayStreams(ctx, created.ID, attached, driver.Streams{Stdout: io.Discard, Stderr: io.Discard})
+	var output strings.Builder
+	code, err := d.relayStreams(ctx, created.ID, attached, driver.Streams{Stdout: &output, Stderr: io.Discard})
 	if code == 126 || code == 127 {
-		return errors.New("the image has no /bin/sh to kill it with, and the provisioner cannot reach the engine's processes")
+		return "", errNoShell
 	}
-	return err
+	return output.String(), unlessEnded(err)
 }

@@ -2,30 +2,31 @@ package docker
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
 	"github.com/drover-fleet/drover/internal/bus/wait"
-	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/proctree"
 )
-
-// suspendTime is how long a signal gets to suspend a process that does not handle it.
-const suspendTime = 500 * time.Millisecond
 
 // A handle is the provisioner's hold on a container.
 type handle struct {
-	in  *instance
-	run runRecord
+	*proctree.Courier
+	*site
+}
+
+func newHandle(in *instance, run runRecord) *handle {
+	s := &site{in: in, run: run}
+	return &handle{proctree.NewCourier(s), s}
 }
 
 // Wait outlasts an engine that is stopped: only the engine can say that a
 // container has ended, and with live restore it has not.
 func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
+	defer h.Follow(ctx, h.tend)()
 	exit := driver.Exit{Unknown: true}
 	for {
 		waiting := h.in.engine.ContainerWait(ctx, h.run.ID, client.ContainerWaitOptions{})
@@ -47,44 +48,17 @@ func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 	}
 }
 
-func (h *handle) Stop(ctx context.Context, signal manifest.Signal) error {
-	if latest := h.in.record().Run; latest.Stopped || latest.ID != h.run.ID {
-		return nil
+// tend takes a stop a step further, and lets the container end once nothing is left in
+// it. It reports whether there is more to do.
+func (h *handle) tend(ctx context.Context) (again bool) {
+	stopping := h.Pursue(ctx)
+	if h.record().Held && h.seen().empty() {
+		return h.signalInit(ctx, "CONT") != nil
 	}
-	// A full disk does not hold a stop back, since stopping is how space is freed.
-	mark := func(stopped bool) { _ = h.in.update(func(r *record) { r.Run.Stopped = stopped }) }
-	mark(true)
-	err := h.send(context.WithoutCancel(ctx), signal)
-	if err != nil {
-		mark(false)
-	}
-	return err
+	return stopping && !h.seen().opaque
 }
 
-func (h *handle) Signal(ctx context.Context, signal manifest.Signal) error {
-	if err := h.send(ctx, signal); err != nil || !slices.Contains([]manifest.Signal{"TSTP", "TTIN", "TTOU"}, signal) {
-		return err
-	}
-	// CONT is sent only where it is needed: it discards a TSTP that has yet to be
-	// handled, and some programs take it for resume.
-	if !wait.For(ctx, suspendTime) {
-		return ctx.Err()
-	}
-	top, err := h.in.engine.ContainerTop(ctx, h.run.ID, client.ContainerTopOptions{Arguments: []string{"-eo", "pid,stat"}})
-	if slices.ContainsFunc(top.Processes, func(row []string) bool { return strings.HasPrefix(row[len(row)-1], "T") }) {
-		return h.send(ctx, "CONT")
-	}
-	return unlessEnded(err)
-}
-
-func (h *handle) Kill(ctx context.Context) error { return h.send(ctx, "KILL") }
-
-func (h *handle) send(ctx context.Context, signal manifest.Signal) error {
-	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
-	defer cancel()
-	_, err := h.in.engine.ContainerKill(ctx, h.run.ID, client.ContainerKillOptions{Signal: string(signal)})
-	return unlessEnded(err)
-}
+func (h *handle) Kill(ctx context.Context) error { return h.signalInit(ctx, "KILL") }
 
 // unlessEnded drops the errors that say a container is not running.
 func unlessEnded(err error) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/proctree"
 )
 
 // A record is what the driver keeps of an instance.
@@ -26,8 +27,13 @@ type runRecord struct {
 	ID     string         `json:"id,omitempty"`
 	Number int            `json:"number"`
 	Ports  map[string]int `json:"ports,omitempty"`
-	// Stopped is true once the stop signal has been sent.
-	Stopped bool `json:"stopped,omitempty"`
+	// Line is true if the command is a shell line.
+	Line bool `json:"line,omitempty"`
+	// Stopped is true once the stop signal has been sent, and Stop says to whom.
+	Stopped bool          `json:"stopped,omitempty"`
+	Stop    proctree.Stop `json:"stop,omitzero"`
+	// Held is true once the container's init has been suspended: see [site.hold].
+	Held bool `json:"held,omitempty"`
 	// Stdout and Stderr are the engine's times of the last lines that were copied.
 	Stdout time.Time `json:"stdout,omitzero"`
 	Stderr time.Time `json:"stderr,omitzero"`

@@ -101,14 +101,32 @@ type Run struct {
 type Handle interface {
 	// Wait returns once nothing of the run is left. It fails only if ctx ends.
 	Wait(ctx context.Context) (Exit, error)
+	// Processes lists the run's processes, each after its parent. Commands under
+	// [Driver.Exec] are not among them.
+	Processes(ctx context.Context) ([]Process, error)
 	// Stop sends the stop signal, once in a run however often it is called:
-	// many programs take a second signal as an order to drop their work.
-	Stop(ctx context.Context, signal manifest.Signal) error
-	// Signal sends a hook's signal to the processes that Stop would. It suspends
-	// none of them.
-	Signal(ctx context.Context, signal manifest.Signal) error
+	// many programs take a second signal as an order to drop their work. It goes to
+	// the root of the run's process tree, and Wait passes it on to the processes whose
+	// parent exits. If any of to are still there, they get it instead, and the others
+	// get TERM once they have exited.
+	Stop(ctx context.Context, signal manifest.Signal, to ...Process) error
+	// Signal sends a hook's signal to the root of the tree, or to those of to that
+	// are still there.
+	Signal(ctx context.Context, signal manifest.Signal, to ...Process) error
+	// Unreached returns the processes that the stop signal has not reached, or may
+	// not have, as Wait last saw them.
+	Unreached() []Process
 	// Kill ends the run now.
 	Kill(ctx context.Context) error
+}
+
+// A Process is one of a run's processes.
+type Process struct {
+	// PID and Parent mean something only to the run's [Handle].
+	PID, Parent int
+	// Args is its command line, or the title that it has put there. It may not be split
+	// where the arguments were.
+	Args []string
 }
 
 // An Exit says how a run ended.

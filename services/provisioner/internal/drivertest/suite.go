@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ import (
 
 // Run runs the whole suite, with a new subject for each test.
 func Run(t *testing.T, subject func(*testing.T) Subject) {
-	for name, test := range map[string]func(*testing.T, Subject){
+	tests := map[string]func(*testing.T, Subject){
 		"exit codes and logs outlast runs": exits,
 		"a run is adopted":                 adoption,
 		"signals":                          signals,
@@ -29,7 +30,16 @@ func Run(t *testing.T, subject func(*testing.T) Subject) {
 		"logs are bounded":                 boundedLogs,
 		"exec":                             exec,
 		"exec is killed":                   execKilled,
-	} {
+		"a wrapper forwards and exits":     forwardAndExit,
+		"a wrapper keeps the signal":       deafWrapper,
+		"a worker is stopped directly":     direct,
+		"hooks reach a wrapped worker":     hooks,
+		"a daemon is stopped last":         daemonStopsLast,
+		"a daemon ends with its run":       daemonOfARun,
+		"a daemon ends with its exec":      daemonOfAnExec,
+	}
+	maps.Copy(tests, stopsOnce())
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, subject(t))

@@ -1,5 +1,5 @@
-// Package pgroup names a process group in a way that can be stored, and signals
-// it only while it is proven to be the same group.
+// Package pgroup names a process group in a way that can be stored, finds what has
+// come of it, and signals a process only while it is proven to be the same one.
 package pgroup
 
 import (
@@ -19,14 +19,6 @@ type Group struct {
 	Boot  string `json:"boot"`
 }
 
-// A process is what the kernel says of a process id.
-type process struct {
-	start  uint64
-	parent int
-	group  int
-	zombie bool
-}
-
 // Of returns the group led by a process that began a session. The caller must know
 // that the id is still that process's, as a parent does until it has waited for it.
 func Of(leader int) (Group, error) {
@@ -35,19 +27,19 @@ func Of(leader int) (Group, error) {
 	if err := errors.Join(inspectErr, bootErr); err != nil {
 		return Group{}, fmt.Errorf("identifying process %d: %w", leader, err)
 	}
-	return Group{Leader: leader, Start: p.start, Boot: boot}, nil
+	return Group{Leader: leader, Start: p.Start, Boot: boot}, nil
 }
 
 // LeaderAlive reports whether the leader is running.
 func (g Group) LeaderAlive() bool {
 	p, err := inspect(g.Leader)
-	return err == nil && p.start == g.Start && !p.zombie && g.ofThisBoot()
+	return err == nil && p.Start == g.Start && !p.Zombie && g.ofThisBoot()
 }
 
 // Parent returns the id of the leader's parent, or 0 if the leader is gone.
 func (g Group) Parent() int {
 	if p, err := inspect(g.Leader); err == nil && g.LeaderAlive() {
-		return p.parent
+		return p.Parent
 	}
 	return 0
 }
@@ -61,10 +53,10 @@ func (g Group) Alive() bool {
 		return false
 	}
 	// An id is given out again only once its group is empty.
-	if p, err := inspect(g.Leader); err == nil && p.start != g.Start {
+	if p, err := inspect(g.Leader); err == nil && p.Start != g.Start {
 		return false
 	}
-	return slices.ContainsFunc(candidates(g.Leader), g.hasMember)
+	return slices.ContainsFunc(allIDs(), g.hasMember)
 }
 
 func (g Group) hasMember(pid int) bool {
@@ -72,7 +64,7 @@ func (g Group) hasMember(pid int) bool {
 		return false
 	}
 	p, err := inspect(pid)
-	return err == nil && p.group == g.Leader && !p.zombie
+	return err == nil && p.group == g.Leader && !p.Zombie
 }
 
 func (g Group) ofThisBoot() bool {
@@ -86,14 +78,6 @@ func (g Group) Signal(sig unix.Signal) error {
 		return nil
 	}
 	return send(-g.Leader, sig)
-}
-
-// SignalLeader sends sig to the leader alone, if it is still there.
-func (g Group) SignalLeader(sig unix.Signal) error {
-	if !g.LeaderAlive() {
-		return nil
-	}
-	return send(g.Leader, sig)
 }
 
 func send(pid int, sig unix.Signal) error {

@@ -1,10 +1,9 @@
 package pgroup
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -20,30 +19,15 @@ func bootID() (string, error) {
 	return strings.TrimSpace(string(id)), err
 }
 
-func inspect(pid int) (process, error) {
-	// The fields of proc_pid_stat(5), counted from the end of the program's
-	// name, which may itself hold spaces and brackets.
-	const state, parent, group, threads, start = 0, 1, 2, 17, 19
-
+func inspect(pid int) (Process, error) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if err != nil {
-		return process{}, err
+		return Process{}, err
 	}
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= start {
-		return process{}, fmt.Errorf("/proc/%d/stat is cut short", pid)
-	}
-	// A process whose first thread has left looks like a zombie while others run.
-	p := process{zombie: fields[state] == "Z" && fields[threads] == "1"}
-	var parentErr, groupErr, startErr error
-	p.parent, parentErr = strconv.Atoi(fields[parent])
-	p.group, groupErr = strconv.Atoi(fields[group])
-	p.start, startErr = strconv.ParseUint(fields[start], 10, 64)
-	return p, errors.Join(parentErr, groupErr, startErr)
+	return ParseStat(string(stat))
 }
 
-// candidates returns process ids among which are all the members of a group.
-func candidates(int) (pids []int) {
+func allIDs() (pids []int) {
 	entries, _ := os.ReadDir("/proc") // Without /proc, no group could have been named.
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
@@ -51,4 +35,29 @@ func candidates(int) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// childIDs spares a search of every process. It fails if the kernel keeps no such lists.
+func childIDs(pid int) (pids []int, ok bool) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // A thread that has ended has no children.
+		for field := range strings.FieldsSeq(string(text)) {
+			if child, err := strconv.Atoi(field); err == nil {
+				pids = append(pids, child)
+			}
+		}
+	}
+	return pids, len(lists) > 0
+}
+
+// Args returns the process's command line, or nil if it cannot be read.
+func (p Process) Args() []string { return p.strings("cmdline") }
+
+// Env returns the variables that the process began with, or nil if they cannot be read.
+func (p Process) Env() []string { return p.strings("environ") }
+
+func (p Process) strings(file string) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID, file))
+	return splitAtZeros(text)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -34,6 +36,8 @@ const (
 	// gate holds a script back until its group is on record. If the provisioner
 	// dies first, the read fails and nothing runs.
 	gate = `read -r _ && exec "$0" </dev/null`
+	// markVariable tells the processes of one run from all others.
+	markVariable = "DROVER_SCRIPT_RUN"
 	// maxOutput bounds what is kept of standard output.
 	maxOutput = 1 << 20
 	// lastOutput bounds the wait for a pipe that something the script started holds open.
@@ -54,9 +58,9 @@ type Driver struct {
 func Open(dir string, artifacts *cache.Cache) (*Driver, error) {
 	left, _ := filepath.Glob(filepath.Join(dir, "*", groupFile))
 	for _, path := range left {
-		var group pgroup.Group
-		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &group) == nil {
-			if err := group.Signal(syscall.SIGKILL); err != nil {
+		var r running
+		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &r) == nil {
+			if err := r.kill(); err != nil {
 				return nil, err
 			}
 		}
@@ -105,7 +109,14 @@ func (d *Driver) run(ctx context.Context, r remote.Request, operation, script st
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = filepath.Join(dir, workFolder), environment(r, operation), &stdout, stderr
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, lastOutput
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := start(cmd, filepath.Join(dir, groupFile)); err != nil {
+	var started running
+	// A create or an update may start the very thing that it makes.
+	if operation != "create" && operation != "update" {
+		started.Mark = markVariable + "=" + rand.Text()
+		cmd.Env = append(cmd.Env, started.Mark)
+		defer started.kill() //nolint:errcheck // The answer holds even if something is left.
+	}
+	if err := started.start(cmd, filepath.Join(dir, groupFile)); err != nil {
 		return nil, remote.NotSubmitted(fmt.Errorf("cannot run %s: %w", operation, err), 0)
 	}
 	err = cmd.Wait()
@@ -131,9 +142,26 @@ func (d *Driver) run(ctx context.Context, r remote.Request, operation, script st
 	}
 }
 
+// A running script is known by its process group.
+type running struct {
+	pgroup.Group
+	// Mark is a variable that whatever comes of the script inherits. It is empty if
+	// that may outlive the script.
+	Mark string `json:"mark,omitempty"`
+}
+
+func (r *running) kill() error {
+	if r.Mark == "" {
+		return r.Signal(syscall.SIGKILL)
+	}
+	return pgroup.Kill(func() []pgroup.Process {
+		return r.Members(func(p pgroup.Process) bool { return slices.Contains(p.Env(), r.Mark) })
+	})
+}
+
 // start lets cmd through its gate once its group is on record. After an error the
 // script has not run.
-func start(cmd *exec.Cmd, record string) error {
+func (r *running) start(cmd *exec.Cmd, record string) error {
 	open, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -141,9 +169,9 @@ func start(cmd *exec.Cmd, record string) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	group, err := pgroup.Of(cmd.Process.Pid)
+	r.Group, err = pgroup.Of(cmd.Process.Pid)
 	if err == nil {
-		text, _ := json.Marshal(group) //nolint:errchkjson // It holds only numbers and text.
+		text, _ := json.Marshal(r) //nolint:errchkjson // It holds only numbers and text.
 		err = os.WriteFile(record, text, 0o600)
 	}
 	if err == nil {

@@ -7,12 +7,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/cache"
+	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
 	"github.com/drover-fleet/drover/services/provisioner/internal/remote"
 )
 
@@ -129,6 +133,30 @@ func TestAScriptThatHangsIsKilled(t *testing.T) {
 	}
 	if err == nil || err.Error() != "create did not finish within 50ms, and was killed" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyACreateOrAnUpdateMayLeaveADaemon(t *testing.T) {
+	d, asking := open(t)
+	// The daemon says its pid once it has a session of its own.
+	r := asking(`setsid -f sh -c 'echo $$; exec sleep 600 >&- 2>&-' | cat >&2; echo '{"id": "a", "state": "running"}'`)
+	daemonOf := func(operation string) pgroup.Group {
+		r.Log = new(strings.Builder)
+		_, err := d.run(t.Context(), r, operation, "run")
+		must(t, err)
+		pid, err := strconv.Atoi(strings.TrimSpace(fmt.Sprint(r.Log)))
+		must(t, err)
+		daemon, _ := pgroup.Of(pid) // It may be gone already.
+		t.Cleanup(func() { must(t, daemon.Signal(syscall.SIGKILL)) })
+		return daemon
+	}
+	kept := []pgroup.Group{daemonOf("create"), daemonOf("update")}
+	for _, operation := range []string{"observe", "destroy"} {
+		daemon := daemonOf(operation)
+		bustest.Eventually(t, "the daemon of "+operation+" to be gone", func() bool { return !daemon.Alive() })
+	}
+	if !kept[0].Alive() || !kept[1].Alive() {
+		t.Errorf("of the daemons %v, one was killed", kept)
 	}
 }
 

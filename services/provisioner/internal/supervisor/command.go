@@ -1,17 +1,19 @@
 package supervisor
 
 import (
-	"bytes"
 	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
 )
 
 // A Command is a program and everything that it starts with.
@@ -33,8 +35,8 @@ type Program []string
 
 // The arguments of Main.
 const (
-	modeRun   = "run"
-	modeEnter = "enter"
+	modeRun  = "run"
+	modeExec = "exec"
 )
 
 // Main is the body of the program. Its orders come on standard input, which
@@ -45,8 +47,8 @@ func Main(args []string) error {
 	switch {
 	case len(args) == 1 && args[0] == modeRun:
 		return supervise(orders)
-	case len(args) == 1 && args[0] == modeEnter:
-		return enter(orders)
+	case len(args) == 1 && args[0] == modeExec:
+		return superviseExec(orders)
 	default:
 		return fmt.Errorf("unexpected arguments %q: only a provisioner runs this command", args)
 	}
@@ -63,45 +65,32 @@ func (p Program) command(ctx context.Context, mode string) *exec.Cmd {
 	return cmd
 }
 
-// Unsupervised returns c as a plain child of this process.
-func (p Program) Unsupervised(ctx context.Context, c Command, stdin *os.File) (*exec.Cmd, error) {
-	if c.User != nil {
-		// os/exec changes user before folder, and the user may have no way there.
-		cmd, orders := p.command(ctx, modeEnter), &bytes.Buffer{}
-		cmd.Stdin, cmd.ExtraFiles = orders, []*os.File{stdin}
-		return cmd, gob.NewEncoder(orders).Encode(c)
+// receive makes this process fit to be a command's parent, and reads its orders.
+func receive(orders *gob.Decoder, into any) error {
+	unix.CloseOnExec(lifelineFD) // which is stdinFD too
+	unix.CloseOnExec(reportFD)
+	// A signal that is meant for everything, as at shutdown, must leave the
+	// supervisor to record what it did. These are caught rather than ignored,
+	// because the command would inherit an ignored signal.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
+	if err := orders.Decode(into); err != nil {
+		return fmt.Errorf("reading the orders: %w", err)
 	}
-	cmd := exec.CommandContext(ctx, c.Path)
-	cmd.Args, cmd.Env, cmd.Dir, cmd.Stdin = c.Argv, c.Env, c.Dir, stdin
-	return cmd, nil
+	return nil
 }
 
-// stdinFD is where enter finds the command's input, since its own holds the orders.
-const stdinFD = 3
-
-// enter goes to a command's folder, takes on its user, and becomes it.
-func enter(orders *gob.Decoder) error {
-	var c Command
-	if err := orders.Decode(&c); err != nil {
-		return fmt.Errorf("reading the command: %w", err)
+// start forks the command. Whatever comes of it stays a descendant of this process.
+func (c Command) start(attr syscall.SysProcAttr, stdin, stdout, stderr *os.File) (pid int, err error) {
+	if err := errors.Join(pgroup.AdoptOrphans(), c.giveStreams(stdin, stdout, stderr)); err != nil {
+		return 0, err
 	}
-	if err := errors.Join(unix.Dup2(stdinFD, 0), unix.Close(stdinFD), c.giveStreams(os.Stdin, os.Stdout, os.Stderr)); err != nil {
+	attr.Credential = c.User
+	err = c.spawn(func() (err error) {
+		pid, err = syscall.ForkExec(c.Path, c.Argv, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: &attr})
 		return err
-	}
-	return c.spawn(func() error {
-		if err := become(c.User); err != nil {
-			return fmt.Errorf("changing user: %w", err)
-		}
-		return fmt.Errorf("cannot run %q: %w", c.Argv[0], syscall.Exec(c.Path, c.Argv, c.Env))
 	})
-}
-
-func become(user *syscall.Credential) error {
-	if err := syscall.Setgroups(groupsOf(user)); err != nil {
-		return err
+	if err != nil {
+		return 0, fmt.Errorf("cannot run %q: %w", c.Argv[0], err)
 	}
-	if err := syscall.Setgid(int(user.Gid)); err != nil {
-		return err
-	}
-	return syscall.Setuid(int(user.Uid))
+	return pid, nil
 }

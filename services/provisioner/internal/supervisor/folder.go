@@ -7,6 +7,7 @@ package supervisor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,7 +16,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -48,10 +48,6 @@ func (f Folder) journal() string { return filepath.Join(string(f), "run.jsonl") 
 // wait can be cancelled.
 func (f Folder) lifeline() string { return filepath.Join(string(f), "lifeline") }
 
-// The stop mark is a link whose target is the number of the stop signal. Making
-// a link is atomic and exclusive, and needs no free block.
-func (f Folder) stopMark() string { return filepath.Join(string(f), "stop") }
-
 const journalFormat = 1
 
 // A status is what a journal says.
@@ -63,10 +59,17 @@ type status struct {
 	StartedAt time.Time      `json:"started_at,omitzero"`
 	Group     *pgroup.Group  `json:"group,omitzero"`
 	Exit      *driver.Exit   `json:"exit,omitzero"`
-	// Hooks holds the signals that a shell's group has been sent as hooks. It is
+	// Supervisor is the ancestor of all the run's processes, for as long as it lives.
+	Supervisor *pgroup.Group `json:"supervisor,omitzero"`
+	// Masked is true if the run has secrets.
+	Masked bool `json:"masked,omitzero"`
+	// Hooks holds the signals that a shell has been sent as hooks. It is
 	// the one field that the provisioner writes.
 	Hooks map[manifest.Signal]bool `json:"hooks,omitzero"`
 }
+
+// group returns the zero group, which has no members, if the command never started.
+func (s status) group() pgroup.Group { return *cmp.Or(s.Group, &pgroup.Group{}) }
 
 // status returns the zero value if no run was begun.
 func (f Folder) status() (status, error) {
@@ -113,10 +116,10 @@ func (f Folder) noteHook(signal manifest.Signal) error {
 	return f.note(status{Hooks: map[manifest.Signal]bool{signal: true}})
 }
 
-// hookCaused reports whether a hook's signal may be what ended the leader.
-func (f Folder) hookCaused(exit driver.Exit) bool {
+// expects reports whether the stop signal, or a hook's, may be what ended the leader.
+func (f Folder) expects(exit driver.Exit) bool {
 	s, _ := f.status() // A journal that cannot be read shows no hook.
-	return s.Hooks[exit.Signal] || exit.Unknown && len(s.Hooks) > 0
+	return f.stopping() || exit.Code > signalled && s.Hooks[nameOf(unix.Signal(exit.Code-signalled))] || exit.Unknown && len(s.Hooks) > 0
 }
 
 // commit adds to the journal in a way that outlasts a power cut, provided that
@@ -134,13 +137,6 @@ func syncPath(path string) error {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
-}
-
-// stopSignal returns the signal that the run was asked to stop with, if it was.
-func (f Folder) stopSignal() (sig unix.Signal, asked bool) {
-	target, err := os.Readlink(f.stopMark())
-	number, parseErr := strconv.Atoi(target)
-	return unix.Signal(number), err == nil && parseErr == nil
 }
 
 // supervised reports whether a supervisor holds the lifeline.

@@ -2,29 +2,29 @@ package supervisor
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
-	"strconv"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
+	"github.com/drover-fleet/drover/services/provisioner/internal/proctree"
 )
 
 // A handle implements [driver.Handle].
 type handle struct {
-	folder Folder
-	group  pgroup.Group
-	shell  bool
-	child  *exec.Cmd // the supervisor, if it is this process's to reap
+	*proctree.Courier
+	*site
+	// These are known only to the provisioner that made the start.
+	child   *exec.Cmd // the supervisor, which is this process's to reap
+	secrets map[string]string
+}
+
+func newHandle(folder Folder, s status) *handle {
+	site := &site{folder: folder, run: s}
+	return &handle{Courier: proctree.NewCourier(site), site: site}
 }
 
 func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
+	defer h.Follow(ctx, h.Pursue)()
 	if err := h.folder.awaitSupervisor(ctx); err != nil {
 		return driver.Exit{}, err
 	}
@@ -37,20 +37,34 @@ func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 		s, err = h.folder.status()
 		return err == nil
 	})
-	if err == nil && s.Exit == nil {
-		err = h.watchUnsupervised(ctx)
+	switch {
+	case err != nil:
+	case s.Exit == nil:
+		err = h.replaceSupervisor(ctx)
+	case h.hasUntraced():
+		err = poll(ctx, h.empty)
 	}
 	return s.exit(), err
 }
 
-// watchUnsupervised watches a group whose supervisor was killed. Only a parent is told of
-// an exit, so it has to poll.
-func (h *handle) watchUnsupervised(ctx context.Context) error {
-	if err := poll(ctx, func() bool { return !h.group.LeaderAlive() }); err != nil {
+// replaceSupervisor does what it can of the job of a supervisor that was killed. Only a
+// parent is told of an exit, so it has to poll.
+func (h *handle) replaceSupervisor(ctx context.Context) error {
+	if output, input, err := h.folder.openOutput(); err == nil {
+		input.Close()
+		if h.run.Masked && h.secrets == nil {
+			defer dropLog(h.folder, output)()
+		} else {
+			defer keepLog(h.folder, output, h.secrets)()
+		}
+	}
+	if err := poll(ctx, func() bool { return !h.run.group().LeaderAlive() }); err != nil {
 		return err
 	}
-	signalLeftovers(h.folder, h.group, h.shell, driver.Exit{Unknown: true})
-	return poll(ctx, func() bool { return !h.group.Alive() })
+	if !h.folder.expects(driver.Exit{Unknown: true}) {
+		_ = h.Kill(ctx) // What survives keeps the run alive, for all to see.
+	}
+	return poll(ctx, h.empty)
 }
 
 // exit returns how a run that is over ended.
@@ -61,49 +75,4 @@ func (s status) exit() driver.Exit {
 	return *s.Exit
 }
 
-func (h *handle) Stop(_ context.Context, signal manifest.Signal) error {
-	sig, err := numberOf(signal)
-	if err != nil {
-		return err
-	}
-	// Without the mark, the leader's exit would look unasked and its children
-	// would be killed at once.
-	if err := os.Symlink(strconv.Itoa(int(sig)), h.folder.stopMark()); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return h.send(sig)
-}
-
-func (h *handle) Signal(_ context.Context, signal manifest.Signal) error {
-	sig, err := numberOf(signal)
-	if err != nil {
-		return err
-	}
-	// A shell dies of most signals that its children handle. Without the note,
-	// that would look unasked and they would be killed.
-	if h.shell {
-		if err := h.folder.noteHook(signal); err != nil {
-			return err
-		}
-	}
-	return h.send(sig)
-}
-
-func (h *handle) send(sig unix.Signal) error {
-	if h.shell {
-		return h.group.Signal(sig)
-	}
-	return h.group.SignalLeader(sig)
-}
-
-func numberOf(signal manifest.Signal) (unix.Signal, error) {
-	sig := unix.SignalNum("SIG" + string(signal))
-	if sig == 0 {
-		return 0, fmt.Errorf("this host has no signal %s", signal)
-	}
-	return sig, nil
-}
-
-func (h *handle) Kill(context.Context) error { return h.group.Signal(unix.SIGKILL) }
+func (h *handle) Kill(context.Context) error { return pgroup.Kill(h.members) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -122,12 +121,19 @@ func (p Program) spawn(path string) (*idleSupervisor, error) {
 	return &idleSupervisor{cmd, path, orders, report}, nil
 }
 
-func makeLifeline(path string) (*os.File, error) {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+func makePipe(path string) error {
+	if err := removeFile(path); err != nil {
+		return err
 	}
 	if err := unix.Mkfifo(path, 0o600); err != nil {
-		return nil, &fs.PathError{Op: "mkfifo", Path: path, Err: err}
+		return &fs.PathError{Op: "mkfifo", Path: path, Err: err}
+	}
+	return nil
+}
+
+func makeLifeline(path string) (*os.File, error) {
+	if err := makePipe(path); err != nil {
+		return nil, err
 	}
 	// Opening it for writing alone would wait for a reader.
 	return os.OpenFile(path, os.O_RDWR, 0)

@@ -40,7 +40,8 @@ func (f Folder) Repair(run driver.Run, shell bool) error {
 		return err
 	}
 	if group, err := pgroup.Of(run.PID); err == nil && f.sameAs(supervisorFolder(group)) {
-		return f.note(status{Format: journalFormat, Number: run.Number, Ports: run.Ports, Shell: shell, StartedAt: run.StartedAt, Group: &group})
+		// Whether it has secrets is not known here, so it is taken to.
+		return f.note(status{Format: journalFormat, Number: run.Number, Ports: run.Ports, Shell: shell, StartedAt: run.StartedAt, Group: &group, Masked: true})
 	}
 	return nil
 }

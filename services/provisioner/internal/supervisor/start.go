@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -24,8 +22,7 @@ type Launch struct {
 	// Number and Ports are kept for [Find] to give back.
 	Number int
 	Ports  map[string]int
-	// Shell sends the stop signal to the whole group, since a shell passes none
-	// on. Otherwise the leader gets it, and the rest once the leader has gone.
+	// Shell is true if the command is a shell line.
 	Shell bool
 	// Secrets are masked in the logs.
 	Secrets map[string]string
@@ -52,7 +49,7 @@ func (l *Launcher) Start(ctx context.Context, launch Launch) (driver.Run, error)
 
 	var run driver.Run
 	_ = poll(ctx, func() bool {
-		run, err = find(ctx, folder, cmd)
+		run, err = Find(ctx, folder)
 		return err == nil || errors.Is(err, driver.ErrNoRun)
 	})
 	if err != nil || run.Exit != nil {
@@ -61,6 +58,8 @@ func (l *Launcher) Start(ctx context.Context, launch Launch) (driver.Run, error)
 	if err != nil {
 		return run, fmt.Errorf("the supervisor %q ended before it started anything: %s", l.Program, cmd.ProcessState)
 	}
+	h := run.Handle.(*handle)
+	h.child, h.secrets = cmd, launch.Secrets
 	return run, nil
 }
 
@@ -72,19 +71,14 @@ func (f Folder) reset() error {
 		return fmt.Errorf("an earlier supervisor still holds %s", f.lifeline())
 	}
 	disk.RemoveSpare(f.journal())
-	for _, path := range []string{f.journal(), f.stopMark()} {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if err := errors.Join(removeFile(f.journal()), f.writeStop(nil)); err != nil {
+		return err
 	}
 	return os.MkdirAll(f.Logs(), 0o700)
 }
 
 // Find returns the latest run in folder, or [driver.ErrNoRun].
-func Find(ctx context.Context, folder Folder) (driver.Run, error) { return find(ctx, folder, nil) }
-
-// find is given the supervisor if that is a child of this process.
-func find(ctx context.Context, folder Folder, child *exec.Cmd) (driver.Run, error) {
+func Find(ctx context.Context, folder Folder) (driver.Run, error) {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	var (
@@ -107,13 +101,13 @@ func find(ctx context.Context, folder Folder, child *exec.Cmd) (driver.Run, erro
 		return driver.Run{}, driver.ErrNoRun
 	}
 
-	h := &handle{folder: folder, shell: s.Shell, child: child}
+	h := newHandle(folder, s)
 	run := driver.Run{Handle: h, Number: s.Number, Ports: s.Ports, StartedAt: s.StartedAt}
 	if s.Group != nil {
-		h.group, run.PID = *s.Group, s.Group.Leader
+		run.PID = s.Group.Leader
 		folder.keepSpare(s)
 	}
-	if !held && (s.Exit != nil || !h.group.Alive()) {
+	if !held && (s.Exit != nil && !h.hasUntraced() || h.empty()) {
 		run.Exit = new(s.exit())
 	}
 	return run, nil

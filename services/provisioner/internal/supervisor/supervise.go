@@ -1,12 +1,11 @@
 package supervisor
 
 import (
+	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
 	"time"
@@ -15,9 +14,7 @@ import (
 
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
-	"github.com/drover-fleet/drover/services/provisioner/internal/logfile"
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
-	"github.com/drover-fleet/drover/services/provisioner/internal/redact"
 )
 
 // The descriptors that a supervisor is started with.
@@ -27,25 +24,14 @@ const (
 	reportFD = 4
 )
 
-const (
-	logFileSize = 8 << 20
-	// lastOutput bounds the wait for output once the group is empty. Only a
-	// process that left the group can hold the pipe open that long.
-	lastOutput = time.Second
-)
+// signalled is what a shell adds to the number of a signal, to make an exit code of it.
+const signalled = 128
 
 // supervise sees one run through, from the process that [Program.spawn] made.
 func supervise(orders *gob.Decoder) error {
-	unix.CloseOnExec(lifelineFD)
-	unix.CloseOnExec(reportFD)
-	// A signal that is meant for everything, as at shutdown, must leave the
-	// supervisor to record what it did. These are caught rather than ignored,
-	// because the command would inherit an ignored signal.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
-
 	var launch Launch
-	if err := orders.Decode(&launch); err != nil {
-		return fmt.Errorf("reading the launch: %w", err)
+	if err := receive(orders, &launch); err != nil {
+		return err
 	}
 	folder, report := launch.Folder, os.NewFile(reportFD, "report")
 	group, output, err := begin(folder, launch)
@@ -60,21 +46,26 @@ func supervise(orders *gob.Decoder) error {
 	}
 	report.Close()
 
-	logged := make(chan struct{})
-	go func() {
-		defer close(logged)
-		keepLog(folder, output, launch.Secrets)
-	}()
-	exit := reap(group, func(exit driver.Exit) { signalLeftovers(folder, group, launch.Shell, exit) })
-	_ = output.SetReadDeadline(time.Now().Add(lastOutput))
-	<-logged
+	finishLog := keepLog(folder, output, launch.Secrets)
+	exit := awaitExit(group.Leader)
+	// After a stop signal or a hook, what is left may be finishing its work. Anything that
+	// cannot be killed keeps the run alive for all to see, and the provisioner's kill says why.
+	for spare, more := folder.expects(exit), true; more; more = reapOne() {
+		if !spare {
+			_ = killDescendants(group)
+		}
+	}
+	// On macOS, orphans are not this process's to wait for.
+	_ = poll(context.Background(), func() bool { return len(pgroup.Descendants(os.Getpid(), group)) == 0 })
+	finishLog()
 	// Closing the lifeline here wakes the provisioner sooner than exiting would.
 	return errors.Join(folder.commit(status{Exit: &exit}), unix.Close(lifelineFD))
 }
 
 // begin starts the command, and returns its group and the pipe that it prints to.
 func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, err error) {
-	if err := pgroup.AdoptOrphans(); err != nil {
+	self, err := pgroup.Of(os.Getpid())
+	if err != nil {
 		return group, nil, err
 	}
 	null, err := os.Open(os.DevNull)
@@ -82,115 +73,73 @@ func begin(folder Folder, launch Launch) (group pgroup.Group, output *os.File, e
 		return group, nil, err
 	}
 	defer null.Close()
-	output, input, err := os.Pipe()
+	if err := makePipe(folder.output()); err != nil {
+		return group, nil, err
+	}
+	output, input, err := folder.openOutput()
 	if err != nil {
 		return group, nil, err
 	}
 	defer input.Close()
 
-	first := status{Format: journalFormat, Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now()}
-	if err := errors.Join(folder.commit(first), syncPath(string(folder)), launch.giveStreams(input)); err != nil {
+	first := status{
+		Format: journalFormat, Number: launch.Number, Ports: launch.Ports, Shell: launch.Shell, StartedAt: time.Now(),
+		Supervisor: &self, Masked: len(launch.Secrets) > 0,
+	}
+	if err := errors.Join(folder.commit(first), syncPath(string(folder))); err != nil {
 		return group, nil, err
 	}
-	// In a session of its own the group is out of reach of job control: the kernel
-	// drops a TSTP that a process does not handle, and suspends nothing.
-	var leader int
-	err = launch.spawn(func() (err error) {
-		leader, err = syscall.ForkExec(launch.Path, launch.Argv, &syscall.ProcAttr{
-			Env:   launch.Env,
-			Files: []uintptr{null.Fd(), input.Fd(), input.Fd()},
-			Sys:   &syscall.SysProcAttr{Setsid: true, Credential: launch.User},
-		})
-		return err
-	})
+	// In a session of its own the group is out of reach of job control.
+	leader, err := launch.start(syscall.SysProcAttr{Setsid: true}, null, input, input)
 	if err != nil {
-		return group, nil, fmt.Errorf("cannot run %q: %w", launch.Argv[0], err)
+		return group, nil, err
 	}
 	if group, err = pgroup.Of(leader); err == nil {
 		err = folder.note(status{Group: &group})
 	}
 	if err != nil {
 		// With no record of its group, no provisioner could find or stop it.
-		_ = unix.Kill(-leader, unix.SIGKILL)
+		_ = killDescendants(group)
 	}
 	return group, output, err
 }
 
-// keepLog reads output to its end. What cannot be stored is dropped, because the
-// command would block if the reading stopped.
-func keepLog(folder Folder, output io.Reader, secrets map[string]string) {
-	log := logfile.Writer{Dir: folder.Logs(), FileSize: logFileSize}
-	defer log.Close()
-	lost := 0
-	masked := redact.NewWriter(secrets, func(text string) {
-		notice := ""
-		if lost > 0 {
-			notice = fmt.Sprintf("drover: %d bytes of output could not be stored\n", lost)
-		}
-		if lost += len(text); log.Append(notice+text) == nil {
-			lost = 0
-		}
-	})
-	_, _ = io.Copy(masked, output)
-	masked.Flush()
-}
-
-// reap collects children until the group is empty, and returns how its leader
-// ended. It calls leaderGone in between.
-func reap(group pgroup.Group, leaderGone func(driver.Exit)) driver.Exit {
-	var ended unix.WaitStatus
+// awaitExit collects children until the leader ends, and returns how it did.
+func awaitExit(leader int) driver.Exit {
 	for {
+		var ended unix.WaitStatus
 		pid, err := unix.Wait4(-1, &ended, 0, nil)
-		if pid == group.Leader {
-			break
+		if pid == leader {
+			return exitOf(syscall.WaitStatus(ended))
 		}
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return driver.Exit{Unknown: true}
 		}
 	}
-	exit := ExitOf(syscall.WaitStatus(ended))
-
-	exits := make(chan os.Signal, 1)
-	signal.Notify(exits, unix.SIGCHLD)
-	leaderGone(exit)
-	for group.Alive() {
-		select {
-		case <-exits:
-		case <-time.After(pollInterval): // The last member may be another's child.
-		}
-		reapOrphans()
-	}
-	reapOrphans()
-	return exit
 }
 
-func reapOrphans() {
-	for {
-		if pid, _ := unix.Wait4(-1, nil, unix.WNOHANG, nil); pid <= 0 {
-			return
-		}
-	}
+// reapOne waits for a child to end, and reports whether there was one.
+func reapOne() bool {
+	_, err := unix.Wait4(-1, nil, 0, nil)
+	return err == nil || errors.Is(err, unix.EINTR)
 }
 
-// signalLeftovers signals the processes that outlive their leader. Should a signal fail, the
-// group stays alive for all to see, and the provisioner's kill reports why.
-func signalLeftovers(folder Folder, group pgroup.Group, shell bool, exit driver.Exit) {
-	switch sig, asked := folder.stopSignal(); {
-	case asked && !shell:
-		_ = group.Signal(sig)
-	case !asked && !folder.hookCaused(exit):
-		_ = group.Signal(unix.SIGKILL)
-	}
+func killDescendants(group pgroup.Group) error {
+	return pgroup.Kill(func() []pgroup.Process { return pgroup.Descendants(os.Getpid(), group) })
 }
 
-// ExitOf returns the exit of a process that has just ended with this status.
-func ExitOf(ended syscall.WaitStatus) driver.Exit {
+// exitOf returns the exit of a process that has just ended with this status.
+func exitOf(ended syscall.WaitStatus) driver.Exit {
 	if !ended.Signaled() {
 		return driver.Exit{Code: ended.ExitStatus(), At: time.Now()}
 	}
-	name, named := strings.CutPrefix(unix.SignalName(ended.Signal()), "SIG")
+	return driver.Exit{Code: signalled + int(ended.Signal()), Signal: nameOf(ended.Signal()), At: time.Now()}
+}
+
+func nameOf(sig unix.Signal) manifest.Signal {
+	name, named := strings.CutPrefix(unix.SignalName(sig), "SIG")
 	if !named {
-		name = fmt.Sprint(int(ended.Signal()))
+		name = fmt.Sprint(int(sig))
 	}
-	return driver.Exit{Code: 128 + int(ended.Signal()), Signal: manifest.Signal(name), At: time.Now()}
+	return manifest.Signal(name)
 }

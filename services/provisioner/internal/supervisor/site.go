@@ -1,0 +1,120 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover-fleet/drover/pkg/manifest"
+	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
+	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
+	"github.com/drover-fleet/drover/services/provisioner/internal/proctree"
+)
+
+// A site implements [proctree.Site] for a run on this host.
+type site struct {
+	folder Folder
+	run    status
+	// stop is nil until it has been read from the folder, or saved.
+	stop atomic.Pointer[proctree.Stop]
+}
+
+// members returns the run's live processes.
+func (s *site) members() []pgroup.Process {
+	group := s.run.group()
+	if supervisor := s.run.Supervisor; supervisor != nil && supervisor.LeaderAlive() {
+		return pgroup.Descendants(supervisor.Leader, group)
+	}
+	// Its supervisor was killed, or is of a release that did not name itself. A process
+	// that has left the session is then known by where it prints, or from the stop.
+	parent, stop := 0, s.Load()
+	if s.folder.sameAs(supervisorFolder(group)) {
+		parent = group.Parent()
+	}
+	output, _ := filepath.EvalSymlinks(s.folder.output())
+	return group.Members(func(p pgroup.Process) bool {
+		return parent != 0 && p.Parent == parent || stop != nil && stop.Knows(s.outline(p).ID()) ||
+			output != "" && (p.Opened(unix.Stdout) == output || p.Opened(unix.Stderr) == output)
+	})
+}
+
+func (s *site) empty() bool { return len(s.members()) == 0 }
+
+// hasUntraced reports whether processes may be left although the supervisor has seen the
+// run end. One of an earlier release waits only for the process group.
+func (s *site) hasUntraced() bool { return s.run.Supervisor == nil && s.Load() != nil }
+
+func (s *site) List(context.Context) (proctree.Tree, error) {
+	tree := proctree.Tree{Line: s.run.Shell}
+	for _, member := range s.members() {
+		p := s.outline(member)
+		p.Args, p.Piped = member.Args(), strings.HasPrefix(member.Opened(unix.Stdin), "pipe:")
+		if p.IsShell() {
+			// In this order, a shell that exits meanwhile is not taken for one whose script is hidden.
+			p.Script, p.Args = scriptOf(member), member.Args()
+		}
+		tree.Processes = append(tree.Processes, p)
+	}
+	return tree, nil
+}
+
+// outline returns as much of a process as needs no further reading.
+func (s *site) outline(p pgroup.Process) proctree.Process {
+	group := s.run.group()
+	return proctree.Process{
+		Process: driver.Process{PID: p.PID, Parent: p.Parent}, Start: p.Start, Name: p.Name,
+		First: p.PID == group.Leader && p.Start == group.Start, Caught: proctree.Set(p.Caught), Blocked: proctree.Set(p.Blocked),
+	}
+}
+
+// scriptOf returns the text of the file that a shell runs, or "" if it cannot be read.
+func scriptOf(shell pgroup.Process) (script string) {
+	const largest = 1 << 20
+	for _, fd := range proctree.ScriptDescriptors {
+		if info, err := os.Stat(shell.Descriptor(fd)); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
+			continue
+		}
+		text, _ := os.ReadFile(shell.Descriptor(fd))
+		script += string(text)
+	}
+	return script
+}
+
+func (*site) Number(signal manifest.Signal) int { return int(unix.SignalNum("SIG" + string(signal))) }
+
+func (s *site) Send(_ context.Context, signal proctree.Signal, to []proctree.Process) (missed []proctree.Process, err error) {
+	// A shell dies of most signals that its children handle, or stops waiting for them.
+	// Without the note, that would look unasked and they would be killed.
+	if s.Load() == nil && slices.ContainsFunc(to, proctree.Process.IsShell) {
+		if err := s.folder.noteHook(manifest.Signal(signal.Name)); err != nil {
+			return to, err
+		}
+	}
+	for _, p := range to {
+		if sendErr := (pgroup.Process{PID: p.PID, Start: p.Start}).Signal(unix.Signal(signal.Number)); sendErr != nil {
+			missed, err = append(missed, p), errors.Join(err, sendErr)
+		}
+	}
+	return missed, err
+}
+
+func (s *site) Load() *proctree.Stop {
+	if s.stop.Load() == nil {
+		s.stop.CompareAndSwap(nil, s.folder.readStop())
+	}
+	return s.stop.Load()
+}
+
+func (s *site) Save(stop *proctree.Stop) error {
+	err := s.folder.writeStop(stop)
+	if err == nil {
+		s.stop.Store(stop)
+	}
+	return err
+}
