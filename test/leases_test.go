@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/drover-fleet/drover/internal/planning"
 	"github.com/drover-fleet/drover/internal/redisdb"
 	"github.com/drover-fleet/drover/internal/testkit/redistest"
+	"github.com/drover-fleet/drover/pkg/cordon"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
 	"github.com/drover-fleet/drover/test/stage"
@@ -260,4 +262,44 @@ func TestHoldsOnOneHostOutliveEachOther(t *testing.T) {
 	order("uncordon", "--owner", "reboots")
 	awaitKeys(t, db)
 	f.AwaitServing("web v2 local-1")
+}
+
+func awaitRedisAlert(f *rig.Fleet, kind, words string) {
+	f.AwaitStatus("the alert "+kind, func(s client.Status) bool {
+		return slices.ContainsFunc(s.Alerts, func(a planning.Alert) bool { return a.Kind == kind && strings.Contains(a.Message, words) })
+	})
+}
+
+func TestALeaseThatRanOutIsWaitedForWithAnAlert(t *testing.T) {
+	f, db := upWithRedis(t, 1)
+	shop := f.App(rig.Web, leased)
+	shop.Apply(passed, "v1")
+	old := f.AwaitServing("web v1 local-1")[0].ID
+	rig.Check(t, db.HSet(t.Context(), redisdb.PlannerKey, "since", 1).Err())
+	// This is what a worker that is frozen, or cut off from Redis, leaves behind.
+	_, err := cordon.Client{Redis: db, LeaseTTL: time.Millisecond}.Admit(t.Context(), "local-1", old)
+	rig.Check(t, err)
+
+	shop.Apply(passed, "v2")
+	f.AwaitBlocked("1 lease ran out unreleased")
+	awaitRedisAlert(f, "lease-expired", "drover force "+old)
+	wantList(t, "the old worker", f.Journal("v1"), "start web v1 local-1")
+	f.Run(passed, "force", old)
+	f.AwaitServing("web v2 local-1")
+
+	rig.Check(t, db.FlushAll(t.Context()).Err())
+	awaitRedisAlert(f, "recovered", "has lost its data")
+}
+
+func TestASecondFleetOnOneDatabaseIsRefused(t *testing.T) {
+	t.Parallel()
+	server := redistest.StartReal(t)
+	db, first := server.Connect(), rig.Up(t, 1, "--redis", server.URL)
+	first.Run(passed, "pause", "local-1")
+	awaitKeys(t, db, hostClosed)
+
+	awaitRedisAlert(rig.Up(t, 1, "--redis", server.URL), "redis-taken", first.Status().Fleet)
+	awaitKeys(t, db, hostClosed)
+	rig.Check(t, db.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
+	awaitRedisAlert(first, "redis-evicts", "allkeys-lru")
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,7 +38,7 @@ func (p *program) guardCommand() *cobra.Command {
 		Short: "Run a command under a lease, so that no release cuts it",
 		Long: `Takes a lease, runs the command, renews the lease and gives it back. An instance
 with drain.leases is not stopped while it holds one, and has the variables that
-guard needs.
+guard needs. A second process keeps the lease if guard is killed or frozen.
 
 Exit codes: the command's own; or, with nothing run, 75 when cordoned or paused,
 4 when Redis cannot be reached, 2 for bad usage, and 126 or 127 as in a shell.`,
@@ -83,22 +84,43 @@ func (g *guard) run(ctx context.Context, p *program, args []string) error {
 		return badUsage(err)
 	}
 	defer client.Close()
+	warn := func(err error) { p.warn("drover: " + err.Error()) }
+	second := keeper{Redis: g.redis, Host: g.host, Instance: g.instance, Lease: rand.Text()}
+	lease, err := cordon.Client{Redis: client, Warn: warn}.Lease(g.host, g.instance, second.Lease)
+	if err != nil {
+		return badUsage(err)
+	}
+	switch err := lease.Take(ctx); {
+	case errors.Is(err, cordon.ErrClosed):
+		return exitError{exitClosed, fmt.Errorf("%s on %s is cordoned or paused; nothing was run", g.instance, g.host)}
+	case err != nil:
+		if errors.Is(err, cordon.ErrUnanswered) {
+			second.startOrWarn(warn)
+		}
+		return exitError{exitUnreachable, fmt.Errorf("%w; nothing was run", redisdb.Explain(client, err))}
+	}
+
 	// Signals stay caught until the lease is given back.
 	signals := make(chan os.Signal, 16)
 	defer signal.Stop(signals)
-	leases := cordon.Client{Redis: client, Warn: func(err error) { p.warn("drover: " + err.Error()) }}
-	err = leases.Hold(ctx, g.host, g.instance, func() error { return p.runGuarded(args, signals) })
-	if _, ran := errors.AsType[exitError](err); ran || err == nil {
-		return err
+	stopRenewing, dismissKeeper := lease.Keep(ctx), func() {}
+	outcome := p.runGuarded(args, signals, func(pid int) {
+		watching := second
+		watching.PID = pid
+		dismissKeeper = watching.startOrWarn(warn)
+	})
+	dismissKeeper()
+	stopRenewing()
+	if err := lease.Release(ctx); err != nil {
+		warn(fmt.Errorf("the lease was not released, and will be tried again: %w", err))
+		second.startOrWarn(warn)
 	}
-	if errors.Is(err, cordon.ErrClosed) {
-		return exitError{exitClosed, fmt.Errorf("%s on %s is cordoned or paused; nothing was run", g.instance, g.host)}
-	}
-	return exitError{exitUnreachable, fmt.Errorf("%w; nothing was run", redisdb.Explain(client, err))}
+	return outcome
 }
 
-// runGuarded runs a command as if in guard's place. Its error is an [exitError].
-func (p *program) runGuarded(args []string, signals chan os.Signal) error {
+// runGuarded runs a command as if in guard's place, and tells started its process id.
+// Its error is an [exitError].
+func (p *program) runGuarded(args []string, signals chan os.Signal, started func(pid int)) error {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.stdin, p.stdout, p.stderr
 	for _, s := range passedSignals() {
@@ -114,6 +136,7 @@ func (p *program) runGuarded(args []string, signals chan os.Signal) error {
 	} else if err != nil {
 		return exitError{exitCannotRun, err}
 	}
+	started(cmd.Process.Pid)
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 	for {

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"bufio"
-	"flag"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -15,17 +15,18 @@ import (
 	"github.com/drover-fleet/drover/internal/testkit/redistest"
 )
 
-// TestGuardProcess is the drover command of the tests below, which need a
-// process of its own to send signals to.
-func TestGuardProcess(*testing.T) {
+// TestMain is also the drover command of the tests below, which need a process of its
+// own to send signals to.
+func TestMain(m *testing.M) {
 	if os.Getenv("GUARD_PROCESS") != "" {
-		os.Exit(Main(flag.Args()))
+		os.Exit(Main(os.Args[1:]))
 	}
+	m.Run()
 }
 
 // guardProcess prepares `drover guard ARGS` on instance i1 of h1, with no terminal.
 func guardProcess(t *testing.T, redisURL string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{"-test.run=^TestGuardProcess$", "guard"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{"guard"}, args...)...)
 	cmd.Env = append(os.Environ(), "GUARD_PROCESS=1", "DROVER_DIR="+t.TempDir(), "DROVER_REDIS="+redisURL, "DROVER_HOST=h1", "DROVER_INSTANCE=i1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
@@ -128,4 +129,59 @@ func TestGuardPassesSignalsAndOutlastsAnOutage(t *testing.T) {
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 9 || held() {
 		t.Errorf("%v, lease held %v, output %q", err, held(), rest)
 	}
+}
+
+// startGuarded starts guard on a command that runs until finish is called.
+func startGuarded(t *testing.T, redisURL string) (guard *exec.Cmd, finish func()) {
+	guard = guardProcess(t, redisURL, "cat")
+	input, err := guard.StdinPipe()
+	if err == nil {
+		err = guard.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = guard.Wait() })
+	return guard, func() { input.Close() }
+}
+
+func TestALeaseLastsAsLongAsTheCommandWhateverBecomesOfGuard(t *testing.T) {
+	t.Parallel()
+	for _, harm := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		t.Run(harm.String(), func(t *testing.T) {
+			t.Parallel()
+			const key = "drover:leases:{h1}:i1"
+			server := redistest.StartReal(t)
+			redis := server.Connect()
+			guard, finish := startGuarded(t, server.URL)
+			// Guard and its keeper have each connected for a renewal.
+			bustest.Eventually(t, "the keeper", func() bool { return strings.Count(redis.ClientList(t.Context()).Val(), "cmd=eval") == 2 })
+			if err := errors.Join(guard.Process.Signal(harm), redis.Del(t.Context(), key).Err()); err != nil {
+				t.Fatal(err)
+			}
+			bustest.Eventually(t, "the lease to be restored", func() bool { return redis.ZCard(t.Context(), key).Val() == 1 })
+			finish()
+			bustest.Eventually(t, "the lease to be released", func() bool { return redis.ZCard(t.Context(), key).Val() == 0 })
+		})
+	}
+}
+
+func TestAReleaseThatFailsOutlivesGuard(t *testing.T) {
+	t.Parallel()
+	const key = "drover:leases:{h1}:i1"
+	server := redistest.StartReal(t)
+	redis := server.Connect()
+	guard, finish := startGuarded(t, server.URL)
+	bustest.Eventually(t, "the lease", func() bool { return redis.ZCard(t.Context(), key).Val() == 1 })
+	if err := errors.Join(redis.Persist(t.Context(), key).Err(), redis.Save(t.Context()).Err()); err != nil {
+		t.Fatal(err)
+	}
+	server.Stop()
+	finish()
+	_ = guard.Wait() // Its exit code is not the point.
+	server.Resume()
+	bustest.Eventually(t, "the lease to be released", func() bool {
+		held, err := redis.ZCard(t.Context(), key).Result()
+		return err == nil && held == 0
+	})
 }

@@ -88,7 +88,7 @@ manifest; 3 partial; 4 the fleet could not be reached, or time ran out;
 	group("Administer:", p.hostCommand(), p.subscriberCommand(), p.tokenCommand(), p.gatewayCommand(), p.webhookCommand(),
 		p.backupCommand(), p.restoreCommand())
 	group("Workers:", p.guardCommand())
-	root.AddCommand(p.schemaCommand(), p.versionCommand(), &cobra.Command{
+	root.AddCommand(p.schemaCommand(), p.versionCommand(), p.keeperCommand(), &cobra.Command{
 		Use: daemon.SuperviseCommand, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error { return failure(daemon.Supervise(args)) },
 	})

@@ -63,8 +63,21 @@ type Redis struct {
 	Used bool `json:"used,omitempty"`
 	// Down says why it cannot be reached.
 	Down string `json:"down,omitempty"`
+	// Taken is true if that is because another fleet uses the database.
+	Taken bool `json:"taken,omitempty"`
+	// Evicts is its eviction policy, if it has one.
+	Evicts string `json:"evicts,omitempty"`
+	// Loss is the last one that came while instances could hold leases.
+	Loss RedisLoss `json:"loss,omitzero"`
 	// Strange describes the cordon keys that no planner wrote, or that cannot be parsed.
 	Strange []string `json:"strange,omitempty"`
+}
+
+// A RedisLoss is an event in which Redis may have lost leases and bars.
+type RedisLoss struct {
+	// How follows the word "Redis", as in "has restarted".
+	How string    `json:"how"`
+	At  time.Time `json:"at"`
 }
 
 // A Refusal is a message that was set aside, and when.

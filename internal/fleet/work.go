@@ -64,6 +64,8 @@ func (s *State) Blockers(i *Instance) []string {
 		return []string{"its host is silent"}
 	case s.Meta.Recovering:
 		return []string{cmp.Or(s.Meta.RecoveryCause, "the fleet has just been restored from a backup")}
+	case i.Observed.Withheld != "" && i.Observed.State == events.InstanceStopping:
+		return []string{"it has had its stop signal, and its host holds back the kill: " + i.Observed.Withheld}
 	case i.Observed.Withheld != "":
 		return []string{"its host holds back the stop signal: " + i.Observed.Withheld}
 	case (i.Stopping() || i.Gone()) && commandBlocker(i) != "":
@@ -122,11 +124,22 @@ func (s *State) leaseBlocker(i *Instance) string {
 	case !s.SpecOf(i).Drain.Leases:
 	case leases != nil && leases.Held > 0:
 		return "it holds " + plain.Count(leases.Held, "lease")
+	case i.ExpiredLeases() != "":
+		return i.ExpiredLeases()
 	case s.LeasesUnknown(i) == "":
 	case i.Worked() || leases == nil && s.Meta.Redis.Used:
 		return "its leases cannot be counted: " + s.LeasesUnknown(i)
 	}
 	return ""
+}
+
+// ExpiredLeases describes the leases that hold up i's drain although they have run out, or is "".
+func (i *Instance) ExpiredLeases() string {
+	if i.Drain == nil || i.Drain.Leases == nil || i.Drain.Leases.Expired == 0 || i.Drain.Forced || i.Gone() {
+		return ""
+	}
+	return fmt.Sprintf("%s ran out unreleased, so the work may still be running (`drover force %s` if it is not)",
+		plain.Count(i.Drain.Leases.Expired, "lease"), i.ID)
 }
 
 // LeasesUnknown says why a draining instance's leases cannot be counted, or "".

@@ -53,9 +53,7 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 				g.Name, g.Since.Format(time.RFC3339))})
 		}
 	}
-	for _, key := range s.Meta.Redis.Strange {
-		alerts = append(alerts, Alert{Kind: "strange-cordon", Message: "Redis holds a cordon that Drover does not act on: " + key})
-	}
+	alerts = append(alerts, redisAlerts(s, now)...)
 	for app := range fleet.Sorted(s.Apps) {
 		if app.Unsettled {
 			alerts = append(alerts, Alert{Kind: "unsettled", App: app.Name, Message: "the planner cannot bring " + app.Name +

@@ -1,7 +1,9 @@
 package planning
 
 import (
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning/draft"
@@ -33,6 +35,8 @@ func (in Lapsed) Apply(d *draft.Draft) error {
 // RedisReport says how Redis stands.
 type RedisReport struct {
 	Down    string
+	Taken   bool
+	Evicts  string
 	Strange []string
 }
 
@@ -42,7 +46,25 @@ const maxStrange = 20
 // Apply implements [Input].
 func (in RedisReport) Apply(d *draft.Draft) error {
 	d.Meta.Redis.Down, d.Meta.Redis.Strange = in.Down, in.Strange[:min(len(in.Strange), maxStrange)]
+	d.Meta.Redis.Taken, d.Meta.Redis.Evicts = in.Taken, in.Evicts
 	d.Put(d.Meta)
+	return nil
+}
+
+// RedisLoss says that Redis may have lost leases and bars.
+type RedisLoss struct {
+	How string
+}
+
+// Apply implements [Input].
+func (in RedisLoss) Apply(d *draft.Draft) error {
+	for _, i := range d.Instances {
+		if d.SpecOf(i).Drain.Leases && !i.Staged() {
+			d.Meta.Redis.Loss = fleet.RedisLoss{How: in.How, At: d.Now}
+			d.Put(d.Meta)
+			break
+		}
+	}
 	return nil
 }
 
@@ -59,10 +81,38 @@ func (in LeaseReport) Apply(d *draft.Draft) error {
 		return nil
 	}
 	i.Drain.Leases = &leases
-	if leases.Held == 0 && leases.Unknown == "" {
+	if leases.Held+leases.Expired == 0 && leases.Unknown == "" {
 		lifecycle.ProbeAgain(d, i)
 	}
 	d.Put(i)
 	d.Revisit(d.Apps[i.App])
 	return nil
+}
+
+// redisAlerts returns what needs a person in Redis and its leases.
+func redisAlerts(s *fleet.State, now time.Time) (alerts []Alert) {
+	add := func(kind, format string, args ...any) {
+		alerts = append(alerts, Alert{Kind: kind, Message: fmt.Sprintf(format, args...)})
+	}
+	redis := s.Meta.Redis
+	if redis.Taken {
+		add("redis-taken", "%s, so no cordon or pause of this fleet is written there, and drains that count leases wait; "+
+			"give each fleet a database of its own, or delete the key drover:planner if the other is gone for good", redis.Down)
+	}
+	if redis.Evicts != "" {
+		add("redis-evicts", "Redis can evict keys (maxmemory-policy %s), leases and cordons among them; set the policy to noeviction", redis.Evicts)
+	}
+	if now.Sub(redis.Loss.At) < noticeShown {
+		add("recovered", "Redis %s, as found at %s; a lease that was not renewed then is forgotten, and an instance that was being stopped may have taken work",
+			redis.Loss.How, redis.Loss.At.Format(time.RFC3339))
+	}
+	for _, key := range redis.Strange {
+		add("strange-cordon", "Redis holds a cordon that Drover does not act on: %s", key)
+	}
+	for i := range fleet.Sorted(s.Instances) {
+		if expired := i.ExpiredLeases(); expired != "" {
+			alerts = append(alerts, Alert{Kind: "lease-expired", App: i.App, Host: i.Host, Instance: i.ID, Message: i.String() + " is not stopped: " + expired})
+		}
+	}
+	return alerts
 }

@@ -32,7 +32,7 @@ func (in Takeover) Apply(d *draft.Draft) error {
 		// A recovery has left the serials ahead of the clock, which would leave no gap.
 		d.Meta.Serial = max(last, d.Now.Add(recovery.ClockMargin).UnixMilli())
 	}
-	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.NextSerial(d.Now), nil, fleet.Redis{Used: in.Redis}
+	d.Meta.Term, d.Meta.Closing, d.Meta.Redis = d.NextSerial(d.Now), nil, fleet.Redis{Used: in.Redis, Loss: d.Meta.Redis.Loss}
 	d.Meta.Gaps = fleet.AppendBounded(d.Meta.Gaps, fleet.Gap{After: last, Before: d.Meta.Term}, maxGaps)
 	if d.Meta.Fleet == "" {
 		d.Meta.Fleet = "f-" + strconv.FormatInt(d.Meta.Term, 36)

@@ -44,6 +44,9 @@ type LeaseWatch struct {
 type Leases struct {
 	LeaseWatch
 	Held int `json:"held"`
+	// Expired counts, apart from those, the leases that ran out and were not released.
+	// Their work may still be running.
+	Expired int `json:"expired,omitempty"`
 	// Unknown, if not empty, says why the leases cannot be counted.
 	Unknown string `json:"unknown,omitempty"`
 	// Barred is true once the instance is barred.

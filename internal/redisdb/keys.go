@@ -13,8 +13,10 @@ const LeaseTTL = 15 * time.Second
 const (
 	// CordonPrefix starts the key of every cordon's record.
 	CordonPrefix = "drover:cordon:"
-	// PlannerKey holds the writing planner's term, and what it knows of Redis's past.
+	// PlannerKey holds the writing planner's fleet and term, and what it knows of Redis's past.
 	PlannerKey = "drover:planner"
+	// HostsKey is a sorted set of the hosts that have cordons or pauses, scored by when those end.
+	HostsKey = "drover:hosts"
 	// LeaseChannel carries the key of a closed instance's leases when their number changes.
 	LeaseChannel = "drover:leases"
 )
@@ -39,6 +41,7 @@ func (h Host) InstanceClosed(instance string) string { return h.Closed() + ":" +
 func (h Host) Barred(instance string) string { return "drover:barred:" + h.tag() + ":" + instance }
 
 // Leases is the key of an instance's leases: a sorted set of ids, scored by expiry.
+// One that has run out stays there until it is released.
 func (h Host) Leases(instance string) string { return "drover:leases:" + h.tag() + ":" + instance }
 
 // Written is the key of a hash of what planners wrote for the host, by key.

@@ -24,8 +24,8 @@ type Client struct {
 	// LeaseTTL is how long a lease lasts unless it is renewed. The default, which
 	// is also the most, is 15 s; less is for tests.
 	LeaseTTL time.Duration
-	// Warn, if set, is told when [Client.Hold] fails to renew or release a lease,
-	// once for each run of failures.
+	// Warn, if set, is told when [Client.Hold] or [Lease.Keep] fails to renew or
+	// release a lease, once for each run of failures.
 	Warn func(error)
 }
 

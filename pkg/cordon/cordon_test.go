@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/internal/testkit/redistest"
 	"github.com/drover-fleet/drover/pkg/cordon"
@@ -93,14 +95,15 @@ func TestALostLeaseIsRestoredWhateverIsClosed(t *testing.T) {
 	}
 }
 
-func TestNoLeaseOutlastsTheLimit(t *testing.T) {
+func TestALeaseRunsOutAtTheLimitAndItsRecordStays(t *testing.T) {
 	t.Parallel()
+	const day = 24 * time.Hour
 	c := connect(t)
 	c.LeaseTTL = time.Hour
 	_, err := c.Admit(t.Context(), "h1", "i1")
 	must(t, err)
 	expiry := time.UnixMilli(int64(c.Redis.ZRangeWithScores(t.Context(), leasesKey, 0, 0).Val()[0].Score))
-	if left, ttl := time.Until(expiry), c.Redis.PTTL(t.Context(), leasesKey).Val(); left > 15*time.Second || ttl <= 0 || ttl > 15*time.Second {
+	if left, ttl := time.Until(expiry), c.Redis.PTTL(t.Context(), leasesKey).Val(); left > 15*time.Second || ttl < 29*day || ttl > 30*day {
 		t.Errorf("the lease has %v left, and its key %v", left, ttl)
 	}
 }
@@ -141,4 +144,31 @@ func TestHoldReleasesOnAPanic(t *testing.T) {
 		}
 	}()
 	_ = c.Hold(t.Context(), "h1", "i1", func() error { panic("in the work") })
+}
+
+func TestOtherLeasesLeaveOneThatRanOutOnRecord(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	must(t, c.Redis.ZAdd(t.Context(), leasesKey, redis.Z{Score: 1, Member: "frozen"}).Err())
+	lease, err := c.Admit(t.Context(), "h1", "i1")
+	must(t, err)
+	must(t, errors.Join(lease.Renew(t.Context()), lease.Release(t.Context())))
+	if left := c.Redis.ZRange(t.Context(), leasesKey, 0, -1).Val(); !slices.Equal(left, []string{"frozen"}) {
+		t.Errorf("%v are left", left)
+	}
+}
+
+func TestHoldRepeatsAReleaseThatFailed(t *testing.T) {
+	t.Parallel()
+	server := redistest.StartReal(t)
+	c := cordon.Client{Redis: server.Connect(), LeaseTTL: 150 * time.Millisecond}
+	must(t, c.Hold(t.Context(), "h1", "i1", func() error {
+		defer server.Stop()
+		return errors.Join(c.Redis.Persist(t.Context(), leasesKey).Err(), c.Redis.Save(t.Context()).Err())
+	}))
+	server.Resume()
+	bustest.Eventually(t, "the release", func() bool {
+		left, err := c.Redis.ZCard(t.Context(), leasesKey).Result()
+		return err == nil && left == 0
+	})
 }

@@ -2,9 +2,10 @@ package cordon
 
 import (
 	"context"
-	"crypto/rand"
 	_ "embed" // The scripts are files, so that other languages can use them as they are.
 	"errors"
+	"fmt"
+	"net"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -15,6 +16,9 @@ import (
 // ErrClosed refuses new work: the instance is cordoned or barred, or its host is
 // cordoned or paused.
 var ErrClosed = errors.New("closed to new work")
+
+// ErrUnanswered is among the causes of a failure after which Redis may hold the lease all the same.
+var ErrUnanswered = errors.New("no answer")
 
 var (
 	//go:embed admit.lua
@@ -29,33 +33,44 @@ var (
 	release = redis.NewScript(releaseSource)
 )
 
-// A Lease is an expiring claim that one piece of work is running on an instance.
+// A Lease is a claim that one piece of work is running on an instance. One that runs
+// out is no proof that the work has ended, so it holds up a drain until it is released.
 type Lease struct {
-	redis redis.Scripter
-	keys  []string
-	id    string
-	ttl   time.Duration
+	client Client
+	keys   []string
+	id     string
+	ttl    time.Duration
 }
 
-// Admit takes a lease, or returns [ErrClosed], in one atomic step. The caller
-// renews the lease every 5 s and releases it when the work ends; [Client.Hold]
-// does all three.
-func (c Client) Admit(ctx context.Context, host, instance string) (*Lease, error) {
+// Lease returns the lease with this id, and asks nothing of Redis. It lets several
+// processes look after one piece of work; most callers want [Client.Hold].
+func (c Client) Lease(host, instance, id string) (*Lease, error) {
 	keys, err := closingKeys(host, instance)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lease{redis: c.Redis, keys: append(keys, redisdb.Host(host).Leases(instance)), id: rand.Text(), ttl: redisdb.LeaseTTL}
+	l := &Lease{client: c, keys: append(keys, redisdb.Host(host).Leases(instance)), id: id, ttl: redisdb.LeaseTTL}
 	if c.LeaseTTL > 0 {
 		l.ttl = min(c.LeaseTTL, l.ttl)
 	}
-	switch granted, err := l.run(ctx, admit).Bool(); {
-	case err != nil:
-		return nil, err
-	case !granted:
-		return nil, ErrClosed
-	}
 	return l, nil
+}
+
+// Take records the lease, or returns [ErrClosed], in one atomic step. After
+// [ErrUnanswered] the work must not start, and the lease must be released.
+func (l *Lease) Take(ctx context.Context) error {
+	granted, err := l.run(ctx, admit).Bool()
+	_, refused := errors.AsType[redis.Error](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case granted:
+		return nil
+	case err == nil:
+		return ErrClosed
+	case refused, network != nil && network.Op == "dial":
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnanswered, err)
 }
 
 // Renew extends the lease. One that ran out or that Redis lost is restored, even
@@ -67,5 +82,5 @@ func (l *Lease) Renew(ctx context.Context) error { return l.run(ctx, renew).Err(
 func (l *Lease) Release(ctx context.Context) error { return l.run(ctx, release).Err() }
 
 func (l *Lease) run(ctx context.Context, script *redis.Script) *redis.Cmd {
-	return script.Run(ctx, l.redis, l.keys, l.id, l.ttl.Milliseconds())
+	return script.Run(ctx, l.client.Redis, l.keys, l.id, l.ttl.Milliseconds())
 }

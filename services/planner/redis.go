@@ -13,10 +13,11 @@ import (
 // such as leases, becomes inputs.
 func (t *term) newCordonSync(ctx context.Context) *cordonsync.Syncer {
 	k := cordonsync.New(cordonsync.Config{
-		URL: t.Redis, Term: t.state.Meta.Term, Log: t.Log,
+		URL: t.Redis, Fleet: t.state.Meta.Fleet, RecoveredAt: t.state.Meta.RestoredAt, Term: t.state.Meta.Term, Log: t.Log,
 		Leases:    func(leases protocol.Leases) { t.submit(ctx, planning.LeaseReport(leases)) },
 		Lapsed:    func(host, owner string) { t.submit(ctx, planning.Lapsed{Host: host, Owner: owner}) },
-		Condition: func(c cordonsync.Condition) { t.submit(ctx, planning.RedisReport{Down: c.Down, Strange: c.Strange}) },
+		Lost:      func(how string) { t.submit(ctx, planning.RedisLoss{How: how}) },
+		Condition: func(c cordonsync.Condition) { t.submit(ctx, planning.RedisReport(c)) },
 	})
 	for name, host := range t.state.Hosts {
 		k.Set(name, t.state.Cordons(host))

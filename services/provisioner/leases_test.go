@@ -1,12 +1,16 @@
 package provisioner
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/redisdb"
+	"github.com/drover-fleet/drover/internal/testkit/bustest"
 	"github.com/drover-fleet/drover/internal/testkit/redistest"
 	"github.com/drover-fleet/drover/pkg/cordon"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -127,4 +131,68 @@ func TestAStopThatRestsOnNoBarNeedsNoRedis(t *testing.T) {
 	server.Stop()
 	r.want("a", protocol.WantStop)
 	r.await("a", "stopped")
+}
+
+func (r *rig) barSoundly(db *redis.Client) {
+	must(r.t, db.Set(r.t.Context(), redisdb.Host(hostName).Barred("a"), redisdb.SoundBar, 0).Err())
+}
+
+func TestABarFromAnOlderCopyOfRedisStopsNothing(t *testing.T) {
+	r, server := leasedRig(t)
+	db := server.Connect()
+	r.barSoundly(db)
+	must(t, db.HSet(t.Context(), redisdb.PlannerKey, "run_id", "before").Err())
+	r.stopBarred(false)
+	r.awaitWithheld("the planner has yet to")
+}
+
+func TestABarredStopReadsTheBusyProbeAgain(t *testing.T) {
+	server := redistest.Start(t)
+	r := newRig(t, func(c *Config) { c.Redis, c.Executable = server.URL, "/opt/drover" })
+	spec := r.webService()
+	spec.Drain = manifest.Drain{Leases: true, Busy: &manifest.Busy{HTTP: request("GET", "/busy"), Interval: ample, Timeout: ample}}
+	r.share("busy", "2")
+	r.launch("a", spec)
+	r.barSoundly(server.Connect())
+	r.stopBarred(false)
+	r.awaitWithheld("its busy probe counts 2")
+	r.share("busy", "0")
+	r.await("a", "stopped")
+}
+
+func TestWorkTakenAfterTheStopSignalIsNotKilled(t *testing.T) {
+	server := redistest.Start(t)
+	db := server.Connect()
+	r := newRig(t, func(c *Config) { c.Redis, c.Executable = server.URL, "/opt/drover" })
+	spec := service("trap '' TERM; echo ready; sleep 600")
+	spec.Drain.Leases, spec.Stop.Grace = true, new(manifest.Duration(time.Hour))
+	r.launch("a", spec)
+	r.barSoundly(db)
+	r.stopBarred(false)
+	r.await("a", "stopping")
+
+	must(t, db.FlushAll(t.Context()).Err())
+	lease, err := cordon.Client{Redis: db}.Admit(t.Context(), hostName, "a")
+	must(t, err)
+	a := locked(r, func() protocol.Assignment { return r.assigned["a"] })
+	a.Spec.Stop.Grace = new(manifest.Duration(time.Millisecond))
+	r.put(a)
+	o := r.until("a", "the grace to end", func(o protocol.Observation) bool { return o.Killed || o.Withheld != "" })
+	equal(t, "why it is not killed", o.Withheld, "it holds 1 lease")
+	must(t, lease.Release(t.Context()))
+	r.barSoundly(db)
+	r.await("a", "stopped")
+}
+
+func TestANewRunDropsTheLeasesOfEarlierOnes(t *testing.T) {
+	server := redistest.Start(t)
+	db, key := server.Connect(), redisdb.Host(hostName).Leases("a")
+	in := &instance{id: "a", host: &host{Config: Config{Host: hostName, Redis: server.URL}}}
+	in.Assignment.Spec.Drain.Leases, in.Observed.Run, in.StartedAt = true, 2, time.Now().Add(-time.Hour)
+	expiry := func(after time.Duration) float64 { return float64(in.StartedAt.Add(after).UnixMilli()) }
+	must(t, db.ZAdd(t.Context(), key, redis.Z{Member: "earlier", Score: expiry(time.Second)}, redis.Z{Member: "own", Score: expiry(30 * time.Minute)}).Err())
+	defer in.dropDeadLeases(t.Context())()
+	bustest.Eventually(t, "this run's lease alone to be left", func() bool {
+		return slices.Equal(db.ZRange(t.Context(), key, 0, -1).Val(), []string{"own"})
+	})
 }

@@ -21,6 +21,7 @@ func (in *instance) watch(ctx context.Context) {
 		defer close(done)
 		exit, err = in.run.Wait(ctx)
 	}()
+	defer in.dropDeadLeases(ctx)()
 	// Only abortTasks cancels these tasks, so that a shutdown is never reported as their
 	// failure.
 	taskCtx := context.WithoutCancel(ctx)
@@ -77,7 +78,7 @@ func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 	if in.Observed.State == events.InstanceRunning {
 		switch deadline := in.deadline(); {
 		case in.Assignment.Want == protocol.WantStop:
-			if in.withheld = in.recheckLeases(ctx); in.withheld != "" {
+			if in.withheld = in.recheckWork(ctx); in.withheld != "" {
 				return time.Now().Add(leasePoll)
 			}
 			if in.hasCommands() {
@@ -95,6 +96,9 @@ func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 	deadline := in.deadline()
 	err := in.run.Stop(ctx, in.stopSignal())
 	if !deadline.IsZero() && !time.Now().Before(deadline) {
+		if in.withheld = in.recheckLeases(ctx); in.withheld != "" {
+			return time.Now().Add(leasePoll)
+		}
 		in.Observed.Killed = true
 		in.sync()
 		deadline, err = time.Time{}, in.run.Kill(ctx)

@@ -57,7 +57,7 @@ func startMini(addr string) (stop func(), err error) {
 	if err := mini.StartAddr(addr); err != nil {
 		return nil, err
 	}
-	info := fmt.Sprintf("run_id:%x\r\n", rand.Uint64())
+	info := fmt.Sprintf("# Server\r\nrun_id:%x\r\n", rand.Uint64())
 	mini.Server().SetPreHook(func(peer *server.Peer, command string, _ ...string) bool {
 		if command == "INFO" {
 			peer.WriteBulk(info)

@@ -13,7 +13,7 @@ import (
 // audit claims Redis for this term and looks for what it has lost or gained. It
 // takes the same few commands however large the fleet is.
 func (l *loop) audit(ctx context.Context) error {
-	r, err := readReply(claimScript.Run(ctx, l.redis, []string{redisdb.PlannerKey}, l.claimArgs()...))
+	r, err := readReply(claimScript.Run(ctx, l.redis, claimKeys(), l.claim()))
 	if err != nil {
 		return err
 	}
@@ -21,7 +21,22 @@ func (l *loop) audit(ctx context.Context) error {
 	if err := l.findLosses(ctx); err != nil {
 		return err
 	}
+	if err := l.readEvictionPolicy(ctx); err != nil {
+		return err
+	}
 	return l.findForeignKeys(ctx)
+}
+
+// readEvictionPolicy asks INFO, since managed servers refuse CONFIG.
+func (l *loop) readEvictionPolicy(ctx context.Context) error {
+	info := l.redis.InfoMap(ctx, "memory")
+	if info.Err() != nil {
+		return info.Err()
+	}
+	if l.evicts = info.Item("Memory", "maxmemory_policy"); l.evicts == "noeviction" {
+		l.evicts = ""
+	}
+	return nil
 }
 
 // findLosses has the hosts with keys written again if any key is gone.

@@ -88,7 +88,7 @@ func (h *host) wrote(o order, r reply, at time.Time, resync time.Duration) {
 // answer turns a reply's count for the i-th watch into what the planner is told.
 func (h *host) answer(i int, r reply) protocol.Leases {
 	watch, c := h.want.Watches[i], r.Counts[i]
-	leases := protocol.Leases{LeaseWatch: watch, Held: c.Held, Barred: c.Barred}
+	leases := protocol.Leases{LeaseWatch: watch, Held: c.Held, Expired: c.Expired, Barred: c.Barred}
 	switch {
 	case c.Barred:
 	case c.Unreadable:

@@ -57,12 +57,14 @@ func TestReleasesWakeAWatch(t *testing.T) {
 	}
 }
 
-func TestALeaseThatRunsOutEndsTheDrain(t *testing.T) {
+func TestALeaseThatRunsOutHoldsUpTheDrainUntilItIsReleased(t *testing.T) {
 	t.Parallel()
 	r := trusted(t)
 	r.worker.LeaseTTL = brief
 	lease := r.admit()
 	r.Set("h1", draining(barring))
+	r.answer(protocol.Leases{LeaseWatch: barring, Expired: 1})
+	r.check(lease.Release(t.Context()))
 	r.answer(protocol.Leases{LeaseWatch: barring, Barred: true})
 	r.bar(redisdb.SoundBar)
 
@@ -243,4 +245,36 @@ func TestUnreadableLeasesAreUnknown(t *testing.T) {
 	r.check(r.redis.Set(t.Context(), "drover:leases:{h1}:i1", "busy", 0).Err())
 	r.Set("h1", draining(barring))
 	await(r, &r.leases, "the reason", unknown("drover:leases:{h1}:i1 is not a sorted set"))
+}
+
+func TestARestartIsReportedAndBringsNoReleasedLeaseBack(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, redistest.StartReal(t), 1, brief).run()
+	r.worker.LeaseTTL = brief
+	lease := r.admit()
+	r.check(r.redis.Save(t.Context()).Err())
+	r.check(lease.Release(t.Context()))
+	r.server.Stop()
+	r.server.Resume()
+	r.Set("h1", draining(barring))
+	r.answer(protocol.Leases{LeaseWatch: barring, Barred: true})
+	if losses := all(r, &r.losses); !slices.Contains(losses, "has restarted or failed over") {
+		t.Errorf("the losses are %q", losses)
+	}
+}
+
+func TestEvictionIsReportedAndPutsLeasesInDoubt(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, redistest.StartReal(t), 1, brief).run()
+	configure := func(name, value string) { r.check(r.redis.ConfigSet(t.Context(), name, value).Err()) }
+	configure("maxmemory-policy", "volatile-lru")
+	r.condition("the policy", func(c cordonsync.Condition) bool { return c.Evicts == "volatile-lru" })
+
+	r.admit()
+	configure("maxmemory", "1")
+	bustest.Eventually(t, "an eviction", func() bool { return r.redis.Exists(t.Context(), "drover:leases:{h1}:i1").Val() == 0 })
+	configure("maxmemory", "0")
+	await(r, &r.losses, "the loss", func(how string) bool { return how == "has evicted keys" })
+	configure("maxmemory-policy", "noeviction")
+	r.condition("its end", func(c cordonsync.Condition) bool { return c.Evicts == "" })
 }

@@ -2,7 +2,7 @@ package cordonsync
 
 import (
 	"context"
-	"slices"
+	"reflect"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -24,7 +24,10 @@ type loop struct {
 	// down is why the last step failed. Being superseded makes that final.
 	down       error
 	superseded bool
+	// refusedAt is when the database was last taken to be another fleet's, or zero if it is not.
+	refusedAt time.Time
 
+	evicts   string
 	keyScan  keyScan
 	reported *Condition
 }
@@ -35,8 +38,8 @@ func (l *loop) auditPeriod() time.Duration { return l.LeaseTTL / 15 }
 // resync is how often a host with keys is written even if nothing seems amiss.
 func (l *loop) resync() time.Duration { return 2 * l.LeaseTTL }
 
-// fence is how long a term outlasts its syncer. It does end, or a fleet that was made anew
-// or restored, and so counts from a lower term, could never write.
+// fence is how long a term outlasts its syncer. It does end, or a fleet that was
+// restored, and so counts from a lower term, could never write.
 func (l *loop) fence() time.Duration { return 4 * l.LeaseTTL }
 
 func (l *loop) run(ctx context.Context) {
@@ -115,20 +118,6 @@ func (l *loop) host(name redisdb.Host) *host {
 	return l.hosts[name]
 }
 
-// recordOutcome notes whether an exchange with Redis worked.
-func (l *loop) recordOutcome(err error) {
-	switch {
-	case err == nil && l.down != nil:
-		l.down = nil
-		l.markAllStale()
-	case redis.HasErrorPrefix(err, "FENCED"):
-		l.down, l.superseded = redisdb.Explain(l.redis, err), l.since != 0
-	case err != nil && l.down == nil:
-		// An outage keeps its first reason: later ones differ in little but a port number.
-		l.down = redisdb.Explain(l.redis, err)
-	}
-}
-
 // markAllStale has every host written again, those with no cordon too: an older
 // snapshot may hold one that has since been removed.
 func (l *loop) markAllStale() {
@@ -138,17 +127,17 @@ func (l *loop) markAllStale() {
 }
 
 func (l *loop) report() {
-	condition := Condition{Strange: l.keyScan.foreign}
+	condition := Condition{Taken: !l.refusedAt.IsZero(), Evicts: l.evicts, Strange: l.keyScan.foreign}
 	if l.down != nil {
 		condition.Down = l.down.Error()
 		for _, h := range l.hosts {
 			h.reportUnknown(condition.Down, l.Leases)
 		}
 	}
-	if last := l.reported; last != nil && last.Down == condition.Down && slices.Equal(last.Strange, condition.Strange) {
+	if last := l.reported; last != nil && reflect.DeepEqual(*last, condition) {
 		return
 	}
 	l.reported = &condition
 	l.Log.Debug("the condition of Redis changed", "down", condition.Down, "foreign", condition.Strange)
-	l.Condition(Condition{condition.Down, slices.Clone(condition.Strange)})
+	l.Condition(condition)
 }

@@ -35,6 +35,7 @@ type rig struct {
 	mu         sync.Mutex
 	leases     []protocol.Leases
 	lapsed     []string
+	losses     []string
 	conditions []cordonsync.Condition
 }
 
@@ -43,10 +44,15 @@ func start(t testing.TB, leaseTTL time.Duration) *rig {
 }
 
 func prepare(t testing.TB, server *redistest.Server, term int64, leaseTTL time.Duration) *rig {
+	return prepareAs(t, server, cordonsync.Config{Term: term, LeaseTTL: leaseTTL})
+}
+
+func prepareAs(t testing.TB, server *redistest.Server, as cordonsync.Config) *rig {
 	r := &rig{t: t, server: server, redis: server.Connect()}
 	r.worker = cordon.Client{Redis: r.redis}
 	r.Syncer = cordonsync.New(cordonsync.Config{
-		URL: server.URL, Term: term, LeaseTTL: leaseTTL,
+		URL: server.URL, Fleet: as.Fleet, RecoveredAt: as.RecoveredAt, Term: as.Term, LeaseTTL: as.LeaseTTL,
+		Lost:      func(how string) { add(r, &r.losses, how) },
 		Leases:    func(l protocol.Leases) { add(r, &r.leases, l) },
 		Lapsed:    func(host, owner string) { add(r, &r.lapsed, host+" "+owner) },
 		Condition: func(c cordonsync.Condition) { add(r, &r.conditions, c) },

@@ -62,13 +62,16 @@ type reply struct {
 	Since float64 `json:"since"`
 	Why   string  `json:"why"`
 	Doubt millis  `json:"doubt"`
+	// Lost is true in the reply that first finds that data may be gone.
+	Lost bool `json:"lost"`
 	// Missing lists the entries that were not there, and Counts answers the watches.
 	Missing []string `json:"missing"`
 	Counts  []count  `json:"counts"`
 }
 
 type count struct {
-	Held int `json:"held"`
+	Held    int `json:"held"`
+	Expired int `json:"expired"`
 	// Expiry is the time until the first lease runs out.
 	Expiry     millis `json:"expiry"`
 	Barred     bool   `json:"barred"`

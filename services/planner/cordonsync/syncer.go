@@ -19,6 +19,11 @@ import (
 // [Syncer.Run], which waits for them. They may call [Syncer.Set], and may be nil.
 type Config struct {
 	URL string
+	// Fleet is the fleet's id. A syncer changes nothing in a database that another fleet uses.
+	Fleet string
+	// RecoveredAt, unless zero, is when the fleet was last recovered or restored, which may
+	// have changed its id.
+	RecoveredAt time.Time
 	// Term grows with each planner that takes over. A syncer changes nothing once one of a
 	// later term has written.
 	Term int64
@@ -27,6 +32,8 @@ type Config struct {
 	Leases func(protocol.Leases)
 	// Lapsed is told of a cordon that was gone while still wanted, and is back.
 	Lapsed func(host, owner string)
+	// Lost is told when Redis may have lost leases and bars, in words that follow "Redis".
+	Lost func(how string)
 	// Condition is called at the start and on each change.
 	Condition func(Condition)
 	// LeaseTTL is for tests, whose workers must then use the same. All the syncer's periods
@@ -38,6 +45,10 @@ type Config struct {
 type Condition struct {
 	// Down, if not empty, says why Redis cannot be used.
 	Down string
+	// Taken is true if that is because another fleet uses the database.
+	Taken bool
+	// Evicts, if not empty, is the policy by which Redis drops keys when it is full.
+	Evicts string
 	// Strange lists, in order, up to 100 cordon keys that hold something no planner
 	// wrote, parsable or not. They are left alone.
 	Strange []string
@@ -61,6 +72,9 @@ func New(config Config) *Syncer {
 	}
 	if config.Lapsed == nil {
 		config.Lapsed = func(_, _ string) {}
+	}
+	if config.Lost == nil {
+		config.Lost = func(string) {}
 	}
 	if config.Condition == nil {
 		config.Condition = func(Condition) {}

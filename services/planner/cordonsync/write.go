@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/drover-fleet/drover/internal/redisdb"
 )
 
 // hostsPerTrip keeps each round trip far inside its timeout.
@@ -37,7 +35,7 @@ func (l *loop) write(ctx context.Context, hosts []*host) error {
 	pipe.ScriptLoad(ctx, writeSource) // A pipeline cannot load it on finding that it is missing.
 	for i, h := range hosts {
 		orders[i] = h.order(now, l.resync())
-		results[i] = pipe.EvalSha(ctx, writeScript.Hash(), []string{redisdb.PlannerKey, h.name.Written()}, append(l.claimArgs(), orders[i])...)
+		results[i] = pipe.EvalSha(ctx, writeScript.Hash(), append(claimKeys(), h.name.Written()), l.claim(), orders[i])
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
@@ -59,12 +57,11 @@ func (l *loop) write(ctx context.Context, hosts []*host) error {
 	return nil
 }
 
-func (l *loop) claimArgs() []any {
-	return []any{l.Term, l.LeaseTTL.Milliseconds(), l.fence().Milliseconds()}
-}
-
 // observe notices that Redis may have lost data since the last reply.
 func (l *loop) observe(r reply) {
+	if r.Lost {
+		l.Lost(r.Why)
+	}
 	if r.Since != l.since {
 		l.since = r.Since
 		l.markAllStale()

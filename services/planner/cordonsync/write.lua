@@ -1,11 +1,11 @@
 -- Makes one host's keys match, then counts the leases of its watched instances.
--- KEYS[2]: what planners wrote for the host. ARGV[4]: an order, in JSON.
-local order = cjson.decode(ARGV[4])
+-- KEYS[3]: what planners wrote for the host. ARGV[2]: an order, in JSON.
+local order = cjson.decode(ARGV[2])
 
 local unwanted = order.written or {}
-local listed = redis.pcall('HGETALL', KEYS[2])
+local listed = redis.pcall('HGETALL', KEYS[3])
 for i = 1, #listed, 2 do unwanted[listed[i]] = listed[i + 1] end
-redis.call('DEL', KEYS[2])
+redis.call('DEL', KEYS[3])
 
 local longest, forever = 0, false
 for _, entry in ipairs(order.entries or {}) do
@@ -20,10 +20,15 @@ for _, entry in ipairs(order.entries or {}) do
   else
     forever = true
   end
-  redis.call('HSET', KEYS[2], entry.key, entry.value)
+  redis.call('HSET', KEYS[3], entry.key, entry.value)
   unwanted[entry.key] = nil
 end
-if not forever then redis.call('PEXPIRE', KEYS[2], longest) end
+if not forever then redis.call('PEXPIRE', KEYS[3], longest) end
+if order.entries then
+  redis.call('ZADD', KEYS[2], forever and '+inf' or now + longest, KEYS[3])
+else
+  redis.call('ZREM', KEYS[2], KEYS[3])
+end
 
 -- A key is ours only while it holds what a planner put there.
 for key, value in pairs(unwanted) do
@@ -32,16 +37,19 @@ end
 
 for i, watch in ipairs(order.watches or {}) do
   local count = {}
-  if type(redis.pcall('ZREMRANGEBYSCORE', watch.leases, '-inf', now)) == 'number' then
-    count.held = redis.call('ZCARD', watch.leases)
-    local first = redis.call('ZRANGEBYSCORE', watch.leases, '-inf', now + leaseTTL, 'WITHSCORES', 'LIMIT', 0, 1)
+  -- A Redis that restarts may load a copy with leases that have since been released.
+  -- Those that nobody has renewed are dropped, which is why the planner reports a restart.
+  if type(redis.pcall('ZREMRANGEBYSCORE', watch.leases, '-inf', math.min(now, restarted + leaseTTL))) == 'number' then
+    count.expired = redis.call('ZCOUNT', watch.leases, '-inf', now)
+    count.held = redis.call('ZCARD', watch.leases) - count.expired
+    local first = redis.call('ZRANGEBYSCORE', watch.leases, now + 1, now + leaseTTL, 'WITHSCORES', 'LIMIT', 0, 1)
     count.expiry = first[2] and math.ceil(first[2] - now) or leaseTTL
   else
     count.unreadable = true
   end
   -- A bar that is written again may have been gone, and let work in. It keeps more
   -- out at once, but hosts stop nothing on it until it is sound.
-  local sound = watch.bar and count.held == 0 and reply.doubt == 0
+  local sound = watch.bar and count.held == 0 and count.expired == 0 and reply.doubt == 0
   if sound or watch.was_barred then
     redis.call('SET', watch.barred, sound and 'sound' or 'doubted', 'EX', 30 * 24 * 3600)
   end
