@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/daemon"
@@ -15,18 +14,17 @@ import (
 
 // closeHosts drains and stops the instances of `up`, and shows what it waits for. A
 // further signal ends the wait early, which is not an error.
-func (p *program) closeHosts(ctx context.Context, ready <-chan daemon.LocalFleet, signals <-chan os.Signal) error {
+func closeHosts(ctx context.Context, ready <-chan daemon.LocalFleet, view *progress, again <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		select {
-		case <-signals:
+		case <-again:
 			cancel()
 		case <-ctx.Done():
 		}
 	}()
-	view := newProgress(p.stderr)
-	view.line(faint, "»", "draining and stopping the instances; Ctrl-C again leaves them running")
+	view.line(faint, "»", "draining and stopping the instances; Ctrl-C again leaves them running, and cuts the requests in flight")
 	var err error
 	select {
 	case local := <-ready:

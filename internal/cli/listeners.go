@@ -25,14 +25,14 @@ type gatewayFlags struct {
 	certFiles, keyFiles, proxies []string
 }
 
-func (f *gatewayFlags) register(command *cobra.Command, linger time.Duration) {
+func (f *gatewayFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.StringArrayVar(&f.certFiles, "tls-cert", nil, "a certificate `FILE` for the gateway to speak TLS with; may be repeated")
 	set.StringArrayVar(&f.keyFiles, "tls-key", nil, "the key `FILE` of each --tls-cert")
 	set.StringSliceVar(&f.proxies, "trusted-proxy", nil, "believe the forwarding headers of peers in this `CIDR`; may be repeated")
 	set.StringVar(&f.TunnelAddr, "tunnel-addr", "", "where the gateway takes tunnels from hosts that it cannot dial (default: it takes none)")
 	set.StringVar(&f.TunnelAdvertise, "tunnel-advertise", "", "the `HOST:PORT` at which hosts reach --tunnel-addr (default: that address)")
-	set.DurationVar(&f.Linger, "linger", linger, "how long a gateway or tunnel that is shutting down lets its requests finish")
+	set.DurationVar(&f.Linger, "linger", 90*time.Minute, "how long a gateway or tunnel that is shutting down lets its requests finish")
 }
 
 func (f *gatewayFlags) config() (daemon.Gateway, error) {

@@ -18,6 +18,10 @@ import (
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
+// successorWait is how long a gateway goes on serving once USR2 has said that a successor
+// is coming. That is how a service manager restarts it, which cannot start the successor first.
+const successorWait = 30 * time.Second
+
 type serveFlags struct {
 	serviceFlags
 	host             daemon.Host
@@ -35,7 +39,10 @@ A fleet needs a planner and a reporter, and each host a provisioner and a
 healthcheck. Routes need at least one gateway. Stopping a provisioner stops no
 instance. A gateway that is stopped finishes its requests first, unless it gets
 a second signal. So does a tunnel, which a host that gateways cannot dial needs.
-Access lets hosts and subscribers in, and runs with every planner.`,
+Access lets hosts and subscribers in, and runs with every planner.
+
+A gateway that is served alone takes its port from one that is running with the
+same folder, name and address, which then finishes its requests and exits.`,
 		Args: cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs), ValidArgs: daemon.ServiceNames,
 		RunE: func(command *cobra.Command, args []string) error { return p.serve(command.Context(), args, &flags) },
 	}
@@ -51,7 +58,7 @@ Access lets hosts and subscribers in, and runs with every planner.`,
 	set.StringVar(&flags.addr, "addr", "", "where the gateway listens (default "+defaultGatewayAddr+"); without a gateway, the API; without either, /healthz")
 	set.StringVar(&flags.healthAddr, "health-addr", "127.0.0.1:0", "where to answer /healthz, /readyz and /metrics; port 0 picks a free one")
 	flags.api.register(command, "", "where the HTTP API listens (default: --addr without a gateway, or "+defaultAPIAddr+")")
-	flags.gateway.register(command, 90*time.Minute)
+	flags.gateway.register(command)
 	flags.register(command)
 	return command
 }
@@ -74,9 +81,10 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 		return err
 	}
 	defer flags.Telemetry.Close()
-	ctx, abort, stop := untilSignalled(ctx)
+	config := daemon.ServeConfig{Config: flags.Config, NATS: url, Services: chosen, Host: flags.host, HealthAddr: flags.healthAddr}
+	ctx, abort, stop := untilSignalled(ctx, config.HandsOver())
 	defer stop()
-	config := daemon.ServeConfig{Config: flags.Config, NATS: url, Services: chosen, Host: flags.host, HealthAddr: flags.healthAddr, Abort: abort}
+	config.Abort = abort
 	if err := config.CheckUser(); err != nil {
 		return badUsage(err)
 	}
@@ -96,18 +104,28 @@ func (p *program) serve(ctx context.Context, chosen []string, flags *serveFlags)
 
 // untilSignalled returns a context that ends at the first signal to stop, and a
 // channel that closes at the second.
-func untilSignalled(parent context.Context) (ctx context.Context, again <-chan struct{}, release func()) {
-	signals, second := make(chan os.Signal, 2), make(chan struct{})
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+func untilSignalled(parent context.Context, handsOver bool) (ctx context.Context, again <-chan struct{}, release func()) {
+	which := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// Catching a signal that is ignored would undo nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		which = append(which, syscall.SIGHUP)
+	}
+	first, again, release := stopSignals(which...)
+	restart := make(chan os.Signal, 1)
+	if handsOver {
+		signal.Notify(restart, syscall.SIGUSR2)
+	}
 	ctx, cancel := context.WithCancel(parent)
 	go func() {
-		<-signals
-		cancel()
-		<-signals
-		close(second)
+		defer cancel()
+		select {
+		case <-first:
+		case <-restart:
+			select {
+			case <-first:
+			case <-time.After(successorWait):
+			}
+		}
 	}()
-	return ctx, second, func() {
-		signal.Stop(signals)
-		close(signals)
-	}
+	return ctx, again, release
 }

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
+	"sync"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -36,9 +35,10 @@ func (p *program) upCommand() *cobra.Command {
 		Long: `Up runs every service and a NATS server in the foreground, and writes the
 settings by which other commands find them to the data folder.
 
-Ctrl-C drains and stops the instances, and the next "up" brings them back. A
-second Ctrl-C, SIGTERM or --keep-instances leaves them running, and the next
-"up" adopts them.`,
+Ctrl-C drains and stops the instances, and the next "up" brings them back.
+SIGTERM, SIGHUP or --keep-instances leaves them running, for the next "up" to
+adopt, once the gateway has finished its requests. A second Ctrl-C or SIGTERM
+cuts those, and leaves the instances running.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return failure(p.up(command.Context(), &flags)) },
 	}
@@ -48,7 +48,7 @@ second Ctrl-C, SIGTERM or --keep-instances leaves them running, and the next
 	flags.api.register(command, "127.0.0.1:0", "where the HTTP API listens, with /healthz and /readyz")
 	set.StringVar(&flags.gateway.Addr, "gateway-addr", defaultGatewayAddr, "where the gateway listens")
 	flags.natsTLS.register(command)
-	flags.gateway.register(command, 2*time.Second)
+	flags.gateway.register(command)
 	set.BoolVar(&flags.keepInstances, "keep-instances", false, "leave the instances running on Ctrl-C")
 	flags.register(command)
 	return command
@@ -74,20 +74,27 @@ func (p *program) up(ctx context.Context, flags *upFlags) error {
 	}
 	defer flags.Telemetry.Close()
 
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
+	first, again, release := stopSignals(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer release()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	ready := make(chan daemon.LocalFleet, 1)
+	ready, view := make(chan daemon.LocalFleet, 1), newProgress(p.stderr)
+	defer view.wait(nil)
 	go func() {
-		if received := <-signals; received == os.Interrupt && !flags.keepInstances {
-			stop(p.closeHosts(ctx, ready, signals))
+		if <-first == os.Interrupt && !flags.keepInstances {
+			stop(closeHosts(ctx, ready, view, again))
 		}
 		stop(nil)
 	}()
+	explain := sync.OnceFunc(func() {
+		view.line(faint, "»", fmt.Sprintf("finishing the gateway's requests, for up to %s; another Ctrl-C or SIGTERM cuts them", flags.Gateway.Linger))
+	})
 	err = daemon.Up(ctx, daemon.UpConfig{
-		Config: flags.Config, Hosts: flags.hosts, NATSAddr: flags.natsAddr, NATSTLS: natsTLS, Env: files,
+		Config: flags.Config, Hosts: flags.hosts, NATSAddr: flags.natsAddr, NATSTLS: natsTLS, Env: files, Abort: again,
+		Finishing: func(waiting []string) {
+			explain()
+			view.wait(waiting)
+		},
 		Ready: func(local daemon.LocalFleet) {
 			p.announce(local)
 			ready <- local

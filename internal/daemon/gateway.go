@@ -3,16 +3,19 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/netip"
 	"path/filepath"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/daemon/group"
+	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/services/gateway"
+	"github.com/drover-fleet/drover/services/gateway/handover"
 )
 
 // Gateway holds the settings of a gateway.
@@ -35,21 +38,36 @@ type KeyPair = gateway.KeyPair
 // A gatewayServer is a gateway that listens and has yet to run.
 type gatewayServer struct{ gateway.Config }
 
-// listenGateway opens the gateway's ports. An error names addrFlag as the way to
-// choose another.
-func (c Config) listenGateway(addrFlag string) (gatewayServer, error) {
+func (c Config) gatewayDir() string { return filepath.Join(c.Dir, "gateways", c.Gateway.Name) }
+
+// beginHandover returns nil for a gateway that has to do without one, as on a full disk.
+func (c Config) beginHandover() (*handover.Process, error) {
+	if err := names.Check("gateway", c.Gateway.Name); err != nil {
+		return nil, err
+	}
+	ports, err := handover.Begin(c.gatewayDir())
+	if err != nil && !errors.Is(err, disk.ErrHeld) {
+		c.Log.Warn("this gateway can neither take over from another process nor hand over to one", "error", err)
+		err = nil
+	}
+	return ports, err
+}
+
+// listenGateway opens the gateway's ports, through a handover unless that is nil. An error
+// names addrFlag as the way to choose another.
+func (c Config) listenGateway(ports *handover.Process, addrFlag string) (gatewayServer, error) {
 	g := c.Gateway
-	listener, err := net.Listen("tcp", g.Addr)
+	listener, err := ports.Listen(g.Addr)
 	if err != nil {
 		return gatewayServer{}, fmt.Errorf("starting the gateway: %w; %s chooses another address", err, addrFlag)
 	}
 	config := gateway.Config{
-		Name: g.Name, Dir: filepath.Join(c.Dir, "gateways", g.Name), Listener: listener,
+		Name: g.Name, Dir: c.gatewayDir(), Listener: listener, Handover: ports,
 		Certificates: g.Certificates, TrustedProxies: g.TrustedProxies, Linger: g.Linger,
 		Telemetry: c.Telemetry.Sink("gateway", ""),
 	}
 	if g.TunnelAddr != "" {
-		if config.Tunnels, err = net.Listen("tcp", g.TunnelAddr); err != nil {
+		if config.Tunnels, err = ports.Listen(g.TunnelAddr); err != nil {
 			listener.Close()
 			return gatewayServer{}, fmt.Errorf("listening for tunnels: %w; --tunnel-addr chooses another address", err)
 		}

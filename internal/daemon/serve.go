@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/daemon/group"
+	"github.com/drover-fleet/drover/services/gateway/handover"
 )
 
 // ServiceNames lists the services that [Serve] can run.
@@ -35,6 +35,10 @@ func (c ServeConfig) Runs(service string) bool {
 	return slices.Contains(c.Services, service) || service == "access" && c.Runs("planner")
 }
 
+// HandsOver reports whether the process takes over from an earlier one of its gateway, and
+// hands over to a later. Other services cannot, so it must run none.
+func (c ServeConfig) HandsOver() bool { return slices.Equal(c.Services, []string{"gateway"}) }
+
 // CheckUser refuses services that a host's or a subscriber's credentials cannot run.
 func (c ServeConfig) CheckUser() error {
 	user := bus.Login(c.NATS).Username()
@@ -53,8 +57,16 @@ func (c ServeConfig) CheckUser() error {
 	return nil
 }
 
-// Serve runs the services until ctx ends or one of them fails.
-func Serve(ctx context.Context, c ServeConfig) error {
+// Serve runs the services until ctx ends, one of them fails or a successor takes over.
+func Serve(ctx context.Context, c ServeConfig) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var ports *handover.Process
+	if c.HandsOver() {
+		if ports, err = c.beginHandover(); err != nil {
+			return err
+		}
+	}
 	c.Host.Tunnelled = c.Host.Tunnelled || c.Runs("tunnel")
 	host := hostServices{Config: c.Config, host: c.Host}
 	if c.Runs("provisioner") {
@@ -63,11 +75,12 @@ func Serve(ctx context.Context, c ServeConfig) error {
 	services := append(c.controlServices(c.NATS), host.provisioner(), host.healthcheck(), host.tunnel(c.Abort))
 	services = slices.DeleteFunc(services, func(s group.Service) bool { return !c.Runs(s.Name) })
 	if c.Runs("gateway") {
-		gateway, err := c.listenGateway("--addr")
+		gateway, err := c.listenGateway(ports, "--addr")
 		if err != nil {
 			return err
 		}
 		defer gateway.Close()
+		gateway.Succeeded = stop
 		services = append(services, gateway.service(c.Abort))
 		c.Log.Info("the gateway listens", "url", gateway.url())
 	}
@@ -82,7 +95,7 @@ func Serve(ctx context.Context, c ServeConfig) error {
 		c.Log.Info("the API listens", "url", api.url())
 	}
 	mux.Handle("GET /metrics", c.Telemetry.Handler(c.MetricsToken, nil))
-	health, err := net.Listen("tcp", c.HealthAddr)
+	health, err := ports.Listen(c.HealthAddr)
 	if err != nil {
 		return fmt.Errorf("listening for /healthz: %w", err)
 	}

@@ -38,6 +38,10 @@ type UpConfig struct {
 	Env map[string]string
 	// Ready is called once every service is ready and the env file is written.
 	Ready func(LocalFleet)
+	// Finishing is told what the gateway waits for once the context has ended. Abort, once
+	// closed, cuts that.
+	Finishing func(waiting []string)
+	Abort     <-chan struct{}
 }
 
 // A LocalFleet is what [Up] runs.
@@ -57,8 +61,8 @@ func (f LocalFleet) ConsoleLink() string { return console.Link(f.API, f.Token) }
 // EnvFile returns the path of the file by which commands find the fleet of a data folder.
 func EnvFile(dir string) string { return filepath.Join(dir, "env") }
 
-// Up runs every service and a NATS server until ctx ends or one of them fails. It
-// stops no instance.
+// Up runs every service and a NATS server until ctx ends or one of them fails, and
+// then until the gateway has finished its work. It stops no instance.
 func Up(ctx context.Context, c UpConfig) error {
 	unlock, err := disk.Lock(c.Dir)
 	if err != nil {
@@ -96,17 +100,18 @@ func Up(ctx context.Context, c UpConfig) error {
 		return fmt.Errorf("making a token: %w", err)
 	}
 	c.Gateway.Name = LocalGateway
-	gateway, err := c.listenGateway("--gateway-addr")
+	gateway, err := c.listenGateway(nil, "--gateway-addr")
 	if err != nil {
 		return err
 	}
 	defer gateway.Close()
+	gateway.Finishing = c.Finishing
 	if err := recallIdentity(ctx, conn, gateway.Dir); err != nil {
 		return err
 	}
 
 	fleet := LocalFleet{Conn: conn, NATS: server.URL, API: api.url(), Gateway: gateway.url(), Token: secret}
-	services := append(c.controlServices(server.URL), gateway.service(nil), api.service())
+	services := append(c.controlServices(server.URL), gateway.service(c.Abort), api.service())
 	for n := range c.Hosts {
 		host := c.localHost(n)
 		services, fleet.Hosts = append(services, host.provisioner(), host.healthcheck()), append(fleet.Hosts, host.host.Name)

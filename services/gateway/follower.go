@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/bus/link"
 	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/protocol"
@@ -21,12 +22,13 @@ const signOffTimeout = time.Second
 // router's counts to the planner.
 type follower struct {
 	Config
-	router  *router
-	tunnels *tunnels
-	folder  folder
-	planner link.Client[protocol.GatewayInfo, protocol.Traffic, protocol.Backend]
-	info    protocol.GatewayInfo
-	ready   func()
+	router       *router
+	tunnels      *tunnels
+	folder       folder
+	predecessors *predecessors
+	planner      link.Client[protocol.GatewayInfo, protocol.Traffic, protocol.Backend]
+	info         protocol.GatewayInfo
+	ready        func()
 
 	// table holds all that the planner has sent so far, which may be half of a change.
 	table table
@@ -36,6 +38,8 @@ type follower struct {
 	routed bool
 	// failing is true from one failure to store the table until the next success.
 	failing bool
+	// shared is true if, when it last spoke for the gateway, another process had work or took over.
+	shared bool
 }
 
 // newFollower gives the router the stored table, if there is one.
@@ -47,6 +51,9 @@ func newFollower(config Config, router *router, tunnels *tunnels) (*follower, er
 	id, err := disk.Identity(config.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("the gateway's identity: %w", err)
+	}
+	if f.predecessors, err = findPredecessors(config.Dir, router); err != nil {
+		return nil, err
 	}
 	f.info = protocol.GatewayInfo{Identity: id, Address: config.Listener.Addr().String(), Version: version.String(), Tunnel: tunnels.end}
 	f.planner = link.Client[protocol.GatewayInfo, protocol.Traffic, protocol.Backend]{
@@ -71,11 +78,31 @@ func newFollower(config Config, router *router, tunnels *tunnels) (*follower, er
 	return f, nil
 }
 
-func (f *follower) run(ctx context.Context) error {
+// lead speaks for the gateway until ctx ends, or a successor is ready to.
+func (f *follower) lead(ctx context.Context) (succeeded bool, err error) {
+	defer f.predecessors.disconnect()
+	ping, err := bus.AnswerPings(f.Conn.NATS, bus.SubjectGatewayPing(f.Name))
+	if err != nil {
+		return false, err
+	}
+	defer bus.Unsubscribe(ping)
+
+	ctx, resign := context.WithCancel(ctx)
+	var awaiting sync.WaitGroup
+	awaiting.Go(func() {
+		defer resign()
+		succeeded = f.awaitSuccessor(ctx)
+	})
 	if f.routed {
 		f.ready()
 	}
-	return f.planner.Run(ctx, f.Conn.NATS)
+	err = f.planner.Run(ctx, f.Conn.NATS)
+	resign()
+	awaiting.Wait()
+	if f.shared = succeeded || f.predecessors.left.Load() > 0; f.shared && !succeeded {
+		f.Log.Warn("an earlier process still has work; drains wait for this gateway until it returns or is forgotten")
+	}
+	return succeeded, err
 }
 
 func (f *follower) receive(changes link.Changes[protocol.Backend]) {
@@ -101,6 +128,7 @@ func (f *follower) commit() {
 	if len(c) > 0 || !f.routed {
 		f.tunnels.admit(c)
 		f.router.apply(c)
+		f.predecessors.tell(c)
 		f.pending, f.routed = change{}, true
 	} else if !f.failing {
 		return
@@ -115,8 +143,12 @@ func (f *follower) commit() {
 }
 
 // signOff tells the planner to wait for this gateway no more. Drains then go ahead without
-// it, so the stored table would name stopped instances, and is deleted.
+// it, so the stored table would name stopped instances, and is deleted. Only a gateway's
+// last process signs off.
 func (f *follower) signOff(ctx context.Context) error {
+	if f.shared {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, signOffTimeout)
 	defer cancel()
 	f.info.Leaving = true

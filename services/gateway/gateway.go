@@ -3,6 +3,8 @@
 //
 // The planner sends a table of backends. The gateway keeps it on disk and needs
 // neither NATS nor the planner in order to route by it.
+//
+// A gateway can be several processes for a while: see package [handover].
 package gateway
 
 import (
@@ -19,6 +21,7 @@ import (
 	"github.com/drover-fleet/drover/internal/disk"
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/text/names"
+	"github.com/drover-fleet/drover/services/gateway/handover"
 )
 
 // Config is what a gateway needs.
@@ -42,7 +45,14 @@ type Config struct {
 	// at once.
 	Linger time.Duration
 	// Abort, once closed, ends the lingering.
-	Abort     <-chan struct{}
+	Abort <-chan struct{}
+	// Finishing, if set, is told what a gateway that is stopping waits for, in place of the log.
+	Finishing func(waiting []string)
+	// Handover, if not nil, has made the listeners. The gateway then takes over from the
+	// process that has its folder, and lets a later one do the same. Succeeded is called
+	// when one does, and the gateway stops as if its context had ended.
+	Handover  *handover.Process
+	Succeeded func()
 	Log       *slog.Logger
 	Telemetry telemetry.Sink
 	// Ready, if set, is called once the gateway has a table, be it the stored one
@@ -50,15 +60,19 @@ type Config struct {
 	Ready func()
 }
 
-// Close closes the listeners.
+// Close closes the listeners, and ends the handover.
 func (c Config) Close() {
 	c.Listener.Close()
 	if c.Tunnels != nil {
 		c.Tunnels.Close()
 	}
+	if c.Handover != nil {
+		c.Handover.Close()
+	}
 }
 
-// Run serves until ctx ends, then lets its work finish and signs off.
+// Run serves until ctx ends, then lets its work finish and signs off, unless a
+// successor has taken over.
 func Run(ctx context.Context, config Config) error {
 	defer config.Close()
 	if err := names.Check("gateway", config.Name); err != nil {
@@ -67,6 +81,11 @@ func Run(ctx context.Context, config Config) error {
 	certificates, err := loadCertificates(config.Certificates)
 	if err != nil {
 		return err
+	}
+	if config.Handover != nil {
+		if err := config.Handover.TakeOver(ctx); err != nil {
+			return err
+		}
 	}
 	unlock, err := disk.Lock(config.Dir)
 	if err != nil {
@@ -86,11 +105,6 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	ping, err := bus.AnswerPings(config.Conn.NATS, bus.SubjectGatewayPing(config.Name))
-	if err != nil {
-		return err
-	}
-	defer bus.Unsubscribe(ping)
 
 	// The table is followed for as long as there is work, which is longer than ctx:
 	// held requests wait for it, and drains wait for the counts.
@@ -101,16 +115,36 @@ func Run(ctx context.Context, config Config) error {
 
 	var g errgroup.Group
 	g.Go(func() error {
-		defer stop()
-		return follower.run(working)
+		succeeded, err := follower.lead(working)
+		if stop(); succeeded {
+			config.Log.Info("a successor has taken over")
+			config.Succeeded()
+			unlock()
+			config.Handover.HandOver()
+			tunnels.hub.Refer()
+			follower.followSuccessors(working)
+		}
+		return err
 	})
 	g.Go(func() error { return tunnels.serve(working) })
 	g.Go(every(working, missingEvery, tunnels.reportMissing))
 	g.Go(every(working, reportEvery, router.report))
 	g.Go(every(working, renewEvery, func() { certificates.renew(config.Log) }))
 	g.Go(func() error {
+		<-ctx.Done()
+		follower.sayWhatIsLeft(working)
+		return nil
+	})
+	g.Go(func() error {
 		defer done()
-		return serve(ctx, config, newProxy(router, config), certificates)
+		err := serve(ctx, config, newProxy(router, config), certificates)
+		stop()
+		select {
+		case <-follower.predecessors.gone:
+		case <-config.Abort:
+		case <-time.After(config.Linger):
+		}
+		return err
 	})
 	err = g.Wait()
 	return errors.Join(err, follower.signOff(context.WithoutCancel(ctx)))

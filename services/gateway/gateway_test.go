@@ -310,3 +310,54 @@ func TestBadConfigIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestShutdownAnswersOnConnectionsThatAreOpen(t *testing.T) {
+	t.Parallel()
+	p := startPlanner(t)
+	g := start(t, p.conn, Config{})
+	p.send(table{"a": open(listen(t, says("a"))), "b": backendAt("/socket", listen(t, echoSocket), 0)})
+	ask := func(conn net.Conn) (last bool) {
+		must(io.WriteString(conn, "POST / HTTP/1.1\r\nHost: shop\r\nContent-Length: 0\r\n\r\n"))
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		expect(t, err, nil)
+		defer response.Body.Close()
+		expect(t, string(must(io.ReadAll(response.Body))), "a")
+		return response.Close
+	}
+	unused, used := must(net.Dial("tcp", g.addr)), must(net.Dial("tcp", g.addr))
+	defer unused.Close()
+	defer used.Close()
+	expect(t, ask(used), false)
+	socket := dialSocket(t, g.url+"/socket")
+
+	g.stop()
+	awaitRefusal(t, g.addr)
+	expect(t, ask(unused), true)
+	expect(t, ask(used), true)
+	expect(t, socket.Close(websocket.StatusNormalClosure, ""), nil)
+	expect(t, g.wait(), nil)
+}
+
+func TestAnIdleHTTP2ConnectionDoesNotHoldUpAShutdown(t *testing.T) {
+	t.Parallel()
+	p := startPlanner(t)
+	g := start(t, p.conn, Config{})
+	p.send(table{"a": open(listen(t, says("a")))})
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	expect(t, outcome(&http.Client{Transport: transport}, must(http.NewRequest(http.MethodGet, g.url, nil))), "200 a")
+	g.stop()
+	bustest.Eventually(t, "the gateway to sign off", func() bool { return !hasTable(g) })
+}
+
+func TestADrainWaitsForEveryProcessToStopRouting(t *testing.T) {
+	t.Parallel()
+	f, earlier := followerIn(t, t.TempDir()), new(predecessor)
+	f.router.setInherited(earlier, counts{"old": {Drain: 1}})
+	f.take(table{"old": closed(open("old:80"), 2)})
+	expect(t, len(reported(f.router)), 0)
+	f.router.setInherited(earlier, counts{"old": {Drain: 2, InFlight: 3}})
+	expect(t, reported(f.router)["old"], protocol.Traffic{Drain: 2, InFlight: 3})
+	f.router.setInherited(earlier, nil)
+	expect(t, reported(f.router)["old"], protocol.Traffic{Drain: 2})
+}

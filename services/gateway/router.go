@@ -32,6 +32,8 @@ type router struct {
 	backends map[string]*backend
 	draining map[string]*backend
 	held     map[manifest.Route]int
+	// inherited holds the counts of the gateway's earlier processes.
+	inherited map[*predecessor]counts
 	// changed is closed, and replaced, with each table.
 	changed chan struct{}
 }
@@ -53,13 +55,14 @@ type backend struct {
 
 func newRouter(dial dialer) *router {
 	return &router{
-		dial:     dial,
-		traffic:  link.NewFeed[protocol.Traffic](),
-		maxHeld:  maxHeld,
-		backends: map[string]*backend{},
-		draining: map[string]*backend{},
-		held:     map[manifest.Route]int{},
-		changed:  make(chan struct{}),
+		dial:      dial,
+		traffic:   link.NewFeed[protocol.Traffic](),
+		maxHeld:   maxHeld,
+		backends:  map[string]*backend{},
+		draining:  map[string]*backend{},
+		held:      map[manifest.Route]int{},
+		inherited: map[*predecessor]counts{},
+		changed:   make(chan struct{}),
 	}
 }
 
@@ -166,10 +169,19 @@ func (r *router) report() {
 	}
 }
 
+// publish reports a backend's count, once every process of the gateway has stopped routing there.
 func (r *router) publish(b *backend) {
-	if b.drainStored {
-		r.traffic.Put(b.id, protocol.Traffic{Drain: b.drain, InFlight: b.inFlight})
+	if !b.drainStored {
+		return
 	}
+	total := protocol.Traffic{Drain: b.drain, InFlight: b.inFlight}
+	for _, theirs := range r.inherited {
+		if theirs[b.id].Drain != b.drain {
+			return
+		}
+		total.InFlight += theirs[b.id].InFlight
+	}
+	r.traffic.Put(b.id, total)
 }
 
 // release ends a request that [router.acquire] counted.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,7 +27,8 @@ const (
 func serve(ctx context.Context, config Config, handler http.Handler, certificates certificates) error {
 	uncut, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
-	requests := &requestTracker{next: handler}
+	conns := newConnTracker()
+	requests := &requestTracker{next: handler, conns: conns}
 	server := &http.Server{
 		Handler:           requests,
 		Protocols:         new(http.Protocols),
@@ -34,6 +36,7 @@ func serve(ctx context.Context, config Config, handler http.Handler, certificate
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          log.New(serverLog{config.Log}, "", 0),
+		ConnState:         conns.note,
 		BaseContext:       func(net.Listener) context.Context { return uncut },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)
@@ -41,7 +44,6 @@ func serve(ctx context.Context, config Config, handler http.Handler, certificate
 	}
 	server.Protocols.SetHTTP1(true)
 	var accepting sync.WaitGroup
-	defer accepting.Wait()
 	served := make(chan error, 1)
 	if len(certificates) > 0 {
 		server.Protocols.SetHTTP2(true)
@@ -59,9 +61,13 @@ func serve(ctx context.Context, config Config, handler http.Handler, certificate
 	case <-ctx.Done():
 	}
 
+	requests.stopping.Store(true)
+	config.Listener.Close()
+	accepting.Wait()
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
+		conns.awaitRest(uncut)
 		if err := server.Shutdown(uncut); errors.Is(err, context.Canceled) {
 			server.Close()
 		}
@@ -84,9 +90,12 @@ type connKey struct{}
 // A requestTracker lets a shutdown wait for every request. [http.Server.Shutdown] does not
 // wait for upgraded connections, such as WebSockets.
 type requestTracker struct {
-	next http.Handler
+	next  http.Handler
+	conns *connTracker
 	// active is read-locked by each request.
 	active sync.RWMutex
+	// stopping has each answer tell its client to use the connection no more.
+	stopping atomic.Bool
 }
 
 func (t *requestTracker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -95,8 +104,12 @@ func (t *requestTracker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer t.active.RUnlock()
 	if r.ProtoMajor == 1 && r.Header.Get("Upgrade") != "" {
+		t.conns.upgrades.Add(1)
+		defer t.conns.upgrades.Add(-1)
 		conn := r.Context().Value(connKey{}).(net.Conn)
 		defer context.AfterFunc(r.Context(), func() { conn.Close() })()
+	} else if t.stopping.Load() {
+		w.Header().Set("Connection", "close") // Over HTTP/2, this sends a GOAWAY.
 	}
 	t.next.ServeHTTP(w, r)
 }

@@ -64,8 +64,14 @@ func (s *service) stayConnected(ctx context.Context, c *connector) {
 		if err == nil {
 			c.log.Info("the tunnel is open")
 			c.setDown(nil)
-			opened := time.Now()
-			err = t.Serve(ctx, s.leaving.Done())
+			opened, ended := time.Now(), make(chan error, 1)
+			s.running.Go(func() { ended <- t.Serve(ctx, s.leaving.Done()) })
+			select {
+			case err = <-ended:
+			case <-t.Referred():
+				c.log.Info("the gateway has a successor")
+				continue
+			}
 			if time.Since(opened) > retry.Longest {
 				retry.Reset()
 			}

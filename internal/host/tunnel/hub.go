@@ -24,6 +24,9 @@ type Hub struct {
 	changed func(host string)
 	// refusals limits their logging, since anyone can cause one.
 	refusals rate.Sometimes
+	// referred ends when [Hub.Refer] is called.
+	referred context.Context
+	refer    func()
 
 	mu   sync.Mutex
 	keys map[string]string
@@ -44,7 +47,27 @@ type session struct {
 // tunnels opens, begins to leave or ends. Connections to that host should then be
 // closed as they fall idle, since a tunnel that is leaving waits for them.
 func NewHub(log *slog.Logger, changed func(host string)) *Hub {
-	return &Hub{log: log, changed: changed, refusals: rate.Sometimes{Interval: 10 * time.Second}, sessions: map[string][]*session{}}
+	h := &Hub{log: log, changed: changed, refusals: rate.Sometimes{Interval: 10 * time.Second}, sessions: map[string][]*session{}}
+	h.referred, h.refer = context.WithCancel(context.Background())
+	return h
+}
+
+// Refer leaves the listener to a successor that shares it, and has each host open a
+// tunnel to that. The hub's own tunnels stay open.
+func (h *Hub) Refer() { h.refer() }
+
+// sendReferral has a host open another tunnel. One that cannot does so once this one has ended.
+func (h *Hub) sendReferral(ctx context.Context, s *session) {
+	stream, err := s.mux.OpenStream(ctx)
+	if err != nil {
+		return
+	}
+	c := &conn{Stream: stream, release: func() {}}
+	defer c.Close()
+	if c.request(ctx, referral) != nil {
+		h.update(s, func() { s.leaving = true })
+		h.changed(s.host)
+	}
 }
 
 // Admit sets the hosts that may have a tunnel, with the public key of each, and
@@ -107,6 +130,7 @@ func (h *Hub) Serve(ctx context.Context, listener net.Listener, key Key) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { listener.Close() })
+	defer context.AfterFunc(h.referred, func() { listener.Close() })()
 	for {
 		switch raw, err := listener.Accept(); {
 		case err == nil:
@@ -115,6 +139,9 @@ func (h *Hub) Serve(ctx context.Context, listener net.Listener, key Key) error {
 				h.serveTunnel(ctx, tls.Server(raw, config))
 			})
 		case errors.Is(err, net.ErrClosed):
+			if h.referred.Err() != nil {
+				<-ctx.Done()
+			}
 			return nil
 		default:
 			h.refusals.Do(func() { h.log.Error("cannot accept tunnels", "error", err) })
@@ -144,6 +171,7 @@ func (h *Hub) serveTunnel(ctx context.Context, conn *tls.Conn) {
 	log := h.log.With("host", s.host, "from", conn.RemoteAddr())
 	log.Info("a tunnel is open")
 	h.changed(s.host)
+	defer context.AfterFunc(h.referred, func() { h.sendReferral(ctx, s) })()
 
 	if _, err := s.mux.AcceptStream(); err == nil {
 		log.Info("a tunnel is finishing its connections")

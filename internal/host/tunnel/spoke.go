@@ -24,7 +24,12 @@ type Spoke struct {
 type Tunnel struct {
 	mux   *yamux.Session
 	allow func(address string) bool
+	// referred holds a token once the gateway has sent a [referral].
+	referred chan struct{}
 }
+
+// Referred delivers once the gateway has a successor, to which another tunnel should be opened.
+func (t *Tunnel) Referred() <-chan struct{} { return t.referred }
 
 // Open opens a tunnel to the gateway at address, which must have this public key.
 // The caller must go on to call [Tunnel.Serve].
@@ -55,7 +60,7 @@ func (s Spoke) Open(ctx context.Context, address, key string) (*Tunnel, error) {
 		mux.Close()
 		return nil, fmt.Errorf("the gateway did not accept this host: %w", err)
 	}
-	return &Tunnel{mux: mux, allow: s.Allow}, nil
+	return &Tunnel{mux: mux, allow: s.Allow, referred: make(chan struct{}, 1)}, nil
 }
 
 // Serve makes the gateway's connections until the tunnel ends, and returns why it
@@ -88,11 +93,27 @@ func (t *Tunnel) Serve(ctx context.Context, leave <-chan struct{}) error {
 // serveStream connects a stream to the instance that it asks for, and copies both ways
 // until they end.
 func (t *Tunnel) serveStream(ctx context.Context, stream *yamux.Stream) {
-	instance, err := t.connect(ctx, stream)
-	if err != nil {
-		// If this fails, the gateway has stopped waiting for the reason.
-		_ = writeLine(stream, err.Error())
+	answerAndClose := func(line string) {
+		_ = writeLine(stream, line) // If this fails, the gateway has stopped waiting for it.
 		stream.Close()
+	}
+	late := time.AfterFunc(stepTimeout, func() { reset(stream) })
+	address, err := readLine(stream)
+	if late.Stop(); err != nil {
+		answerAndClose(err.Error())
+		return
+	}
+	if address == referral {
+		select {
+		case t.referred <- struct{}{}:
+		default:
+		}
+		answerAndClose("")
+		return
+	}
+	instance, err := t.connect(ctx, address)
+	if err != nil {
+		answerAndClose(err.Error())
 		return
 	}
 	defer instance.Close()
@@ -103,13 +124,7 @@ func (t *Tunnel) serveStream(ctx context.Context, stream *yamux.Stream) {
 }
 
 // connect makes the connection that a new stream asks for.
-func (t *Tunnel) connect(ctx context.Context, stream *yamux.Stream) (*net.TCPConn, error) {
-	late := time.AfterFunc(stepTimeout, func() { reset(stream) })
-	address, err := readLine(stream)
-	late.Stop()
-	if err != nil {
-		return nil, err
-	}
+func (t *Tunnel) connect(ctx context.Context, address string) (*net.TCPConn, error) {
 	if !t.allow(address) {
 		return nil, errors.New("none of its instances has a route to that address")
 	}

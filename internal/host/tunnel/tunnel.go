@@ -7,6 +7,9 @@
 // the address. The spoke answers with an empty line once it has connected, or with
 // the reason why it has not. A stream that the spoke opens says that it is leaving:
 // the hub then opens no more, and ends the tunnel when the others have ended.
+//
+// A hub whose port has passed to a successor sends [referral] in place of an address. The
+// spoke then opens another tunnel, and goes on serving this one.
 package tunnel
 
 import (
@@ -21,6 +24,7 @@ import (
 const (
 	// protocol is negotiated in the handshake, so that another can follow it.
 	protocol = "drover-tunnel/1"
+	referral = "successor"
 	// stepTimeout bounds a handshake, a line, and the answer to a ping.
 	stepTimeout = 10 * time.Second
 	// pingAfter is how long a tunnel may be quiet. NATs forget after 30 s or more.

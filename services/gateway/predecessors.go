@@ -1,0 +1,136 @@
+package gateway
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/services/gateway/handover"
+)
+
+// The planner knows one gateway of each name, and the process that has the folder speaks
+// for it. That process passes each change of the table to the earlier ones that are still
+// finishing their work, and adds their counts to its own.
+
+// counts holds one process's traffic to each draining backend.
+type counts map[string]protocol.Traffic
+
+// predecessors are the earlier processes of this gateway.
+type predecessors struct {
+	all []*predecessor
+	// left is how many of them are still connected, and gone is closed once none is.
+	left atomic.Int32
+	gone chan struct{}
+}
+
+type predecessor struct {
+	conn net.Conn
+	// news holds a token while there is something unsent.
+	news chan struct{}
+
+	mu sync.Mutex
+	// unsent collects changes, so that a predecessor which is frozen holds up no routing.
+	unsent change
+}
+
+// findPredecessors must come before the router has a table, or that would report its
+// own counts as the gateway's.
+func findPredecessors(dir string, r *router) (*predecessors, error) {
+	conns, err := handover.Predecessors(dir)
+	ps := &predecessors{gone: make(chan struct{})}
+	ps.left.Store(int32(len(conns)))
+	var connected sync.WaitGroup
+	for _, conn := range conns {
+		p := &predecessor{conn: conn, news: make(chan struct{}, 1), unsent: change{}}
+		ps.all = append(ps.all, p)
+		r.setInherited(p, counts{})
+		ended := make(chan struct{})
+		connected.Go(func() { p.sendChanges(ended) })
+		connected.Go(func() {
+			receiveEach(conn, func(c counts) { r.setInherited(p, c) })
+			r.setInherited(p, nil)
+			ps.left.Add(-1)
+			close(ended)
+		})
+	}
+	go func() {
+		connected.Wait()
+		close(ps.gone)
+	}()
+	if err != nil {
+		ps.disconnect()
+		return nil, fmt.Errorf("reaching the gateway's earlier processes: %w", err)
+	}
+	return ps, nil
+}
+
+// tell passes a change on. The first must be the whole table.
+func (ps *predecessors) tell(c change) {
+	for _, p := range ps.all {
+		p.mu.Lock()
+		if p.unsent != nil {
+			maps.Copy(p.unsent, c)
+		}
+		p.mu.Unlock()
+		select {
+		case p.news <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// disconnect takes their counts out of the router's, which must then go to the planner no more.
+func (ps *predecessors) disconnect() {
+	for _, p := range ps.all {
+		p.conn.Close()
+	}
+	<-ps.gone
+}
+
+func (p *predecessor) sendChanges(ended <-chan struct{}) {
+	for {
+		select {
+		case <-ended:
+			p.takeUnsent(nil)
+			return
+		case <-p.news:
+			_ = json.NewEncoder(p.conn).Encode(p.takeUnsent(change{})) // The reader sees the failure too.
+		}
+	}
+}
+
+// takeUnsent returns the changes so far, and collects later ones in next, unless that is nil.
+func (p *predecessor) takeUnsent(next change) (taken change) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	taken, p.unsent = p.unsent, next
+	return taken
+}
+
+// receiveEach returns only once the connection has ended, even after a message that it
+// cannot read: to hang up would say that this process has no more work.
+func receiveEach[T any](conn net.Conn, receive func(T)) {
+	for messages := json.NewDecoder(conn); ; {
+		var message T
+		if messages.Decode(&message) != nil {
+			_, _ = io.Copy(io.Discard, conn)
+			return
+		}
+		receive(message)
+	}
+}
+
+// setInherited notes a predecessor's counts, which are nil once it has gone.
+func (r *router) setInherited(p *predecessor, c counts) {
+	r.mu.Lock()
+	if r.inherited[p] = c; c == nil {
+		delete(r.inherited, p)
+	}
+	r.mu.Unlock()
+	r.report()
+}
