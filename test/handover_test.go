@@ -29,14 +29,18 @@ func TestSuccessorsTakeThePortAndCountTheirPredecessorsWork(t *testing.T) {
 	wantText(t, f.Run(failed, "serve", "gateway", "--name", "edge", "--addr", "127.0.0.1:0").Stderr(), "give that --addr")
 
 	traffic, finish := f.Load(url)
+	awaitMoreStreams := func() {
+		before := traffic.Result().Streams.Finished
+		rig.Await(t, "a stream that began after the handover", func() bool { return traffic.Result().Streams.Finished > before+traffic.Streams })
+	}
 	firstCall := f.Call(url, "v1")
 	second := succeed(f, url, "--health-addr", health)
 	first.AwaitOutput("in flight to " + firstCall.Instance)
+	awaitMoreStreams()
 	f.Call(url, "v1")
 	third := succeed(f, url, "--health-addr", health)
 	second.AwaitOutput("in flight to " + firstCall.Instance)
-	before := traffic.Result().Streams.Finished
-	rig.Await(t, "streams through the third", func() bool { return traffic.Result().Streams.Finished > before+4 })
+	awaitMoreStreams()
 	finish()
 
 	shop.Apply(passed, "v2")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -171,4 +172,42 @@ func TestHoldRepeatsAReleaseThatFailed(t *testing.T) {
 		left, err := c.Redis.ZCard(t.Context(), leasesKey).Result()
 		return err == nil && left == 0
 	})
+}
+
+func TestARenewalThatComesLateDoesNotOutliveTheRelease(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	c.LeaseTTL = 150 * time.Millisecond
+	lease, err := c.Admit(t.Context(), "h1", "i1")
+	must(t, err)
+	late, cancel := context.WithCancel(t.Context())
+	if cancel(); lease.Renew(late) == nil {
+		t.Fatal("the renewal did not fail")
+	}
+	// The renewal lands just behind the first release.
+	restore, id := sync.Once{}, c.Redis.ZRange(t.Context(), leasesKey, 0, 0).Val()[0]
+	c.Redis.(*redis.Client).AddHook(afterEach(func(cmd redis.Cmder) {
+		if strings.HasPrefix(cmd.Name(), "eval") && cmd.Err() == nil {
+			restore.Do(func() { must(t, c.Redis.ZAdd(t.Context(), leasesKey, redis.Z{Score: 1, Member: id}).Err()) })
+		}
+	}))
+	must(t, lease.Release(t.Context()))
+	bustest.Eventually(t, "the lease to go", func() bool { return held(t, c) == 0 })
+}
+
+// An afterEach is a hook that is called after each command.
+type afterEach func(redis.Cmder)
+
+func (afterEach) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (afterEach) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (do afterEach) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		cmd.SetErr(next(ctx, cmd))
+		do(cmd)
+		return cmd.Err()
+	}
 }

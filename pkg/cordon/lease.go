@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -40,6 +41,8 @@ type Lease struct {
 	keys   []string
 	id     string
 	ttl    time.Duration
+	// failed is true after a call that failed, and so may yet reach Redis.
+	failed atomic.Bool
 }
 
 // Lease returns the lease with this id, and asks nothing of Redis. It lets several
@@ -79,8 +82,19 @@ func (l *Lease) Renew(ctx context.Context) error { return l.run(ctx, renew).Err(
 
 // Release gives the lease back, and wakes a drain that waits for it. A later
 // [Lease.Renew] would restore it.
-func (l *Lease) Release(ctx context.Context) error { return l.run(ctx, release).Err() }
+func (l *Lease) Release(ctx context.Context) error {
+	err := l.run(ctx, release).Err()
+	if err == nil && l.failed.Swap(false) {
+		// A call that timed out can arrive after the release, and restore the lease.
+		time.AfterFunc(l.ttl, func() { l.ReleaseEventually(context.WithoutCancel(ctx)) })
+	}
+	return err
+}
 
 func (l *Lease) run(ctx context.Context, script *redis.Script) *redis.Cmd {
-	return script.Run(ctx, l.client.Redis, l.keys, l.id, l.ttl.Milliseconds())
+	result := script.Run(ctx, l.client.Redis, l.keys, l.id, l.ttl.Milliseconds())
+	if result.Err() != nil {
+		l.failed.Store(true)
+	}
+	return result
 }

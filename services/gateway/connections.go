@@ -38,7 +38,7 @@ func (t *connTracker) note(conn net.Conn, state http.ConnState) {
 	case http.StateNew:
 		t.idleSince.Store(conn, new(atomic.Int64))
 	case http.StateHijacked, http.StateClosed:
-		t.idleSince.Delete(conn)
+		t.forget(conn)
 	case http.StateIdle:
 		since = time.Since(t.epoch)
 		fallthrough
@@ -48,6 +48,8 @@ func (t *connTracker) note(conn net.Conn, state http.ConnState) {
 		}
 	}
 }
+
+func (t *connTracker) forget(conn net.Conn) { t.idleSince.Delete(conn) }
 
 // awaitRest returns once every connection has closed or been idle for [restAfter], or ctx ends.
 func (t *connTracker) awaitRest(ctx context.Context) {

@@ -103,10 +103,13 @@ func (t *requestTracker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	defer t.active.RUnlock()
+	conn := r.Context().Value(connKey{}).(net.Conn)
+	if r.ProtoMajor > 1 {
+		t.conns.forget(conn) // HTTP/2 has a way to close a connection that loses no request.
+	}
 	if r.ProtoMajor == 1 && r.Header.Get("Upgrade") != "" {
 		t.conns.upgrades.Add(1)
 		defer t.conns.upgrades.Add(-1)
-		conn := r.Context().Value(connKey{}).(net.Conn)
 		defer context.AfterFunc(r.Context(), func() { conn.Close() })()
 	} else if t.stopping.Load() {
 		w.Header().Set("Connection", "close") // Over HTTP/2, this sends a GOAWAY.
