@@ -7,8 +7,10 @@ import (
 	"net/http/httptest"
 	"path"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
+	"testing"
 )
 
 const manifestType = "application/vnd.docker.distribution.manifest.v2+json"
@@ -20,38 +22,55 @@ type Registry struct {
 	// StopSignal is the STOPSIGNAL of the images that are pushed from now on.
 	StopSignal string
 
-	engine *Engine
-	login  string
+	t testing.TB
+	// name is the repository's, and the value of the label on its images.
+	name  string
+	login string
 
 	mu sync.Mutex
 	// content holds manifests and blobs by digest, and manifests by tag too.
-	content map[string][]byte
+	content  map[string][]byte
+	requests []string
 	// stalled is held while no layer is served to its end.
 	stalled sync.RWMutex
 }
 
-// Registry starts a registry that asks for a login, USER:PASSWORD, unless that is empty.
-func (e *Engine) Registry(login string) *Registry {
-	r := &Registry{engine: e, login: login, content: map[string][]byte{}}
+// StartRegistry starts one that asks for a login, USER:PASSWORD, unless that is empty.
+func StartRegistry(t testing.TB, login string) *Registry {
+	r := &Registry{t: t, name: "web", login: login, content: map[string][]byte{}}
 	server := httptest.NewServer(http.HandlerFunc(r.serve))
-	e.t.Cleanup(server.Close)
+	t.Cleanup(server.Close)
 	r.Host = server.Listener.Addr().String()
 	return r
+}
+
+// Registry is [StartRegistry] for images that leave the engine when the test ends.
+func (e *Engine) Registry(login string) *Registry {
+	r := StartRegistry(e.t, login)
+	r.name = e.Name
+	return r
+}
+
+// Requests returns each one so far as a method and a kind, such as "GET manifests".
+func (r *Registry) Requests() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.requests)
 }
 
 // Push stores an image like that of [Engine.Image], unknown to the engine, and
 // returns its NAME:TAG and its NAME@DIGEST.
 func (r *Registry) Push(tag string, files Files) (tagged, digested string) {
-	r.engine.t.Helper()
-	layer := layer(r.engine.t, files)
+	r.t.Helper()
+	layer := layer(r.t, files)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Labels": {%q: %q}, "StopSignal": %q},
 		"rootfs": {"type": "layers", "diff_ids": [%q]}}`,
-		runtime.GOARCH, label, r.engine.Name, r.StopSignal, r.put(layer))
+		runtime.GOARCH, label, r.name, r.StopSignal, r.put(layer))
 	r.content[tag] = fmt.Appendf(nil, `{"schemaVersion": 2, "mediaType": %q, "config": %s, "layers": [%s]}`, manifestType,
 		r.describe("application/vnd.docker.container.image.v1+json", config), r.describe("application/vnd.docker.image.rootfs.diff.tar", layer))
-	name := r.Host + "/" + r.engine.Name
+	name := r.Host + "/" + r.name
 	return name + ":" + tag, name + "@" + r.put(r.content[tag])
 }
 
@@ -59,7 +78,7 @@ func (r *Registry) Push(tag string, files Files) (tagged, digested string) {
 func (r *Registry) Stall() (resume func()) {
 	r.stalled.Lock()
 	resume = sync.OnceFunc(r.stalled.Unlock)
-	r.engine.t.Cleanup(resume)
+	r.t.Cleanup(resume)
 	return resume
 }
 
@@ -76,6 +95,7 @@ func digest(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum2
 
 func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
 	r.mu.Lock()
+	r.requests = append(r.requests, request.Method+" "+path.Base(path.Dir(request.URL.Path)))
 	content, found := r.content[path.Base(request.URL.Path)]
 	r.mu.Unlock()
 	w.Header().Set("Docker-Distribution-Api-Version", "registry/2.0")

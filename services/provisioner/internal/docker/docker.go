@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,7 +60,9 @@ type Driver struct {
 	// owner tells this host's containers, networks and volumes from all others.
 	owner   string
 	records *ledger.Ledger[record]
-	pulls   *pulls
+	kept    *keptImages
+	// registries carries the calls that do not go through the engine.
+	registries http.RoundTripper
 
 	mu        sync.Mutex
 	instances map[string]*instance
@@ -71,7 +74,7 @@ type Driver struct {
 
 // Open reads the driver's records. It does not need the engine to be up.
 func Open(config Config) (_ *Driver, err error) {
-	d := &Driver{config: config, instances: map[string]*instance{}}
+	d := &Driver{config: config, registries: http.DefaultTransport, instances: map[string]*instance{}}
 	options := []client.Opt{client.FromEnv}
 	if config.Engine != "" {
 		options = append(options, client.WithHost(config.Engine))
@@ -82,7 +85,7 @@ func Open(config Config) (_ *Driver, err error) {
 	if d.owner, err = identify(filepath.Join(config.Dir, "identity")); err != nil {
 		return nil, err
 	}
-	if d.pulls, err = openPulls(filepath.Join(config.Dir, "images")); err != nil {
+	if d.kept, err = openKeptImages(filepath.Join(config.Dir, "images")); err != nil {
 		return nil, err
 	}
 	var stored map[string]record

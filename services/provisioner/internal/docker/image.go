@@ -2,21 +2,18 @@ package docker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/cpuguy83/dockercfg"
 	"github.com/distribution/reference"
 	"github.com/dustin/go-humanize"
 	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/api/types/jsonstream"
-	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
 
-	"github.com/drover-fleet/drover/internal/host/secret"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -37,57 +34,85 @@ func (d *Driver) Resolve(ctx context.Context, spec manifest.Resource) (string, e
 	switch never := spec.Docker.Pull == manifest.PullNever; {
 	case unlessGone(err) != nil:
 		return "", err
-	case err == nil && (never || localOnly(local.InspectResponse, ref)):
+	case err == nil && (never || !d.cameFromRegistry(ctx, local.InspectResponse, ref, spec)):
 		return local.ID, nil
 	case never:
 		return "", d.neverPulled(spec)
 	}
-	auth, err := credentials(ref, spec)
-	if err != nil {
-		return "", err
-	}
-	remote, err := d.engine.DistributionInspect(ctx, ref.String(), client.DistributionInspectOptions{EncodedRegistryAuth: auth})
+	digest, err := d.lookUp(ctx, ref, spec)
 	if err != nil {
 		return "", fmt.Errorf("image %s could not be found at %s: %w", spec.Image, reference.Domain(ref), err)
 	}
-	return reference.FamiliarName(ref) + "@" + remote.Descriptor.Digest.String(), nil
+	return reference.FamiliarName(ref) + "@" + digest, nil
 }
 
-// localOnly reports whether an image has never been in the repository of ref.
-func localOnly(local image.InspectResponse, ref reference.Named) bool {
-	// The containerd store gives every image a digest, and says apart where it is from.
-	if local.Identity != nil && len(local.Identity.Pull) == 0 {
+// identityVersion is the first API in which an image says where it came from.
+const identityVersion = "1.53"
+
+// cameFromRegistry reports whether an image on this host has ever been in the repository of ref.
+func (d *Driver) cameFromRegistry(ctx context.Context, local image.InspectResponse, ref reference.Named, spec manifest.Resource) bool {
+	inRepository := func(name string) bool { return repository(name) == ref.Name() }
+	switch {
+	case !slices.ContainsFunc(local.RepoDigests, inRepository):
+		return false
+	case !slices.ContainsFunc(local.RepoDigests, func(name string) bool { return strings.HasSuffix(name, "@"+local.ID) }):
 		return true
+	// This is the containerd store, which makes up a digest from the id for every tag.
+	case versions.GreaterThanOrEqualTo(d.engine.ClientVersion(), identityVersion):
+		return local.Identity != nil && slices.ContainsFunc(local.Identity.Pull, func(p image.PullIdentity) bool { return inRepository(p.Repository) })
+	default:
+		return !d.registryLacks(ctx, ref, local.ID, spec)
 	}
-	return !slices.ContainsFunc(local.RepoDigests, func(digest string) bool { return repository(digest) == reference.FamiliarName(ref) })
 }
 
-func repository(digested string) string {
-	name, _, _ := strings.Cut(digested, "@")
-	return name
+// repository returns the full name of an image without its tag or digest, or "".
+func repository(image string) string {
+	ref, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return ""
+	}
+	return ref.Name()
 }
 
 func (d *Driver) neverPulled(spec manifest.Resource) error {
 	return fmt.Errorf("image %s is not on host %s, and docker.pull is never", spec.Image, d.config.Host)
 }
 
-// fetch makes sure that the engine has an image that Resolve named. It pulls by
-// digest, so that it moves nobody's tag.
+// fetch makes sure that the engine has an image that Resolve named, and keeps it. It
+// pulls by digest, so that it moves nobody's tag.
 func (d *Driver) fetch(ctx context.Context, image string, spec manifest.Resource, progress func(string)) error {
-	switch _, err := d.engine.ImageInspect(ctx, image); {
-	case err == nil:
-		return d.pulls.touch(image)
+	found, err := d.engine.ImageInspect(ctx, image)
+	missing := err != nil
+	switch {
 	case unlessGone(err) != nil:
 		return err
-	case spec.Docker.Pull == manifest.PullNever:
+	case missing && !strings.Contains(image, "@"):
+		return d.lacksBuild(ctx, image, spec)
+	case missing && spec.Docker.Pull == manifest.PullNever:
 		return d.neverPulled(spec)
-	case !strings.Contains(image, "@"):
-		return fmt.Errorf("image %s (%.19s) is in no registry, and host %s does not have it: push it, or load it there", spec.Image, image, d.config.Host)
 	}
-	if err := d.pull(ctx, image, spec, progress); err != nil {
-		return fmt.Errorf("pulling %s: %w", spec.Image, err)
+	if err := d.kept.want(image, repository(spec.Image), missing); err != nil {
+		return err
 	}
-	return nil
+	if missing {
+		if err := d.pull(ctx, image, spec, progress); err != nil {
+			return fmt.Errorf("pulling %s: %w", spec.Image, err)
+		}
+	}
+	if slices.Contains(found.RepoTags, d.ownTag(image)) {
+		return nil
+	}
+	_, err = d.engine.ImageTag(ctx, client.ImageTagOptions{Source: image, Target: d.ownTag(image)})
+	return err
+}
+
+// lacksBuild explains why this host has no image with the id of another's own build.
+func (d *Driver) lacksBuild(ctx context.Context, id string, spec manifest.Resource) error {
+	if other, err := d.engine.ImageInspect(ctx, spec.Image); err == nil {
+		return fmt.Errorf("image %s is %.19s in this release, and %.19s on host %s: it is another build, or the engines' image stores "+
+			"differ and so give one build two ids; push it to a registry", spec.Image, id, other.ID, d.config.Host)
+	}
+	return fmt.Errorf("image %s (%.19s) is in no registry, and host %s does not have it: push it, or load it there", spec.Image, id, d.config.Host)
 }
 
 func (d *Driver) pull(ctx context.Context, image string, spec manifest.Resource, progress func(string)) error {
@@ -95,11 +120,12 @@ func (d *Driver) pull(ctx context.Context, image string, spec manifest.Resource,
 	if err != nil {
 		return err
 	}
-	auth, err := credentials(ref, spec)
+	login, err := credentials(ref, spec)
 	if err != nil {
 		return err
 	}
-	if err := d.pulls.add(image); err != nil {
+	auth, err := authconfig.Encode(login)
+	if err != nil {
 		return err
 	}
 	progress("pulling " + spec.Image)
@@ -144,35 +170,4 @@ func (d downloads) String() string {
 		current, total = current+uint64(max(0, layer.Current)), total+uint64(max(0, layer.Current, layer.Total))
 	}
 	return humanize.IBytes(current) + " of " + humanize.IBytes(total)
-}
-
-// credentials returns the login for the registry of ref, as the engine takes it:
-// the resource's own, or else that of the host's Docker config.
-func credentials(ref reference.Named, spec manifest.Resource) (string, error) {
-	login := registry.AuthConfig{ServerAddress: dockercfg.ResolveRegistryHost(reference.Domain(ref))}
-	if own := spec.Docker.Credentials; own != (manifest.Secret{}) {
-		const name = "docker.credentials"
-		values, err := secret.Resolve(map[string]manifest.Secret{name: own})
-		if err != nil {
-			return "", err
-		}
-		var paired bool
-		if login.Username, login.Password, paired = strings.Cut(values[name], ":"); !paired {
-			return "", errors.New("secret " + name + ": its value must be USER:PASSWORD")
-		}
-		return authconfig.Encode(login)
-	}
-	if _, err := dockercfg.ConfigPath(); err != nil {
-		return "", nil //nolint:nilerr // A service with no home folder has no Docker config.
-	}
-	user, password, err := dockercfg.GetRegistryCredentials(login.ServerAddress)
-	if err != nil {
-		return "", fmt.Errorf("the host's Docker config: %w", err)
-	}
-	if login.Username = user; user == "" {
-		login.IdentityToken = password
-	} else {
-		login.Password = password
-	}
-	return authconfig.Encode(login)
 }
