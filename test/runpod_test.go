@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
@@ -99,6 +100,36 @@ func TestEndpointsAreWatchedAndReplaced(t *testing.T) {
 	a.awaitCalls(runpodtest.Delete, "talk-model")
 	wantNoText(t, up.Output()+a.Run(passed, "events", "--since", "all", "--json").Stdout(), runpodtest.Key)
 	wantList(t, "the model", []string{a.endpoint("talk-model").ID}, both[1].ID)
+}
+
+func TestAWarmLoadBalancerGoesColdToDrain(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t)
+	a.Up(1, "--remote-interval", "200ms")
+	const warm = "resources: {front: {runpod: {type: load-balancer, workers: {min: 2}}}}"
+	const cool, warmUp = `PATCH talk-front {"workers":{"min":0}}`, `PATCH talk-front {"workers":{"min":2}}`
+	with, without := a.App(endpoints("model", "front"), warm), a.App(endpoints("model"))
+	with.Apply(passed, "v1")
+	a.wantWrites("POST talk-model", "POST talk-front")
+	id := a.endpoint("talk-front").ID
+	a.fake.Edit(id, func(e *runpodtest.Endpoint) { e.LifecycleOnly, e.Running = true, 1 })
+	awaitWarm := func(want int) {
+		rig.Await(t, fmt.Sprint("workers.min to be ", want), func() bool { return a.endpoint("talk-front").Workers.Min == want })
+	}
+
+	// A request holds it up, and meanwhile it is wanted again.
+	without.Begin("v1")
+	awaitWarm(0)
+	with.Apply(passed, "v1")
+	awaitWarm(2)
+	a.wantWrites(cool, warmUp)
+
+	a.fake.Edit(id, func(e *runpodtest.Endpoint) { e.Running = 0 })
+	without.Apply(passed, "v1")
+	a.awaitCalls(runpodtest.Delete, "talk-front")
+	if a.wantWrites(cool, "DELETE talk-front"); a.fake.Cancelled() != 0 {
+		t.Errorf("%d requests were cut", a.fake.Cancelled())
+	}
 }
 
 func TestNoCrashOrLostAnswerMakesASecondEndpoint(t *testing.T) {

@@ -48,6 +48,8 @@ func TestEndpointFaults(t *testing.T) {
 		{"", "workers: {idle_timeout: 61m}", "runpod.workers.idle_timeout: want a whole number of seconds"},
 		{"", "workers: {min: 2, max: 1}", "runpod.workers.max: want a number from 2"},
 		{"", "timeout: 0s", "runpod.timeout: want a whole number of milliseconds"},
+		{"", "timeout: 4999ms", "runpod.timeout: want a whole number of milliseconds, from 5s"},
+		{"", "timeout: 168h1s", "runpod.timeout: want a whole number of milliseconds, from 5s to 168h"},
 		{"", "disk_gb: 0", "runpod.disk_gb: want a number from 1"},
 		{"", "ports: [8000]", "runpod.ports[0]: want a port and its protocol"},
 	} {

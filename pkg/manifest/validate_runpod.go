@@ -65,8 +65,8 @@ func (p *parser) checkRunPod(n *node, e *RunPod) {
 			p.checkIDs("an id", field)
 		}
 	}
-	if timeout := e.Timeout.Std(); timeout < time.Millisecond || timeout%time.Millisecond != 0 {
-		p.faultf(n.at("timeout"), "want a whole number of milliseconds, from 1ms")
+	if timeout := e.Timeout.Std(); timeout < 5*time.Second || timeout > 7*24*time.Hour || timeout%time.Millisecond != 0 {
+		p.faultf(n.at("timeout"), "want a whole number of milliseconds, from 5s to 168h")
 	}
 	if disk := n.at("disk_gb"); disk.given() {
 		p.checkRange(disk, e.DiskGB, 1, maxDiskGB)

@@ -23,6 +23,8 @@ type Endpoint struct {
 	// its ready ones. Stale adds a ready one from before the last change.
 	WorkerStatus string `json:"-"`
 	Stale        bool   `json:"-"`
+	// LifecycleOnly shows its idle workers as running, as RunPod does with no view of a queue.
+	LifecycleOnly bool `json:"-"`
 	// PingStatus, if set, is how a load balancer's workers answer on their health path.
 	PingStatus int `json:"-"`
 }

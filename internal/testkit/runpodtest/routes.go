@@ -80,7 +80,11 @@ func (e *Endpoint) crew() (workers []worker, summary map[string]int) {
 		add(e.WorkerStatus, false)
 	}
 	for e.WorkerStatus == "" && len(workers) < e.Workers.Min {
-		add("IDLE", false)
+		if e.LifecycleOnly {
+			add("RUNNING", false)
+		} else {
+			add("IDLE", false)
+		}
 	}
 	if e.Stale {
 		add("IDLE", true)
@@ -110,7 +114,9 @@ func (s *Server) health(_ *http.Request, e *Endpoint, _ []byte) answer {
 }
 
 func (s *Server) ping(r *http.Request, e *Endpoint, _ []byte) answer {
-	if e.Type != "LOAD_BALANCER" || "/"+r.PathValue("path") != cmp.Or(e.Env["HEALTH_CHECK_PATH"], "/ping") {
+	// A request goes to the workers' PORT, and their health path is on PORT_HEALTH.
+	elsewhere := cmp.Or(e.Env["PORT"], "80") != cmp.Or(e.Env["PORT_HEALTH"], "80")
+	if e.Type != "LOAD_BALANCER" || elsewhere || "/"+r.PathValue("path") != cmp.Or(e.Env["HEALTH_CHECK_PATH"], "/ping") {
 		return problem(http.StatusNotFound, "no such path")
 	}
 	return answer{status: cmp.Or(e.PingStatus, http.StatusOK)}

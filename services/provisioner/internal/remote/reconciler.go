@@ -148,7 +148,10 @@ func (s step) take(ctx context.Context) error {
 		if s.Goal == Delete {
 			return s.remove(ctx)
 		}
-		return s.watch(ctx)
+		if err := s.watch(ctx); err != nil {
+			return err
+		}
+		return s.warmUp(ctx)
 	case Deleted:
 		return nil
 	}
@@ -188,7 +191,7 @@ func (s step) slowDown() {
 // requestFor returns the request for the object with this id.
 func (s step) requestFor(id string) Request {
 	r := s.Request
-	if r.ID = id; s.foundWithOldEnv {
+	if r.ID, r.Cool = id, s.record.Cooled; s.foundWithOldEnv {
 		r.Env = s.record.Env
 	}
 	return r
@@ -216,7 +219,7 @@ func (s step) count(ctx context.Context) protocol.Work {
 	case time.Now().Before(s.notBefore):
 		return protocol.Work{State: protocol.WorkUnknown, Reason: "its work cannot be counted: " + s.view.Reason}
 	}
-	switch count, err := s.driver.Busy(ctx, s.requestFor(s.record.ID)); {
+	switch count, err := s.busy(ctx); {
 	case err != nil:
 		s.notBefore = time.Now().Add(RetryAfter(err))
 		return protocol.Work{State: protocol.WorkUnknown, Reason: "its work cannot be counted: " + err.Error()}

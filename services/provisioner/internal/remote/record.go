@@ -35,6 +35,8 @@ type Record struct {
 	Doubt string `json:"doubt,omitempty"`
 	// Blocked is true once the look for it has ended with nothing.
 	Blocked bool `json:"blocked,omitempty"`
+	// Cooled is true from before a drain lets it go cold until it is warm again.
+	Cooled bool `json:"cooled,omitempty"`
 	// ResolutionSerial is that of the last resolution that was acted on.
 	ResolutionSerial int64 `json:"heard,omitempty"`
 }

@@ -41,6 +41,13 @@ type Driver interface {
 	Delete(ctx context.Context, r Request) error
 }
 
+// A Cooler is a driver whose objects count as busy for as long as they are kept warm.
+type Cooler interface {
+	// Cool lets the object go cold once it is idle, or keeps it warm again, as
+	// [Request.Cool] says. It cuts no work, and is safe to repeat.
+	Cool(ctx context.Context, r Request) error
+}
+
 // A Request names one object, and says what it should be.
 type Request struct {
 	App, Resource string
@@ -56,6 +63,8 @@ type Request struct {
 	// Secrets are variables too. Their values are masked in all that a driver
 	// returns or logs.
 	Secrets map[string]string
+	// Cool is true while the object is not to be kept warm: see [Cooler].
+	Cool bool
 	// Log takes the lines that `drover logs` shows.
 	Log io.Writer
 }

@@ -153,7 +153,7 @@ func (s step) remove(ctx context.Context) error {
 func (s step) deleteIfIdle(ctx context.Context) error {
 	r := s.requestFor(s.record.ID)
 	if !s.Forced {
-		switch count, err := s.driver.Busy(ctx, r); {
+		switch count, err := s.busy(ctx); {
 		case err == nil && count > 0:
 			return fmt.Errorf("its count of work is now %d, which `drover force %s` would cut", count, s.instance)
 		case err != nil && s.MayHaveWork:

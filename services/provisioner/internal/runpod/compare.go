@@ -28,6 +28,14 @@ type difference struct {
 
 func nameOf(r remote.Request) string { return r.App + "-" + r.Resource }
 
+// warmWorkers returns the workers.min that an endpoint should have now.
+func warmWorkers(r remote.Request) int {
+	if r.Cool && r.Spec.RunPod.Type == manifest.EndpointLoadBalancer {
+		return 0
+	}
+	return r.Spec.RunPod.Workers.Min
+}
+
 func compare(have endpoint, r remote.Request) difference {
 	var d difference
 	c, want := &d.change, r.Spec.RunPod
@@ -48,7 +56,7 @@ func compare(have endpoint, r remote.Request) difference {
 		c.CPU = cpus
 	}
 
-	c.Workers.Min = differ(&d, "workers.min", have.Workers.Min, want.Workers.Min)
+	c.Workers.Min = differ(&d, "workers.min", have.Workers.Min, warmWorkers(r))
 	c.Workers.Max = differ(&d, "workers.max", have.Workers.Max, want.Workers.Max)
 	if idle := want.Workers.IdleTimeout.Std(); idle > 0 {
 		c.Workers.IdleTimeout = differ(&d, "workers.idle_timeout in seconds", have.Workers.IdleTimeout, int(idle.Seconds()))

@@ -16,6 +16,9 @@ import (
 // no worker would hold it for minutes.
 const probeTimeout = 15 * time.Second
 
+// defaultPort is the default of both PORT and PORT_HEALTH in a load balancer's workers.
+const defaultPort = "80"
+
 // health judges an endpoint by its workers, and then by its own health route.
 func (d *Driver) health(ctx context.Context, e endpoint, r remote.Request) (health events.Health, reason string, err error) {
 	if e.Workers.Max == 0 && r.Spec.RunPod.Workers.Max > 0 {
@@ -72,6 +75,10 @@ func (d *Driver) probe(ctx context.Context, e endpoint, r remote.Request) (event
 	}
 	// A ping is a request like any other: it would start a worker, and keep it paid for.
 	if e.Workers.Min == 0 {
+		return events.Healthy, nil
+	}
+	// The endpoint's URL leads to PORT. Only RunPod reaches another, and the workers' states say what it found.
+	if cmp.Or(e.Env["PORT_HEALTH"], defaultPort) != cmp.Or(e.Env["PORT"], defaultPort) {
 		return events.Healthy, nil
 	}
 	path := strings.TrimPrefix(cmp.Or(e.Env["HEALTH_CHECK_PATH"], "ping"), "/")

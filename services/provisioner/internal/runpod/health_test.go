@@ -28,6 +28,9 @@ func TestHealth(t *testing.T) {
 		{balancer, func(*endpoint) {}, "healthy: a worker is ready"},
 		{balancer, func(e *endpoint) { e.PingStatus = 204 }, "starting: its health route answers 204"},
 		{balancer + ", env: {HEALTH_CHECK_PATH: /up}", func(*endpoint) {}, "healthy"},
+		{balancer + ", env: {PORT_HEALTH: 81}", func(*endpoint) {}, "healthy"},
+		{balancer + ", env: {PORT_HEALTH: 81}", func(e *endpoint) { e.WorkerStatus = "UNHEALTHY" }, "unhealthy"},
+		{balancer + ", env: {PORT: 81, PORT_HEALTH: 81}", func(e *endpoint) { e.PingStatus = 204 }, "starting"},
 		{balancer, func(e *endpoint) { e.PingStatus = 502 }, "/ping with 502: Bad Gateway"},
 	} {
 		r := a.create(tt.fields)

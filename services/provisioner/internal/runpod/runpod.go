@@ -118,7 +118,7 @@ func (d *Driver) Observe(ctx context.Context, r remote.Request) (remote.Status, 
 }
 
 // Busy counts a queue's jobs, waiting or running, and a load balancer's workers that
-// have a request.
+// run. With no queue to look at, RunPod may count a worker that has no request.
 func (d *Driver) Busy(ctx context.Context, r remote.Request) (int, error) {
 	var counts []*int
 	if types[r.Spec.RunPod.Type] == typeQueue {
@@ -142,6 +142,22 @@ func (d *Driver) Busy(ctx context.Context, r remote.Request) (int, error) {
 		total += *count
 	}
 	return total, nil
+}
+
+// Cool implements [remote.Cooler]. With workers.min at 0, RunPod stops each worker
+// once it has been idle for its idle_timeout, and so a load balancer's count reaches 0.
+func (d *Driver) Cool(ctx context.Context, r remote.Request) error {
+	if want := r.Spec.RunPod; types[want.Type] == typeQueue || want.Workers.Min == 0 {
+		return nil
+	}
+	e, err := d.own(ctx, r)
+	if err != nil || e.Workers.Min == warmWorkers(r) {
+		return err
+	}
+	var patch change
+	patch.Workers.Min = new(warmWorkers(r))
+	fmt.Fprintf(r.Log, "patching %s, to have workers.min %d\n", r.ID, warmWorkers(r))
+	return d.client.rest(ctx, call{method: http.MethodPatch, url: "/serverless/" + r.ID, send: patch, secrets: r.Secrets})
 }
 
 // Delete cancels whatever jobs the endpoint has.

@@ -139,7 +139,7 @@ func someFields(t *rapid.T, endpointType string, compute []string) string {
 	image, template, _ := strings.Cut(pick("image: m:1,|", "image: m:2,|", "|template: "+runpodtest.Template+",", "image: m:1,|template: "+runpodtest.Template+","), "|")
 	return fmt.Sprint(image, pick("", "env: {A: b},", "env: {A: '', FROM_TEMPLATE: no},"), " runpod: {type: ", endpointType, ",", template, scaling,
 		pick("", "args: a,", "registry: R,", "ports: [22/tcp, 80/http],"), pick("", "data_centers: [D, E],", "network_volumes: [V],"),
-		pick("", "flashboot: on,", "timeout: 1s,"), "disk_gb: ", pick("5, ", "50, "), pick(compute...), "}")
+		pick("", "flashboot: on,", "timeout: 5s,"), "disk_gb: ", pick("5, ", "50, "), pick(compute...), "}")
 }
 
 func TestAnUpdatedEndpointIsLikeANewOne(t *testing.T) {
