@@ -11,9 +11,10 @@ USER 65532:65532
 ENV DROVER_DIR=/data
 ENTRYPOINT ["drover"]
 
-# This comes before the build stage, which a builder without BuildKit would not skip.
+# A builder without BuildKit runs every stage up to its target. So this one comes
+# first, and must also pass in a checkout, which has a go.mod and no drover.
 FROM base AS prebuilt
-COPY drover /usr/local/bin/
+COPY drove[r] go.mo[d] /usr/local/bin/
 
 FROM ${GO_IMAGE} AS build
 WORKDIR /src

@@ -27,7 +27,7 @@ x-service: &service
 x-beside-instances: &beside-instances
   <<: *service
   network_mode: host
-  extra_hosts: ["nats:${DROVER_LOOPBACK:-127.0.0.1}"]
+  extra_hosts: ["nats:${DROVER_LOOPBACK:-127.0.0.1}", "redis.drover:${DROVER_LOOPBACK:-127.0.0.1}"]
 
 x-host: &host
   <<: *beside-instances
@@ -39,8 +39,8 @@ services:
   # Makes the passwords, once, and the configuration of NATS and Redis.
   init:
     <<: *step
-    build: {context: .., dockerfile: deploy/Dockerfile}
-    command: init /conf --dir /control --nats-addr nats:${DROVER_NATS_PORT:-4222} --redis-addr redis:6379
+    build: {context: .., dockerfile: deploy/Dockerfile, args: [BASE_IMAGE, GO_IMAGE]}
+    command: init /conf --dir /control --nats-addr nats:${DROVER_NATS_PORT:-4222} --redis-addr redis.drover:${DROVER_REDIS_PORT:-6380}
     network_mode: none
     volumes: ["conf:/conf", "control:/control"]
 
@@ -61,13 +61,18 @@ services:
     # The planner writes its keys again if they are lost.
     command: [redis-server, /conf/redis.conf, --save, ""]
     restart: unless-stopped
+    # It has one address for the services, the provisioner and instances. No resource can have this name.
+    networks:
+      default: {aliases: [redis.drover]}
+      leases: {aliases: [redis.drover]}
+    ports: ["${DROVER_LOOPBACK:-127.0.0.1}:${DROVER_REDIS_PORT:-6380}:${DROVER_REDIS_PORT:-6380}"]
     volumes: ["conf:/conf:ro"]
     tmpfs: [/data]
     depends_on:
       init: {condition: service_completed_successfully}
     healthcheck:
       <<: *often
-      test: redis-cli ping | grep -q NOAUTH
+      test: redis-cli -p ${DROVER_REDIS_PORT:-6380} ping | grep -q NOAUTH
 
   planner:
     <<: *service
@@ -102,10 +107,15 @@ services:
       <<: *often
       test: wget -q -O /dev/null http://${DROVER_LOOPBACK:-127.0.0.1}:8401/readyz
 
-  # Issues the host's own credentials, once.
+  # Issues the host's own credentials, once, and gives it Redis's URL.
   join:
     <<: *step
-    command: host add local --write /host/env --url nats://nats:${DROVER_NATS_PORT:-4222}
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        drover host add local --write /host/env --url nats://nats:${DROVER_NATS_PORT:-4222}
+        own=$$(grep ^DROVER_NATS= /host/env) redis=$$(grep ^DROVER_REDIS= /control/env)
+        printf '%s\n' "$$own" "$$redis" >/host/env
     volumes: ["control:/control:ro", "host:/host"]
     depends_on:
       planner: {condition: service_healthy}
@@ -133,6 +143,12 @@ services:
     healthcheck:
       <<: *often
       test: wget -q -O /dev/null http://${DROVER_LOOPBACK:-127.0.0.1}:8403/readyz
+
+networks:
+  # The host that advertises this address joins its containers with drain.leases to it.
+  leases:
+    internal: true
+    labels: {drover.leases: "${DROVER_LOOPBACK:-127.0.0.1}"}
 
 volumes:
   conf:

@@ -3,7 +3,10 @@ package test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,11 +19,15 @@ import (
 	"github.com/drover-fleet/drover/internal/testkit/dockertest"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/test/rig"
+	"github.com/drover-fleet/drover/test/stage"
 )
 
 const composeManifest = `{"app": %q, "resources": {"web": {
 	"image": %q, "command": ["puppet", "serve", %q], "replicas": 2, "stop": {"grace": "500ms"},
 	"ports": {"http": {"port": 80, "route": "/", "checks": [{"http": {"path": "/health"}}]}}}}}`
+
+// workerManifest is an overlay with a resource that takes jobs from the stack's Redis, under leases.
+const workerManifest = `{"resources": {"worker": {"image": %q, "command": ["puppet", "serve", "v1"], "drain": {"leases": true}}}}`
 
 func TestComposeStackRollsContainersUnderLoad(t *testing.T) {
 	t.Parallel()
@@ -65,9 +72,52 @@ func TestComposeStackRollsContainersUnderLoad(t *testing.T) {
 		t.Errorf("the report has stopped %q, want two instances", written.Cleanup.Stopped)
 	}
 
+	user.Write("worker.json", fmt.Sprintf(workerManifest, stack.Image))
+	user.Run(passed, "apply", "-f", "v2.json", "-f", "worker.json")
+	inside("redis", "redis-cli", "-u", redis, "rpush", stage.Queue, "a job")
+	rig.Await(t, "the worker to do the job", func() bool { return inside("redis", "redis-cli", "-u", redis, "lpop", stage.Done) == "a job" })
+
 	user.Run(passed, "destroy", engine.Name, "--yes")
 	user.AwaitStatus("no instance", func(s client.Status) bool { return len(s.Instances) == 0 })
 	awaitContainers(t, engine, 0)
+}
+
+func TestTheImageCanBeMadeOfABuiltProgram(t *testing.T) {
+	t.Parallel()
+	engine, docker, folder := dockertest.Connect(t), rig.Need(t, "docker"), t.TempDir()
+	files := dockertest.Programs(t, rig.Need(t, "sh"), rig.Need(t, "mkdir"), rig.Need(t, "chown"))
+	rig.Check(t, os.WriteFile(filepath.Join(folder, "drover"), []byte("#!/bin/sh\necho built\n"), 0o755))
+	rig.Must(t, docker, "build", "--force-rm", "-f", rig.Source("deploy/Dockerfile"), "--target", "prebuilt",
+		"--build-arg", "BASE_IMAGE="+engine.Image("base", files), "-t", engine.Name+"/drover", folder)
+	if said := rig.Must(t, docker, "run", "--rm", "--network", "none", engine.Name+"/drover"); strings.TrimSpace(said) != "built" {
+		t.Errorf("the image's entrypoint said %q", said)
+	}
+}
+
+// The unit's first command runs here on accounts of the test's own.
+func TestOnlyAHostThatRunsContainersJoinsTheEnginesGroup(t *testing.T) {
+	t.Parallel()
+	unit, err := os.ReadFile(rig.Source("deploy/systemd/drover-host.service"))
+	rig.Check(t, err)
+	line := regexp.MustCompile(`(?m)^ExecStartPre=-\+/bin/sh -c '(.*)'$`).FindSubmatch(unit)
+	if line == nil {
+		t.Fatal("the unit runs nothing as root before it starts")
+	}
+	for flags, want := range map[string]string{
+		"--host web-1 --drivers process,docker": "drover", "--drivers=docker": "drover",
+		"--drivers process --host docker-1": "", "--host web-1": "",
+	} {
+		machine := t.TempDir()
+		group := filepath.Join(machine, "etc", "group")
+		rig.Check(t, os.Mkdir(filepath.Dir(group), 0o755))
+		rig.Check(t, os.WriteFile(group, []byte("drover:x:900:\ndocker:x:901:\n"), 0o644))
+		rig.Check(t, os.WriteFile(filepath.Join(machine, "etc", "passwd"), []byte("drover:x:900:900::/:/bin/sh\n"), 0o644))
+		redirect := fmt.Sprintf(`usermod() { %s --prefix %q "$@"; }; `, rig.Need(t, "usermod"), machine)
+		rig.Must(t, "env", "DROVER_FLAGS="+flags, "sh", "-c", redirect+strings.ReplaceAll(string(line[1]), "$$", "$")+"; true")
+		if groups, _ := os.ReadFile(group); !strings.HasSuffix(string(groups), "docker:x:901:"+want+"\n") {
+			t.Errorf("with %s the groups are %q", flags, groups)
+		}
+	}
 }
 
 // awaitHealthyStack returns the containers that keep running, by service.

@@ -23,8 +23,8 @@ jobs:
       contents: read
       pull-requests: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with: {go-version: stable}
       - run: go install github.com/drover-fleet/drover/cmd/drover@latest
       - run: make # whatever builds the manifest's artifacts
@@ -40,8 +40,8 @@ jobs:
     if: github.event_name == 'push'
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with: {go-version: stable}
       - run: go install github.com/drover-fleet/drover/cmd/drover@latest
       - run: make

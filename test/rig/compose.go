@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -25,8 +24,8 @@ type Stack struct {
 	command []string
 }
 
-// ComposeUp builds the images and brings the stack up, as a project named after
-// the engine. It skips the test where there is no Compose.
+// ComposeUp runs the README's command, which builds the image from the checkout. The
+// project is named after the engine. It skips the test where there is no Compose.
 func ComposeUp(t testing.TB, engine *dockertest.Engine) *Stack {
 	t.Helper()
 	docker := Need(t, "docker")
@@ -37,12 +36,8 @@ func ComposeUp(t testing.TB, engine *dockertest.Engine) *Stack {
 	s := &Stack{t: t, Image: standIn(t, engine), Loopback: fmt.Sprintf("127.%d.%d.1", 1+rand.N(254), rand.N(256))}
 	s.API, s.Gateway = "http://"+s.Loopback+":18400", "http://"+s.Loopback+":18080"
 
-	context := t.TempDir()
-	Check(t, os.Link(Program("drover"), filepath.Join(context, "drover")))
-	Must(t, docker, "build", "--force-rm", "-f", Source("deploy/Dockerfile"), "--target", "prebuilt",
-		"--build-arg", "BASE_IMAGE="+s.Image, "-t", engine.Name+"/drover", context)
-
 	s.command = slices.Concat([]string{
+		"BASE_IMAGE=" + s.Image, "GO_IMAGE=" + goStandIn(t, engine), "DROVER_REDIS_PORT=16380",
 		"DROVER_IMAGE=" + engine.Name + "/drover", "DROVER_NATS_IMAGE=" + s.Image, "DROVER_REDIS_IMAGE=" + s.Image,
 		"DROVER_LOOPBACK=" + s.Loopback, "DROVER_NATS_PORT=14222", "DROVER_API_PORT=18400", "DROVER_GATEWAY_PORT=18080",
 		"DROVER_DOCKER_SOCKET=" + strings.TrimPrefix(engine.DaemonHost(), "unix://"), "COMPOSE_HTTP_TIMEOUT=300",
@@ -57,7 +52,7 @@ func ComposeUp(t testing.TB, engine *dockertest.Engine) *Stack {
 			t.Log(logs)
 		}
 	})
-	s.Compose("up", "-d", "--no-build")
+	s.Compose("up", "-d")
 	return s
 }
 
@@ -80,4 +75,29 @@ func standIn(t testing.TB, engine *dockertest.Engine) string {
 		files["/bin/"+applet] = []byte("#!/bin/sh\nexec busybox " + applet + ` "$@"` + "\n")
 	}
 	return engine.Image("stand-in", files)
+}
+
+// fakeGo stands in for the compiler, which would take minutes with no cache. Its build
+// checks that every source is there, and puts out the program that [Main] built.
+const fakeGo = `#!/bin/sh -e
+[ "$1" = build ] || exit 0
+while read -r source; do
+	[ -f "$source" ] || { echo "the build's context lacks $source"; exit 1; }
+done </sources
+while [ "$1" != -o ]; do shift; done
+[ -d "$3" ]
+busybox cp /built "$2"
+`
+
+// goStandIn returns an image that stands in for golang.
+func goStandIn(t testing.TB, engine *dockertest.Engine) string {
+	t.Helper()
+	const ownFiles = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}} {{end}}{{range .EmbedFiles}}{{$.Dir}}/{{.}} {{end}}{{end}}`
+	sources := strings.Fields(strings.ReplaceAll(Must(t, "go", "list", "-C", root, "-deps", "-f", ownFiles, "./cmd/drover"), root+"/", ""))
+	built, err := os.ReadFile(Program("drover"))
+	Check(t, err)
+	files := dockertest.Programs(t, Need(t, "busybox"))
+	files["/bin/sh"], files["/bin/go"], files["/built"] = files["/bin/busybox"], []byte(fakeGo), built
+	files["/sources"] = []byte(strings.Join(append(sources, "go.mod", "go.sum"), "\n") + "\n")
+	return engine.Image("go", files)
 }

@@ -71,6 +71,11 @@ func (in *instance) launch(ctx context.Context, options client.ContainerCreateOp
 			return fmt.Errorf("copying %s into the container: %w", program, err)
 		}
 	}
+	if of.Spec.Drain.Leases {
+		if err := in.joinRedis(ctx, created.ID); err != nil {
+			return fmt.Errorf("joining the network of the fleet's Redis: %w", err)
+		}
+	}
 	_, err = in.engine.ContainerStart(ctx, created.ID, client.ContainerStartOptions{})
 	return err
 }

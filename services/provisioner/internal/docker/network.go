@@ -8,6 +8,22 @@ import (
 	"github.com/moby/moby/client"
 )
 
+// labelLeases marks somebody else's network on which the fleet's Redis is. Its value is
+// the address of the host that is to use it, since fleets may share an engine.
+const labelLeases = "drover.leases"
+
+// joinRedis connects a container to the network that has [labelLeases], if there is one.
+func (d *Driver) joinRedis(ctx context.Context, containerID string) error {
+	marked := client.Filters{}.Add("label", labelLeases+"="+d.config.Address)
+	list, err := d.engine.NetworkList(ctx, client.NetworkListOptions{Filters: marked})
+	for _, network := range list.Items {
+		if _, err := d.engine.NetworkConnect(ctx, network.ID, client.NetworkConnectOptions{Container: containerID}); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
 // joinNetwork makes the app's network on this host, unless it is there.
 func (in *instance) joinNetwork(ctx context.Context, app string) error {
 	in.networking.Lock()
