@@ -24,6 +24,8 @@ type Instance struct {
 	// Replaces is the instance whose place it takes, which may be gone.
 	Replaces string  `json:"replaces,omitempty"`
 	Purpose  Purpose `json:"purpose,omitempty"`
+	// Inherits is the instance whose folder it is to have, which may be gone.
+	Inherits string `json:"inherits,omitempty"`
 	// GPUs, Peers, Inputs and the mark of Claim are fixed when it is told to run.
 	GPUs   []int             `json:"gpus,omitempty"`
 	Peers  map[string]string `json:"peers,omitempty"`
@@ -173,7 +175,7 @@ func (s *State) Assignment(i *Instance) protocol.Assignment {
 	assignment := protocol.Assignment{
 		Instance: i.ID, App: i.App, Resource: i.Resource, Release: i.Release, Spec: spec.Resource, Want: i.Want(),
 		Known: spec.Kind == manifest.Job && !i.Staged(), Round: i.Round, Verify: i.Verify, GPUs: i.GPUs, Peers: i.Peers,
-		Inputs: i.Inputs, Claim: i.Claim,
+		Inputs: i.Inputs, Claim: i.Claim, Inherits: i.Inherits,
 	}
 	assignment.Temporary = s.Apps[i.App].Copy != nil
 	if i.Drain != nil {

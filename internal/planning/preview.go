@@ -78,6 +78,7 @@ func preview(s *fleet.State, app *fleet.App, g placement.Goal, verify []manifest
 	}
 	for _, r := range p.Rolls {
 		view.addDrains(s, r)
+		view.warnOfGPUs(s, r)
 		view.LeftOut = append(view.LeftOut, placement.Failing(s, r.Keep, g.Scope)...)
 		for _, i := range r.Keep {
 			if len(manifest.Compare(s.SpecOf(i).Resource, r.Spec.Resource)) > 0 {

@@ -13,6 +13,7 @@ type Feature string
 
 // features says of each that this build has whether a spec uses it.
 var features = map[Feature]func(manifest.Resource) bool{
+	"ephemeral":            func(r manifest.Resource) bool { return r.Ephemeral },
 	"volumes of a process": func(r manifest.Resource) bool { return r.Driver == manifest.DriverProcess && len(r.Volumes) > 0 },
 	// An earlier host writes the stop signal into a container's shell line, and needs one.
 	"image-stop-signal": func(r manifest.Resource) bool {

@@ -90,6 +90,8 @@ type Assignment struct {
 	Inputs map[string]string `json:"inputs,omitempty"`
 	// Claim is set for a remote instance that has been told to run.
 	Claim Claim `json:"claim,omitzero"`
+	// Inherits is an instance of the same config on this host, whose folder this one is to have.
+	Inherits string `json:"inherits,omitempty"`
 	// Known is true once the host has reported the instance. A host that is
 	// told to run a known job, and has no record of it, cannot rule out that it
 	// ran.
@@ -143,6 +145,10 @@ type Observation struct {
 	Commands []string `json:"commands,omitempty"`
 	// Killed is true if the instance outlasted its stop grace.
 	Killed bool `json:"killed,omitempty"`
+	// Completed is true for an ephemeral instance if the last run that ended did so cleanly.
+	Completed bool `json:"completed,omitempty"`
+	// Written is set once the instance has stopped, if it wrote in its folder.
+	Written *events.Written `json:"written,omitempty"`
 	// Alerts are about this instance.
 	Alerts []Alert `json:"alerts,omitempty"`
 	// Verdict is the health checker's latest judgement, which the provisioner passes on.
@@ -179,6 +185,8 @@ type Target struct {
 	// no rise in Failures ended cleanly.
 	Failures int    `json:"failures,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// Completed is that of the [Observation] too.
+	Completed bool `json:"completed,omitempty"`
 	// Remote stands in for the checks of a remote instance.
 	Remote Remote `json:"remote,omitzero"`
 }

@@ -217,6 +217,8 @@ type Details struct {
 	// Outputs and Bundle are as in an [Instance].
 	Outputs map[string]string `json:"outputs,omitempty"`
 	Bundle  string            `json:"bundle,omitempty"`
+	// Written is what a process that has stopped wrote in its folder.
+	Written *Written `json:"written,omitempty"`
 	// Left is what a rehearsal's final inventory found of its temporary app.
 	Left []Leftover `json:"left,omitempty"`
 }

@@ -99,6 +99,9 @@ type Resource struct {
 	// Timeout bounds a job.
 	Timeout Duration `json:"timeout,omitzero"`
 	Restart Restart  `json:"restart,omitempty"`
+	// Ephemeral gives each run a fresh folder, of which nothing is kept, and never
+	// takes a clean exit for a failure.
+	Ephemeral bool `json:"ephemeral,omitempty"`
 
 	Drain   Drain   `json:"drain,omitzero"`
 	Stop    Stop    `json:"stop,omitzero"`

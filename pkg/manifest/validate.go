@@ -10,7 +10,7 @@ import (
 )
 
 // serviceKeys are the keys of a resource that mean nothing to a job.
-var serviceKeys = []string{"ports", "checks", "startup_timeout", "min_uptime", "restart", "drain", "rollout"}
+var serviceKeys = []string{"ports", "checks", "startup_timeout", "min_uptime", "restart", "ephemeral", "drain", "rollout"}
 
 // maxDrift bounds cordon_after.
 const maxDrift = 10000

@@ -30,8 +30,8 @@ func (p *parser) checkNeeds(n *node, r Resource) {
 	if memory := n.at("memory"); memory.given() && r.Memory < minMemory {
 		p.faultf(memory, "want at least 6MiB, got %s", memory)
 	}
-	if _, set := r.Env[gpuVariable]; set && r.GPUs > 0 {
-		p.faultf(n.at("env").at(gpuVariable), "Drover picks the GPUs of a resource with gpus")
+	if _, set := r.Env[GPUVariable]; set && r.GPUs > 0 {
+		p.faultf(n.at("env").at(GPUVariable), "Drover picks the GPUs of a resource with gpus")
 	}
 }
 

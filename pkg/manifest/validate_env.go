@@ -29,8 +29,8 @@ var instanceVariables = []string{
 // leaseVariables are set for an instance that drains by leases.
 var leaseVariables = []string{"DROVER_BIN", "DROVER_REDIS"}
 
-// gpuVariable tells a process which GPUs are its own.
-const gpuVariable = "CUDA_VISIBLE_DEVICES"
+// GPUVariable tells a process which GPUs are its own.
+const GPUVariable = "CUDA_VISIBLE_DEVICES"
 
 // portVariables is the set of variables that hold a resource's port numbers.
 type portVariables map[string]bool

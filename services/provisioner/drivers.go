@@ -27,7 +27,10 @@ var openers = map[string]func(*host) (driver.Driver, error){
 }
 
 func (h *host) processes() *process.Driver {
-	return &process.Driver{Dir: instancesDir(h.Dir), Volumes: volumesDir(h.Dir), Artifacts: h.artifacts, Supervisors: supervisor.Launcher{Program: h.Supervisor}}
+	return &process.Driver{
+		Dir: instancesDir(h.Dir), Volumes: volumesDir(h.Dir), HasGPUs: h.hasGPUs,
+		Artifacts: h.artifacts, Supervisors: supervisor.Launcher{Program: h.Supervisor},
+	}
 }
 
 func checkDrivers(names []string) error {

@@ -20,7 +20,8 @@ import (
 )
 
 // How many retired instances keep their logs, and with them their artifacts,
-// which are what a rollback is likely to need.
+// which are what a rollback is likely to need. Those that left files are counted
+// apart, so that instances which wrote nothing do not push them out.
 const (
 	keptPerResource = 3
 	keptPerHost     = 100
@@ -40,6 +41,8 @@ type host struct {
 	goroutines    sync.WaitGroup
 	// tunnelKey is "" for a host that gateways dial.
 	tunnelKey string
+	// hasGPUs is true if an instance on this machine may hold a GPU.
+	hasGPUs bool
 
 	mu        sync.Mutex
 	instances map[string]*instance
@@ -160,18 +163,22 @@ func (h *host) erase(ctx context.Context, old *instance) error {
 // surplus returns the retired instances that are not worth keeping.
 func (h *host) surplus() (surplus []*instance) {
 	var retired []*instance
+	hasHeir := h.withHeirs()
 	for _, in := range h.instances {
-		if in.retired && !in.erasing {
+		if in.retired && !in.erasing && !hasHeir[in.id] {
 			retired = append(retired, in)
 		}
 	}
 	slices.SortFunc(retired, func(a, b *instance) int { return b.RetiredAt.Compare(a.RetiredAt) })
 
-	type resource struct{ app, name string }
+	type resource struct {
+		app, name string
+		leftFiles bool
+	}
 	kept, total := map[resource]int{}, 0
 	for _, in := range retired {
-		of := resource{in.Assignment.App, in.Assignment.Resource}
-		if in.Observed.Run == 0 || kept[of] == keptPerResource || total == keptPerHost {
+		of := resource{in.Assignment.App, in.Assignment.Resource, in.Observed.Written != nil}
+		if in.Observed.Run == 0 && !of.leftFiles || kept[of] == keptPerResource || total == keptPerHost {
 			surplus = append(surplus, in)
 			continue
 		}

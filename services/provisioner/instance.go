@@ -33,6 +33,8 @@ type instance struct {
 	unpin  func() error
 	// snapshot is the record as it was last reported, for other goroutines to read.
 	snapshot atomic.Pointer[record]
+	// excess is what it had last written beyond what would be kept.
+	excess atomic.Pointer[events.Files]
 	// retired is true once the host has stopped reporting the instance. The
 	// host's lock guards it, and while it is true, the fields below as well.
 	retired bool
@@ -41,14 +43,15 @@ type instance struct {
 
 	// The rest belongs to the goroutine of [instance.reconcile].
 	record
-	withdrawn bool
-	adopted   bool           // the record has been checked against reality
-	cleaned   bool           // the driver has freed what a stopped instance held
-	run       driver.Handle  // nil without a live process
-	progress  string         // of the fetch under way, which is not worth saving
-	saved     record         // what the ledger holds
-	unsaved   []events.Event // what it has yet to hold
-	saveErr   error          // why it does not
+	withdrawn   bool
+	adopted     bool           // the record has been checked against reality
+	cleaned     bool           // the driver has freed what a stopped instance held
+	keptWritten bool           // what it wrote has been set aside
+	run         driver.Handle  // nil without a live process
+	progress    string         // of the fetch under way, which is not worth saving
+	saved       record         // what the ledger holds
+	unsaved     []events.Event // what it has yet to hold
+	saveErr     error          // why it does not
 
 	// These are about the live run.
 	drainTask    task[drainResult]
@@ -154,6 +157,9 @@ func (in *instance) move(to events.InstanceState, reason string) {
 	if in.over() {
 		in.ports.Release()
 	}
+	if to == events.InstanceStopped {
+		_ = in.keepWritten() // The planner reads one report of a stop. After a failure, clean tries again.
+	}
 	event := events.New("/drover/provisioner/"+in.host.Host, fmt.Sprintf("%s-state-%d", in.id, in.Transitions), time.Now(),
 		events.InstanceChanged{App: a.App, Resource: a.Resource, Instance: in.id, Host: in.host.Host, From: from, To: to, Reason: reason})
 	event.Release, event.TraceParent = a.Release, a.TraceParent
@@ -219,7 +225,7 @@ func (in *instance) dispose(ctx context.Context) bool {
 	switch {
 	case !in.cleaned:
 		// What stays is tried again when the instance is erased.
-		if err := errors.Join(in.driver.Clean(ctx, in.id), in.forgetRemoteObject()); err != nil {
+		if err := errors.Join(in.clean(ctx), in.forgetRemoteObject()); err != nil {
 			in.log.Warn("could not clean up after the instance", "error", err)
 		}
 		in.cleaned = true

@@ -32,6 +32,7 @@ func (in *instance) ended(ctx context.Context, exit driver.Exit) {
 	if success {
 		in.Observed.ExitCode = new(0)
 	}
+	in.Observed.Completed = success && in.Assignment.Spec.Ephemeral
 
 	switch {
 	case in.TimedOut:
@@ -47,11 +48,13 @@ func (in *instance) ended(ctx context.Context, exit driver.Exit) {
 	case !success:
 		in.keepEvidence(ctx, exit)
 		in.failRun(cause)
-	case !in.job() && !in.passedStartup():
+	case !in.job() && !in.passedStartup() && !in.Observed.Completed:
 		in.keepEvidence(ctx, exit)
 		in.failRun(cause + " before it passed startup")
 	case in.restarts(false):
-		in.Backoff = 0
+		if in.Backoff = 0; in.Observed.Completed {
+			in.RetryAt = in.StartedAt.Add(leastRun)
+		}
 		in.move(events.InstanceRestarting, cause)
 	default:
 		in.move(events.InstanceExited, cause)
@@ -81,7 +84,7 @@ func (in *instance) fail(cause string) {
 // failRun counts a run that ended badly or never began, and applies the restart policy.
 func (in *instance) failRun(cause string) {
 	in.fail(cause)
-	if !in.restarts(true) {
+	if in.Observed.Completed = false; !in.restarts(true) {
 		in.move(events.InstanceFailed, in.Observed.Error)
 		return
 	}

@@ -146,7 +146,10 @@ func newHost(config Config) (_ *host, err error) {
 		remotes:      map[string]remote.Driver{},
 	}
 	h.sessions = &session.Table{Run: h.runCommand, Changed: h.commandsChanged, Patience: protocol.SessionPatience}
-	return h, h.measure()
+	err = h.measure()
+	// A host that was told to offer none may share its machine with one that offers them.
+	h.hasGPUs = config.GPUs != nil || err == nil && *h.GPUs > 0
+	return h, err
 }
 
 // restore reads the records that an earlier provisioner left, and checks each against what
@@ -235,12 +238,13 @@ func (h *host) serve(ctx context.Context) error {
 	g.Go(func() error { return planner.Run(ctx, nc) })
 	g.Go(func() error { return h.ledger.Run(ctx, h.Conn, h.Log) })
 	g.Go(func() error { return h.wakeChecker(ctx) })
+	g.Go(func() error { return h.watchFolders(ctx) })
 	return g.Wait()
 }
 
 func (h *host) info() protocol.HostInfo {
 	return protocol.HostInfo{
-		Features: protocol.Features(),
+		Features: protocol.Features(), Alerts: h.folderAlerts(),
 		Identity: h.Identity, Labels: h.Labels, Drivers: h.Drivers, Address: h.Address, TunnelKey: h.tunnelKey,
 		Version: version.String(), NoChecker: h.checker.silent(), CPUs: h.CPUs, Memory: h.Memory, GPUs: *h.GPUs,
 	}

@@ -16,6 +16,9 @@ const (
 	// steadyUptime is how long a run must last for its backoff to start again from the first
 	// wait.
 	steadyUptime = time.Minute
+	// leastRun is the least time from the start of a run that ends cleanly to the next
+	// start, so that an ephemeral command which exits at once does not spin.
+	leastRun = 500 * time.Millisecond
 )
 
 // A record is all that a host keeps of an instance. Its maps and slices are
@@ -130,6 +133,6 @@ func (r *record) target() protocol.Target {
 	return protocol.Target{
 		Instance: a.Instance, App: a.App, Resource: a.Resource, Release: a.Release, TraceParent: a.TraceParent, Spec: a.Spec, Temporary: a.Temporary,
 		State: o.State, Run: o.Run, Addresses: o.Addresses, StartedAt: r.StartedAt, Failures: o.Failures, Error: o.Error,
-		Remote: o.Remote,
+		Completed: o.Completed, Remote: o.Remote,
 	}
 }

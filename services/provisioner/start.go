@@ -135,6 +135,15 @@ func (in *instance) prepare(ctx context.Context) {
 
 // start makes one attempt at the next run.
 func (in *instance) start(ctx context.Context) {
+	switch wait, err := in.inherit(); {
+	case err != nil:
+		in.failRun("could not take over the folder of " + in.Assignment.Inherits + ": " + err.Error())
+		return
+	case wait:
+		in.progress, in.RetryAt = "waiting for "+in.Assignment.Inherits+" to stop, whose folder it takes over", time.Now().Add(retryInterval)
+		return
+	}
+	in.progress = ""
 	run, err := in.submit(ctx)
 	// Only a container engine knows for sure which of its ports are free.
 	for picks := 1; errors.Is(err, driver.ErrPortInUse) && picks < portPicks; picks++ {

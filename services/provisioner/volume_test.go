@@ -45,9 +45,7 @@ func TestAVolumeBeginsWithTheArtifactsFilesAndOutlastsItsInstances(t *testing.T)
 	spec.Volumes = append([]manifest.Volume{{Source: r.shared, Target: "theirs"}}, dataVolume...)
 	spec.Artifact = r.uploadFiles(map[string]string{"var/data/rows": "seed-"})
 	for _, id := range []string{"a", "b", "c", "d", "e"} {
-		r.run(id, spec)
-		r.await(id, "exited")
-		r.stopAndForget(id)
+		r.finish(id, spec)
 	}
 	equal(t, "what the last one found", r.awaitLine("e", "rows "), "seed-abcde abcde")
 

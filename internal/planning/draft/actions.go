@@ -77,6 +77,7 @@ func (d *Draft) RecordStop(i *fleet.Instance) {
 	if i.Observed.Killed {
 		action.Description += "; it outlasted its grace and was killed"
 	}
+	describeWritten(&action, i)
 	d.RecordLate(i, action)
 }
 
@@ -155,5 +156,19 @@ func describeRemote(action *events.Action, i *fleet.Instance, spec *fleet.Spec) 
 		action.Description += ": " + id + ", in place"
 	default:
 		action.Description += ": " + id
+	}
+}
+
+// describeWritten adds to an action what became of the files that a stopped process wrote.
+func describeWritten(action *events.Action, i *fleet.Instance) {
+	written := i.Observed.Written
+	if action.Details.Written = written; written == nil {
+		return
+	}
+	if written.Kept.Count > 0 {
+		action.Description += fmt.Sprintf("; it wrote %s, kept in %s", written.Kept, written.Folder)
+	}
+	if written.Deleted.Count > 0 {
+		action.Description += fmt.Sprintf("; too large to keep, and deleted: %s", written.Deleted)
 	}
 }

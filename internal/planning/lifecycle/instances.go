@@ -4,6 +4,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -74,6 +75,9 @@ func Renew(d *draft.Draft, i *fleet.Instance) {
 	if res.Spec != "" && (next == nil || !next.Admitted()) {
 		twin := Stage(d, res, d.SpecOf(i), placement.InPlaceOf(i), i.ID, i.Release)
 		twin.Surplus, twin.Canary, twin.Purpose = i.Surplus, i.Canary, fleet.Refill
+		if spec := d.SpecOf(i); slices.Contains(d.Meta.Closing, i.Host) && spec.Driver == manifest.DriverProcess && !spec.Ephemeral {
+			twin.Inherits = i.ID // To the user of `drover up`, the two are one.
+		}
 		d.Admit(twin)
 		if d.Incumbent(i) != nil {
 			twin.Replaces = i.Replaces

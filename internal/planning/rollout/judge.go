@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning/lifecycle"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -42,11 +43,13 @@ func (r *round) judgeService(res *fleet.Resource, i *fleet.Instance) {
 		cause = "it was never checked by " + CheckerAdvice(i.Host)
 	case cause == "" && i.Served() && !r.Able(i) && r.Past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):
 		cause = "it did not return to service within its startup_timeout: " + cmp.Or(i.Work().Reason, "its host gave no reason")
+	case cause == "" && i.Observed.Completed && !r.passedStartup(i) && r.Past(r.app, i.StartedAt.Add(r.SpecOf(i).StartupTimeout.Std())):
+		cause = "its runs ended cleanly, and none passed its checks within its startup_timeout"
 	}
 	switch {
 	case cause != "" && r.watches(i):
 		r.fail(res, i, step, cause)
-	case step == events.StepStart && r.Able(i):
+	case step == events.StepStart && r.passedStartup(i):
 		if i.Served() {
 			step = events.StepReuse
 		}
@@ -54,6 +57,12 @@ func (r *round) judgeService(res *fleet.Resource, i *fleet.Instance) {
 		r.Record(i.Release, i, step, "")
 		lifecycle.Retire(r.Draft, r.Instances[i.Replaces], i.Release)
 	}
+}
+
+// passedStartup reports whether a new instance has proved itself. An ephemeral one with no
+// checks does so with a clean run, which may be too short ever to be seen serving.
+func (r *round) passedStartup(i *fleet.Instance) bool {
+	return r.Able(i) || i.Observed.Completed && !i.Served() && len(protocol.Checks(r.SpecOf(i).Resource)) == 0
 }
 
 // judgeTrial waits for a running instance to be judged by its new checks.

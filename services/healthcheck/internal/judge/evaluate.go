@@ -32,7 +32,7 @@ func (in *Instance) evaluate(now time.Time) {
 
 func (in *Instance) wantedChecksPass(now time.Time) bool {
 	if len(in.wanted) == 0 && !in.verdict.Started {
-		return !now.Before(in.startupEnd())
+		return in.target.Completed || !now.Before(in.startupEnd())
 	}
 	return find(in.wanted, func(c *Check) bool { return !c.passed }) == nil
 }

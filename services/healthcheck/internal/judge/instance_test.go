@@ -147,3 +147,10 @@ func TestAnswerOfAnEndedRunIsIgnored(t *testing.T) {
 	w.crash().start().show().answer(late)
 	w.expect("starting unhealthy")
 }
+
+func TestARunAfterACompletedOneNeedsNoUptime(t *testing.T) {
+	w := newWorld(t)
+	w.show().pass(time.Second).expect("starting")
+	w.target.Completed = true
+	w.become(events.InstanceRestarting).show().start().show().expect("unchecked")
+}

@@ -34,9 +34,10 @@ func (d *Driver) command(in driver.Instance, c manifest.Command) (supervisor.Com
 
 	env := Inherited()
 	maps.Copy(env, owner.variables)
-	if len(in.GPUs) > 0 {
+	// A GPU that is free now may be given out while the process runs, so it sees only its own.
+	if len(in.GPUs) > 0 || d.HasGPUs {
 		// In this order an index is the same device as it is for a container.
-		env["CUDA_DEVICE_ORDER"], env["CUDA_VISIBLE_DEVICES"] = "PCI_BUS_ID", strings.Join(in.Devices(), ",")
+		env["CUDA_DEVICE_ORDER"], env[manifest.GPUVariable] = "PCI_BUS_ID", strings.Join(in.Devices(), ",")
 	}
 	maps.Copy(env, in.Env)
 	maps.Copy(env, in.Secrets)

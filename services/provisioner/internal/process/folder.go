@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -39,14 +40,19 @@ func (d *Driver) makeWork(ctx context.Context, id string, spec manifest.Resource
 			return errors.Join(err, removeAll(work))
 		}
 	}
-	if err := d.clearTargets(id, spec.Volumes); err != nil {
+	if err := cmp.Or(d.clearTargets(id, spec.Volumes), d.noteShipped(id)); err != nil {
 		return err
 	}
 	return owner.own(work)
 }
 
 // readyFolder brings an instance's folder to the state in which a run begins.
-func (d *Driver) readyFolder(_ context.Context, in driver.Instance, _ int) error {
+func (d *Driver) readyFolder(ctx context.Context, in driver.Instance, number int) error {
+	if in.Spec.Ephemeral && number > 1 {
+		if err := d.makeWork(ctx, in.ID, in.Spec); err != nil {
+			return err
+		}
+	}
 	return d.linkVolumes(in)
 }
 

@@ -3,6 +3,7 @@ package process
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"sync"
 
@@ -18,7 +19,9 @@ type Driver struct {
 	// Dir is the absolute path under which each instance has a folder.
 	Dir string
 	// Volumes is the one under which each app has its named volumes.
-	Volumes     string
+	Volumes string
+	// HasGPUs hides the GPUs from an instance that was given none.
+	HasGPUs     bool
 	Artifacts   *cache.Cache
 	Supervisors supervisor.Launcher
 
@@ -70,8 +73,10 @@ func (d *Driver) Logs(_ context.Context, id string, query driver.LogQuery) (driv
 	return logfile.Read(d.LogDir(id), query)
 }
 
-// Clean deletes the instance's work folder.
-func (d *Driver) Clean(_ context.Context, id string) error { return removeAll(d.work(id)) }
+// Clean deletes the instance's folder, but for what [Driver.Keep] has set aside.
+func (d *Driver) Clean(_ context.Context, id string) error {
+	return errors.Join(removeAll(d.work(id)), removeAll(d.seeds(id)), d.trimKept(id))
+}
 
 // Remove deletes all of the instance's files.
 func (d *Driver) Remove(_ context.Context, id string) error { return removeAll(string(d.folder(id))) }
