@@ -99,11 +99,12 @@ func (h *host) withHeirs() map[string]bool {
 func (h *host) watchFolders(ctx context.Context) error {
 	for {
 		for _, in := range h.all() {
+			var written events.Written
 			r := in.snapshot.Load()
 			if keeper, ok := in.keeper(r.Assignment); ok && r.live() && ctx.Err() == nil {
-				written, _ := keeper.Written(in.id) // What could be read is a lower bound.
-				in.excess.Store(&written.Deleted)
+				written, _ = keeper.Written(in.id) // What could be read is a lower bound.
 			}
+			in.excess.Store(&written.Deleted)
 		}
 		select {
 		case <-ctx.Done():
