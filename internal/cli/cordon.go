@@ -49,6 +49,9 @@ func (p *program) cordonAndWait(ctx context.Context, c remote, request protocol.
 	if drainage.Failure != "" {
 		return failure(errors.New(drainage.Failure))
 	}
+	for _, outage := range drainage.Outages {
+		view.line(yellow, "!", outage)
+	}
 	if err == nil {
 		p.print(fmt.Sprintf("%s is drained, and cordoned for %s; `drover uncordon %[1]s --owner %[3]s` reopens it", request.Host, request.TTL, request.Owner))
 	}

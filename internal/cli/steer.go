@@ -50,7 +50,7 @@ func (p *program) steeringCommand(verb protocol.Verb) *cobra.Command {
 	}
 	switch {
 	case d.BeginsRelease:
-		act = p.beginRelease(command)
+		act = p.beginRelease(command, d)
 	case verb == protocol.VerbCordon:
 		act = p.withWait(command, act)
 	}
@@ -62,9 +62,12 @@ func (p *program) steeringCommand(verb protocol.Verb) *cobra.Command {
 		if !confirmed {
 			return badUsage(fmt.Errorf(d.Warning+"; add --yes to go ahead", args[0]))
 		}
-		// An unset shell variable must not send a rollback to the default release.
+		// An unset shell variable must not pick the default release, or every instance.
 		if command.Flags().Changed("to") && request.To == "" {
 			return errors.New("--to is empty; `drover releases` lists what it can name")
+		}
+		if command.Flags().Changed("instance") && request.Instance == "" {
+			return errors.New("--instance is empty; `drover status` lists what it can name")
 		}
 		return cmp.Or(setTarget(d, request, args[0]), d.Validate(*request))
 	}
@@ -105,12 +108,18 @@ func setTarget(d steering.Definition, request *protocol.Command, arg string) err
 }
 
 // beginRelease returns the action that begins a release and follows it, and adds its flags.
-func (p *program) beginRelease(command *cobra.Command) action {
+func (p *program) beginRelease(command *cobra.Command, d steering.Definition) action {
 	var flags followFlags
 	flags.register(p.withJSON(command), true)
 	return func(ctx context.Context, c remote, request protocol.Command) error {
 		ctx, cancel := flags.bound(ctx)
 		defer cancel()
+		if d.Preview != nil {
+			plan, _ := c.Preview(ctx, request) // If that is refused, so is the command.
+			for _, warning := range plan.Warnings {
+				newProgress(p.stderr).line(yellow, "!", warning)
+			}
+		}
 		request.TraceParent = ciTraceParent()
 		trail, err := c.Begin(ctx, request)
 		if err != nil {

@@ -33,6 +33,8 @@ type Host struct {
 type Cordon struct {
 	Owner  string `json:"owner"`
 	Reason string `json:"reason,omitempty"`
+	// Empties is true if it takes its turn, and then has the instances that drain by exit leave.
+	Empties bool `json:"empties,omitempty"`
 	// AskedAt is when it was first asked for, and CreatedAt when it took effect.
 	// In between it is waiting its turn.
 	AskedAt   time.Time `json:"asked_at"`
@@ -54,6 +56,14 @@ func (h *Host) Cordon(owner string) *Cordon {
 
 // Cordoned returns the oldest whole-host cordon that is in force, or nil.
 func (h *Host) Cordoned() *Cordon { return h.find((*Cordon).InForce) }
+
+// AwaitsTurn returns the oldest cordon that has yet to take effect, or nil.
+func (h *Host) AwaitsTurn() *Cordon { return h.find(func(c *Cordon) bool { return !c.InForce() }) }
+
+// Emptying reports whether a cordon that empties the host is in force.
+func (h *Host) Emptying() bool {
+	return h.find(func(c *Cordon) bool { return c.Empties && c.InForce() }) != nil
+}
 
 func (h *Host) find(match func(*Cordon) bool) *Cordon {
 	if at := slices.IndexFunc(h.Cordons, match); at >= 0 {
@@ -146,6 +156,8 @@ func (s *State) DrainReason(i *Instance) string {
 		return s.Hosts[i.Host].Away()
 	case i.RetiredBy == "" && s.Hosts[i.Host].Leaving:
 		return "its host is leaving the fleet"
+	case i.RetiredBy == "" && s.Hosts[i.Host].Emptying():
+		return s.Hosts[i.Host].Away()
 	case i.RetiredBy == "":
 		return "it is being replaced"
 	case i.Yielding():

@@ -87,6 +87,8 @@ const (
 	Refill Purpose = "refill"
 	// Rescue replaces an instance whose host is leaving or has stayed silent.
 	Rescue Purpose = "rescue"
+	// StandIn replaces a resource's only instance before its host is emptied.
+	StandIn Purpose = "stand-in"
 )
 
 // PriorBar says whether Redis had barred an instance before the fleet was recovered.
@@ -163,11 +165,14 @@ func (s *State) Blocked(i *Instance) bool {
 	if s.SpecOf(i).Remote() {
 		return i.Observed.State == events.InstanceBlocked
 	}
-	if s.SpecOf(i).Kind != manifest.Job || i.Staged() || i.Ended() {
+	if s.SpecOf(i).Kind != manifest.Job || i.Staged() || i.Ended() || i.Retired() && !s.Silent(i.Host) {
 		return false
 	}
 	return i.Observed.State == events.InstanceBlocked || s.Silent(i.Host)
 }
+
+// forcedGrace is the longest that a forced instance has between its stop signal and its kill.
+const forcedGrace = 10 * time.Second
 
 // Assignment returns what an instance's host is asked to do with it.
 func (s *State) Assignment(i *Instance) protocol.Assignment {
@@ -180,7 +185,9 @@ func (s *State) Assignment(i *Instance) protocol.Assignment {
 	assignment.Temporary = s.Apps[i.App].Copy != nil
 	if i.Drain != nil {
 		assignment.Quiet, assignment.Patient, assignment.Barred = i.Drain.Quieted(), i.Drain.Patient, i.Drain.Barred
-		assignment.Forced = i.Drain.Forced
+		if assignment.Forced = i.Drain.Forced; i.Drain.Forced && (spec.Stop.Grace == nil || spec.Stop.Grace.Std() > forcedGrace) {
+			assignment.Spec.Stop.Grace = new(manifest.Duration(forcedGrace))
+		}
 	}
 	if i.RetiredBy != "" {
 		assignment.Release = i.RetiredBy

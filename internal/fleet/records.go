@@ -302,6 +302,8 @@ type VerifyProgress struct {
 type Scope struct {
 	Only  []string `json:"only,omitempty"`
 	Hosts []string `json:"hosts,omitempty"`
+	// Instance is the one instance that a restart replaces.
+	Instance string `json:"instance,omitempty"`
 }
 
 // ReleasePhase is how far a running release has come.

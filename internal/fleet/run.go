@@ -63,7 +63,7 @@ func (s *State) EndRun(i *Instance, now time.Time) {
 	switch i.Observed.State {
 	case events.InstanceExited:
 		run.Status = RunSucceeded
-	case events.InstanceFailed:
+	case events.InstanceFailed, events.InstanceStopped:
 		run.Status = RunFailed
 	default:
 		run.Status = RunUnknown

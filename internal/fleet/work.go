@@ -9,6 +9,7 @@ import (
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // Work returns the host's answer to the instance's latest round, if it has come.
@@ -34,6 +35,12 @@ func (s *State) Open(i *Instance) bool { return i.Ready() && s.Able(i) }
 // DrainsByExit reports whether only i's own exit can show that its work is done.
 func (s *State) DrainsByExit(i *Instance) bool {
 	return !i.Offered() && len(s.SpecOf(i).Measures()) == 0
+}
+
+// LeavesWithCordon reports whether i is stopped although its host is held, since a
+// cordon is emptying that host and nothing else can show that i is idle.
+func (s *State) LeavesWithCordon(i *Instance) bool {
+	return s.HostOf(i).Emptying() && s.SpecOf(i).Kind == manifest.Service && s.DrainsByExit(i)
 }
 
 // Measures names the ways in which an instance's work can be counted.

@@ -59,6 +59,9 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 			alerts = append(alerts, Alert{Kind: "unsettled", App: app.Name, Message: "the planner cannot bring " + app.Name +
 				" to rest, which is a bug in Drover; other apps go on, and `drover cancel` or a new release may end it"})
 		}
+		for res := range fleet.Sorted(app.Resources) {
+			alerts = append(alerts, resourceAlerts(s, res, now)...)
+		}
 		for _, i := range app.Instances() {
 			for _, alert := range i.Observed.Alerts {
 				alerts = append(alerts, Alert{Kind: plain.Clip(alert.Kind, maxAlertKind), App: i.App, Host: i.Host, Instance: i.ID, Message: i.String() + " " + alert.Message})

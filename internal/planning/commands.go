@@ -1,7 +1,10 @@
 package planning
 
 import (
+	"cmp"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning/draft"
@@ -11,6 +14,7 @@ import (
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // Begin asks for a rollback, a restart or a destroy. The caller picks the
@@ -20,6 +24,8 @@ type Begin struct {
 	Kind    events.ReleaseKind
 	App     string
 	Only    []string
+	// Instance is the one instance that a restart replaces.
+	Instance string
 	// To is the release that a rollback goes back to. By default it is the previous good one.
 	To string
 	// TraceParent is the trace context of whoever asks, if they have one.
@@ -31,23 +37,43 @@ func (in Begin) Apply(d *draft.Draft) error {
 	if d.Release(in.Release) != nil {
 		return nil
 	}
-	if err := d.Meta.CheckRecovered(); err != nil {
-		return err
-	}
-	app, err := found(d.Apps[in.App], "app", in.App, "drover releases")
-	if err != nil {
-		return err
-	}
-	release := &fleet.Release{ID: in.Release, Kind: in.Kind, Scope: fleet.Scope{Only: in.Only}, TraceParent: protocol.TraceParent(in.TraceParent)}
-	revision, err := in.target(app, release)
+	app, release, revision, err := in.resolve(d.State)
 	if err == nil {
-		err = placement.Goal{Specs: placement.SpecsOf(app, revision), Scope: release.Scope}.CheckScope(d.State, app)
+		rollout.Open(d, app, release, revision)
 	}
-	if err != nil {
-		return err
+	return err
+}
+
+// resolve returns the release that is asked for and its goal, and stores neither.
+func (in Begin) resolve(s *fleet.State) (app *fleet.App, release *fleet.Release, revision *fleet.Revision, err error) {
+	app, err = found(s.Apps[in.App], "app", in.App, "drover releases")
+	if err = cmp.Or(s.Meta.CheckRecovered(), err); err != nil {
+		return nil, nil, nil, err
 	}
-	rollout.Open(d, app, release, revision)
-	return nil
+	release = &fleet.Release{ID: in.Release, Kind: in.Kind, TraceParent: protocol.TraceParent(in.TraceParent)}
+	if release.Scope, err = in.scope(s); err == nil {
+		revision, err = in.target(app, release)
+	}
+	if err == nil {
+		err = placement.Goal{Specs: placement.SpecsOf(app, revision), Scope: release.Scope}.CheckScope(s, app)
+	}
+	return app, release, revision, err
+}
+
+// scope narrows a restart of one instance to that instance's resource.
+func (in Begin) scope(s *fleet.State) (fleet.Scope, error) {
+	switch i := s.Instances[in.Instance]; {
+	case in.Instance == "":
+		return fleet.Scope{Only: in.Only}, nil
+	case i == nil || i.App != in.App || len(in.Only) > 0 && !slices.Contains(in.Only, i.Resource):
+		return fleet.Scope{}, protocol.NotFound.Errorf("%s has no instance %.80q; `drover status` lists them", path.Join(in.App, strings.Join(in.Only, ",")), in.Instance)
+	case s.SpecOf(i).Kind == manifest.Job:
+		return fleet.Scope{}, protocol.Conflict.Errorf("%s is a job, which is never restarted", i.ID)
+	case i.Staged() || i.Retired() || s.Incumbent(i) != nil:
+		return fleet.Scope{}, protocol.Conflict.Errorf("%s is on its way in or out already", i.ID)
+	default:
+		return fleet.Scope{Only: []string{i.Resource}, Instance: i.ID}, nil
+	}
 }
 
 // target returns the revision that the command leads to.
@@ -99,22 +125,13 @@ func notGood(app *fleet.App, release string) error {
 	return kind.Errorf("%s has no good release %.80q to go back to; it keeps %s", app.Name, release, plain.List(kept))
 }
 
-// PreviewRollback returns the plan that a rollback would begin with. It changes nothing.
-func PreviewRollback(s *fleet.State, in Begin) (Plan, error) {
-	app, err := found(s.Apps[in.App], "app", in.App, "drover releases")
+// Preview returns the plan that the release would begin with. It changes nothing.
+func (in Begin) Preview(s *fleet.State) (Plan, error) {
+	app, release, revision, err := in.resolve(s)
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := s.Meta.CheckRecovered(); err != nil {
-		return Plan{}, err
-	}
-	release := &fleet.Release{}
-	in.Kind = events.Rollback
-	revision, err := in.target(app, release)
-	if err != nil {
-		return Plan{}, err
-	}
-	view, err := preview(s, app, placement.Goal{Kind: in.Kind, Specs: placement.SpecsOf(app, revision), Scope: fleet.Scope{Only: in.Only}}, nil)
+	view, err := preview(s, app, placement.Goal{Kind: in.Kind, Specs: placement.SpecsOf(app, revision), Scope: release.Scope}, nil)
 	view.Target = release.Target
 	return view, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/rollout"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/plain"
 )
@@ -45,7 +46,7 @@ func (in Pause) Apply(d *draft.Draft) error {
 type Cordon struct {
 	Host, Owner, Reason string
 	TTL                 time.Duration
-	// InTurn holds it back until it fits each resource's batch.
+	// InTurn holds it back until it fits each resource's batch, and then empties the host.
 	InTurn bool
 	// Renewal does nothing if the cordon is gone.
 	Renewal bool
@@ -83,6 +84,10 @@ func (in Cordon) Apply(d *draft.Draft) error {
 	}
 	c.Reason = cmp.Or(plain.Clip(in.Reason, 500), c.Reason, "no reason was given")
 	c.RenewedAt, c.ExpiresAt = d.Now, d.Now.Add(in.TTL)
+	if in.InTurn && !c.Empties {
+		c.Empties = true
+		d.RevisitAll()
+	}
 	if !c.InForce() && !in.InTurn {
 		enforce(d, host, c)
 	}
@@ -168,19 +173,25 @@ func admitHolds(d *draft.Draft) {
 }
 
 // Turn says what a cordon of the whole host has to wait for, so that no resource
-// has more out of service than its batch. A host with more than that goes alone.
+// has more out of service than its batch, or loses an only instance that can move.
+// A host with more than a batch goes alone.
 // It is counted from what hosts report, so one that never came back from its
 // reboot keeps its turn after its cordon has lapsed.
 func Turn(s *fleet.State, host *fleet.Host) []string {
 	inService := func(i *fleet.Instance) bool { return s.Open(i) && !s.Silent(i.Host) }
 	here := map[*fleet.Resource]int{}
 	for _, i := range host.Instances {
+		leaving := here[s.ResourceOf(i)]
 		if inService(i) && !s.SpecOf(i).Remote() {
-			here[s.ResourceOf(i)]++
+			leaving++
 		}
+		here[s.ResourceOf(i)] = leaving
 	}
 	var waits []string
 	for res, leaving := range here {
+		if wait := rollout.StandInWait(s, host, res); wait != "" {
+			waits = append(waits, wait)
+		}
 		spec := s.Apps[res.App].Specs[res.Spec]
 		var out []string
 		places := 0
@@ -192,7 +203,7 @@ func Turn(s *fleet.State, host *fleet.Host) []string {
 				out = append(out, i.String())
 			}
 		}
-		if spec != nil && len(out) > 0 && len(out)+leaving > spec.Rollout.Batch.Of(places) {
+		if spec != nil && leaving > 0 && len(out) > 0 && len(out)+leaving > spec.Rollout.Batch.Of(places) {
 			waits = append(waits, fmt.Sprintf("a place in the batch of %s/%s; out of service: %s", res.App, res.Name, plain.List(out)))
 		}
 	}

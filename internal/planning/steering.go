@@ -13,6 +13,7 @@ import (
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // Promote lets a release go on past the canaries that are in service.
@@ -85,7 +86,7 @@ func (in Resolve) Apply(d *draft.Draft) error {
 	return nil
 }
 
-// Force is an operator's order to stop a draining instance or a stray, and cut its work.
+// Force is an operator's order to stop a draining instance, a running job or a stray, and cut its work.
 type Force struct {
 	Instance string
 }
@@ -99,6 +100,9 @@ func (in Force) Apply(d *draft.Draft) error {
 	switch {
 	case err != nil:
 		return err
+	case d.SpecOf(i).Kind == manifest.Job && !i.Staged() && !i.Retired():
+		lifecycle.StopNow(d, i, i.Release)
+		return nil
 	case i.Drain == nil:
 		return protocol.Conflict.Errorf("%s is not draining, so there is nothing to force", i.ID)
 	case i.Drain.Forced:

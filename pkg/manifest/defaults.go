@@ -57,7 +57,6 @@ func (r *Resource) complete(n *node) {
 	}
 	setDefault(&r.Replicas, n.at("replicas"), Replicas{Count: 1})
 	if r.Kind == Job {
-		setDefault(&r.Timeout, n.at("timeout"), Duration(time.Hour))
 		return
 	}
 

@@ -96,7 +96,7 @@ type Resource struct {
 	StartupTimeout Duration `json:"startup_timeout,omitzero"`
 	// MinUptime is how long an instance with no checks must stay up to count.
 	MinUptime Duration `json:"min_uptime,omitzero"`
-	// Timeout bounds a job.
+	// Timeout bounds a job. By default nothing does.
 	Timeout Duration `json:"timeout,omitzero"`
 	Restart Restart  `json:"restart,omitempty"`
 	// Ephemeral gives each run a fresh folder, of which nothing is kept, and never

@@ -68,7 +68,7 @@ resources:
 	)
 	var want Manifest
 	err := json.Unmarshal([]byte(`{"app": "shop", "version": "1.10", "rollout": {"on_failure": "rollback", "cordon": true, "cordon_ttl": "1h"}, "resources": {
-		"migrate": {`+common+`, "kind": "job", "version": "1.10", "replicas": 1, "timeout": "1h"},
+		"migrate": {`+common+`, "kind": "job", "version": "1.10", "replicas": 1},
 		"api": {`+service+`, "version": "1.10", "replicas": 1, "rollout": {"order": "start-first", `+rollout+`},
 			"ports": {"http": {"checks": [
 				{"http": {"method": "GET", "path": "/"}, `+check+`}, {"websocket": {"path": "/"}, `+check+`}]}}},

@@ -83,7 +83,9 @@ func (p *parser) checkJob(n *node, r Resource) {
 	if r.Replicas != (Replicas{Count: 1}) {
 		p.faultf(n.at("replicas"), "a job runs once, on one host")
 	}
-	p.checkPositive(n.at("timeout"), r.Timeout)
+	if n.at("timeout").given() {
+		p.checkPositive(n.at("timeout"), r.Timeout)
+	}
 }
 
 func (p *parser) checkService(n *node, r Resource, ports portVariables) {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -14,6 +15,8 @@ import (
 // neither field set, the host is drained.
 type Drainage struct {
 	WaitingFor []string `json:"waiting_for"`
+	// Outages names the resources that nothing serves while the host is cordoned.
+	Outages []string `json:"outages,omitempty"`
 	// Failure says why waiting will not help.
 	Failure string `json:"failure,omitempty"`
 }
@@ -39,6 +42,11 @@ func DrainageOf(state *fleet.State, name, owner string) Drainage {
 			return Drainage{WaitingFor: []string{}, Failure: failure}
 		}
 		d.WaitingFor = append(d.WaitingFor, lifecycle.Awaited(state, i))
+	}
+	for i := range fleet.Sorted(host.Instances) {
+		if outage := planning.Outage(state, state.ResourceOf(i), time.Now()); outage != "" && !slices.Contains(d.Outages, outage) {
+			d.Outages = append(d.Outages, outage)
+		}
 	}
 	return d
 }

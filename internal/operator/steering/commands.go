@@ -15,10 +15,7 @@ import (
 
 // Commands is the table of commands, in the order of the help.
 var Commands = []Definition{{
-	Verb: protocol.VerbRollback, Target: App, Options: []Option{to, only}, BeginsRelease: true, Input: begin,
-	Preview: func(s *fleet.State, c protocol.Command) (planning.Plan, error) {
-		return planning.PreviewRollback(s, planning.Begin{App: c.App, Only: c.Only, To: c.To})
-	},
+	Verb: protocol.VerbRollback, Target: App, Options: []Option{to, only}, BeginsRelease: true, Input: begin, Preview: preview,
 	Section: Steer, Summary: "Take an app back to an earlier good release",
 	Help: `Rollback undoes an app's latest release, and each further one goes a release
 further back. While a release is running, or after one was left half done, it
@@ -37,7 +34,7 @@ It names the release that it goes back to, and --to picks another.`,
 	Section: Steer, Summary: "End a release, revert its canaries, and leave the rest where it is",
 	Done: func(c protocol.Command) string { return "cancelled " + c.Release },
 }, {
-	Verb: protocol.VerbRestart, Target: App, Options: []Option{only}, BeginsRelease: true, Input: begin,
+	Verb: protocol.VerbRestart, Target: App, Options: []Option{only, instance}, BeginsRelease: true, Input: begin, Preview: preview,
 	Section: Steer, Usage: "APP[/RESOURCE]", Summary: "Replace instances with the same config, as for a rotated secret",
 }, {
 	Verb: protocol.VerbDestroy, Target: App, Options: []Option{only}, BeginsRelease: true, Input: begin,
@@ -76,8 +73,10 @@ catches up when it is unpaused. A pause never expires.`,
 out. Running it again renews it.
 
 With --wait it first waits its turn within each resource's batch, keeps the cordon
-renewed, and returns when every instance there is drained. It exits with 1 if one
-is still busy at its drain deadline.`,
+renewed, and returns when every instance there is drained. Those that drain by exit
+finish and leave, and return when the host reopens. A resource's only instance first
+moves to another host, if it can. It exits with 1 if one is still busy at its drain
+deadline.`,
 	Done: func(c protocol.Command) string { return fmt.Sprintf("cordoned %s for %s", c.Host, c.TTL) },
 }, {
 	Verb: protocol.VerbRenew, Target: Host, Options: []Option{owner, ttl, reason, inTurn}, Check: checkCordon, Input: cordon,
@@ -90,7 +89,7 @@ is still busy at its drain deadline.`,
 }, {
 	Verb: protocol.VerbForce, Target: Instance,
 	Input:   func(c protocol.Command) planning.Input { return planning.Force{Instance: c.Instance} },
-	Section: Hold, Summary: "Stop a draining or stray instance now, cutting its work",
+	Section: Hold, Summary: "Stop a draining instance, a running job or a stray now, cutting its work",
 	Done: func(c protocol.Command) string { return "forced " + c.Instance },
 }, {
 	Verb: protocol.VerbForget, Target: Gateway,
@@ -127,6 +126,10 @@ var (
 		Name: "only", Usage: "act only on this `RESOURCE`, even if it is protected; may be repeated",
 		Field: func(c *protocol.Command) any { return &c.Only },
 	}
+	instance = Option{
+		Name: "instance", Usage: "replace only the instance with this `ID`",
+		Field: func(c *protocol.Command) any { return &c.Instance },
+	}
 	outcome = Option{
 		Name: "as", Usage: "succeeded, failed or retry for a job; exists or absent for an endpoint or a server",
 		Field: func(c *protocol.Command) any { return (*string)(&c.Outcome) }, Required: true,
@@ -154,8 +157,14 @@ var (
 	}
 )
 
-func begin(c protocol.Command) planning.Input {
-	return planning.Begin{Release: c.Release, Kind: events.ReleaseKind(c.Verb), App: c.App, Only: c.Only, To: c.To, TraceParent: c.TraceParent}
+func begin(c protocol.Command) planning.Input { return release(c) }
+
+func preview(s *fleet.State, c protocol.Command) (planning.Plan, error) { return release(c).Preview(s) }
+
+func release(c protocol.Command) planning.Begin {
+	return planning.Begin{
+		Release: c.Release, Kind: events.ReleaseKind(c.Verb), App: c.App, Only: c.Only, Instance: c.Instance, To: c.To, TraceParent: c.TraceParent,
+	}
 }
 
 func cordon(c protocol.Command) planning.Input {

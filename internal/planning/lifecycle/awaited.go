@@ -22,7 +22,7 @@ func Awaited(s *fleet.State, i *fleet.Instance) string {
 		return i.String() + " to be taken out of service"
 	case len(blockers) > 0:
 		return fmt.Sprintf("%s to drain: %s", i, strings.Join(blockers, "; "))
-	case i.Want() == protocol.WantDrain && s.Away(i.Host):
+	case i.Want() == protocol.WantDrain && s.Away(i.Host) && !s.LeavesWithCordon(i):
 		return i.String() + " to be stopped, which it is not while " + s.HostOf(i).Away()
 	}
 	return i.String() + " to stop"
@@ -32,11 +32,16 @@ func Awaited(s *fleet.State, i *fleet.Instance) string {
 func Working(s *fleet.State, host *fleet.Host) []*fleet.Instance {
 	var busy []*fleet.Instance
 	for i := range fleet.Sorted(host.Instances) {
-		if !i.Staged() && !i.Ended() && (s.SpecOf(i).Kind == manifest.Job || len(s.Blockers(i)) > 0) {
+		if MayHaveWork(s, i) {
 			busy = append(busy, i)
 		}
 	}
 	return busy
+}
+
+// MayHaveWork reports whether an instance on a held host has yet to be shown idle.
+func MayHaveWork(s *fleet.State, i *fleet.Instance) bool {
+	return !i.Staged() && !i.Ended() && (s.SpecOf(i).Kind == manifest.Job || s.LeavesWithCordon(i) || len(s.Blockers(i)) > 0)
 }
 
 // BlockedAdvice says what a blocked instance is waited for, and how to settle it.

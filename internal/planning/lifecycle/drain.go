@@ -96,6 +96,9 @@ func reasonNotToStop(s *fleet.State, i *fleet.Instance) string {
 			return next.ID + " has yet to be fetched"
 		}
 	}
+	if s.LeavesWithCordon(i) {
+		return ""
+	}
 	return s.HostOf(i).Away()
 }
 

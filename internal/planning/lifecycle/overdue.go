@@ -87,3 +87,12 @@ func Force(d *draft.Draft, i *fleet.Instance, why string) {
 	d.NoteInstance(i, draft.Escalated, "forced: "+why)
 	d.Force(i)
 }
+
+// StopNow forces an instance that has no drain to wait for: a job, or a stray.
+func StopNow(d *draft.Draft, i *fleet.Instance, release string) {
+	Retire(d, i, release)
+	Force(d, i, "an operator ordered it")
+	if !i.Stopping() {
+		d.Stop(i, fleet.StopTerms{}, d.Now)
+	}
+}

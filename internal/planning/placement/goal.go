@@ -58,6 +58,11 @@ func (g Goal) covers(resource string) bool {
 	return len(g.Scope.Only) == 0 || slices.Contains(g.Scope.Only, resource)
 }
 
+// restarts reports whether the goal replaces an instance whatever its config.
+func (g Goal) restarts(i *fleet.Instance) bool {
+	return g.Kind == events.Restart && g.covers(i.Resource) && (g.Scope.Instance == "" || g.Scope.Instance == i.ID)
+}
+
 // Protects reports whether one of a resource's specs is protected, and the goal does not name it.
 func (g Goal) Protects(resource string, specs ...*fleet.Spec) bool {
 	protected := func(spec *fleet.Spec) bool { return spec != nil && spec.Protected }

@@ -29,7 +29,7 @@ func Failing(s *fleet.State, instances []*fleet.Instance, scope fleet.Scope) (om
 
 // RestartAdvice names the command that replaces a failing instance.
 func RestartAdvice(i *fleet.Instance) string {
-	return fmt.Sprintf("`drover restart %s/%s` replaces it", i.App, i.Resource)
+	return fmt.Sprintf("`drover restart %s --instance %s` replaces it", i.App, i.ID)
 }
 
 // BoundOmissions keeps the first few, and those that decide the exit code first.

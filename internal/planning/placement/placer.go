@@ -156,7 +156,7 @@ func (p *Placer) standsIn(i *fleet.Instance) bool {
 // current reports whether an instance can stay as it is under spec.
 func (p *Placer) current(i *fleet.Instance, spec *fleet.Spec) bool {
 	sound := !i.Broken() && (!i.Retired() || p.Reusable(i))
-	if spec == nil || p.SpecOf(i).Hash != spec.Hash || !sound || p.goal.Kind == events.Restart {
+	if spec == nil || p.SpecOf(i).Hash != spec.Hash || !sound || p.goal.restarts(i) {
 		return false
 	}
 	return len(i.Peers) == 0 || maps.Equal(i.Peers, PeersOf(p.State, spec, p.planned))

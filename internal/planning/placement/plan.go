@@ -84,6 +84,16 @@ func (r Roll) Within(s *fleet.State, hosts []string) (part Roll, whole bool) {
 	return part, len(part.Stage) == len(r.Stage) && len(part.Surplus) == len(r.Surplus) && len(part.Abandon) == len(r.Abandon)
 }
 
+// replacing returns the part of the roll that replaces one instance, or all of it for "".
+func (r Roll) replacing(id string) Roll {
+	if id != "" {
+		r.Stage = slices.DeleteFunc(slices.Clone(r.Stage), func(place Slot) bool { return place.Replaces == nil || place.Replaces.ID != id })
+		r.Abandon = slices.DeleteFunc(slices.Clone(r.Abandon), func(i *fleet.Instance) bool { return i.Replaces != id })
+		r.Surplus = nil
+	}
+	return r
+}
+
 // NewPlan works out how to take app to g, or why that cannot be done.
 func NewPlan(s *fleet.State, app *fleet.App, g Goal) (Plan, error) {
 	if err := cmp.Or(g.CheckScope(s, app), g.checkSize(s, app), g.checkNeeds(s, app), g.checkVolumeTakeovers(s, app)); err != nil {
@@ -124,7 +134,7 @@ func (p *Plan) admit(s *fleet.State, g Goal, deployed *fleet.Spec, whole Roll, d
 	omit := func(chosen bool, reason string) {
 		p.LeftOut = append(p.LeftOut, events.Omission{Resource: whole.Resource, Reason: reason, Chosen: chosen})
 	}
-	part, all := whole.Within(s, g.Scope.Hosts)
+	part, all := whole.replacing(g.Scope.Instance).Within(s, g.Scope.Hosts)
 	disturbed := part.Disturbed()
 	// What runs can differ from what was last wanted, after a release that was cut short.
 	barred := g.Protects(whole.Resource, deployed, whole.Spec) ||

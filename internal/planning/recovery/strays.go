@@ -56,9 +56,5 @@ func stopStray(d *draft.Draft, host *fleet.Host, h protocol.Holding) {
 	i.Claim.Passed = i.Claim.Passed || slices.ContainsFunc(res.Instances, func(other *fleet.Instance) bool {
 		return other != i && other.Claim.Mark != "" && other.Claim.Mark == i.Claim.Mark
 	})
-	lifecycle.Retire(d, i, "")
-	lifecycle.Force(d, i, "an operator ordered it")
-	if !i.Stopping() {
-		d.Stop(i, fleet.StopTerms{}, d.Now)
-	}
+	lifecycle.StopNow(d, i, "")
 }

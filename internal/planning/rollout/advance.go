@@ -63,10 +63,12 @@ func Advance(d *draft.Draft, app *fleet.App) {
 	}
 	for _, res := range resources {
 		r.rescue(res)
+		r.standIn(res)
 		r.refresh(res)
 		r.standing[res.Name] = r.roll(res)
 	}
 	clearRemoved(d, app)
+	emptyCordonedHosts(d, app)
 	lifecycle.AdvanceDrains(d, app)
 	UpdateRoutes(d, app)
 	// Only a round that moved nothing shows where the release really stands.
@@ -117,8 +119,11 @@ func inOrder(app *fleet.App, dependencies map[string][]string) []*fleet.Resource
 }
 
 // watches reports whether the running release answers for an instance.
-func (r *round) watches(i *fleet.Instance) bool {
-	if r.release == nil || r.release.Phase == fleet.Settling || i.Release != r.release.ID || i.Retired() {
+func (r *round) watches(i *fleet.Instance) bool { return !i.Retired() && r.began(i) }
+
+// began is [round.watches] for an instance that may have been retired since.
+func (r *round) began(i *fleet.Instance) bool {
+	if r.release == nil || r.release.Phase == fleet.Settling || i.Release != r.release.ID {
 		return false
 	}
 	res, spec := r.app.Resources[i.Resource], r.SpecOf(i)

@@ -1,6 +1,9 @@
 package rollout
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning/draft"
 	"github.com/drover-fleet/drover/internal/planning/lifecycle"
@@ -8,6 +11,9 @@ import (
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
+
+// blockedPatience is how long after its start a release waits for a blocked job that has no timeout.
+const blockedPatience = time.Hour
 
 // runJob starts a job once no earlier run of it is left.
 func (r *round) runJob(res *fleet.Resource, i *fleet.Instance) {
@@ -58,10 +64,19 @@ func (r *round) judgeJob(res *fleet.Resource, i *fleet.Instance) {
 		r.fail(res, i, events.StepFetch, i.Trouble())
 	case i.Staged() && MissingOutput(r.app, r.SpecOf(i)) != "":
 		r.fail(res, i, events.StepRoll, MissingOutput(r.app, r.SpecOf(i)))
-	case r.Blocked(awaited) && r.Past(r.app, awaited.StartedAt.Add(r.SpecOf(awaited).Timeout.Std())):
+	case r.Blocked(awaited) && r.Past(r.app, awaited.StartedAt.Add(cmp.Or(r.SpecOf(awaited).Timeout.Std(), blockedPatience))):
 		r.fail(res, i, events.StepRun, "it ran out of time waiting for "+lifecycle.BlockedAdvice(awaited))
 	case i.Staged() && r.Away(i.Host):
 		moveJob(r.Draft, res, i)
+	}
+}
+
+// judgeForcedJob fails the release of a job that has been forced, without waiting for its end.
+func (r *round) judgeForcedJob(res *fleet.Resource, i *fleet.Instance) {
+	if r.began(i) {
+		r.fail(res, i, events.StepRun, "an operator forced it to stop")
+		i.Release = ""
+		r.Put(i)
 	}
 }
 

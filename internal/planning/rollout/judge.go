@@ -16,6 +16,8 @@ import (
 func (r *round) judge(res *fleet.Resource) {
 	for _, i := range slices.Clone(res.Instances) {
 		switch {
+		case i.Retired() && r.SpecOf(i).Kind == manifest.Job:
+			r.judgeForcedJob(res, i)
 		case i.Retired(), r.Instances[i.ID] == nil:
 		case r.SpecOf(i).Kind == manifest.Job:
 			r.judgeJob(res, i)

@@ -22,14 +22,14 @@ func clearRemoved(d *draft.Draft, app *fleet.App) {
 			d.DeleteResource(res)
 		}
 	}
-	for _, i := range nextToGo(d.State, leaving) {
+	for _, i := range nextToGo(d.State, leaving, d.Away) {
 		lifecycle.Retire(d, i, i.RetiredBy)
 	}
 }
 
 // nextToGo returns those of the leaving instances that can be retired now: a
-// service goes after the leaving instances that depend on it.
-func nextToGo(s *fleet.State, leaving []*fleet.Instance) []*fleet.Instance {
+// service goes after the leaving instances that depend on it, unless their hosts are passed over.
+func nextToGo(s *fleet.State, leaving []*fleet.Instance, passedOver func(host string) bool) []*fleet.Instance {
 	needed, underWay := map[string]bool{}, false
 	var services []*fleet.Instance
 	for _, i := range leaving {
@@ -37,7 +37,7 @@ func nextToGo(s *fleet.State, leaving []*fleet.Instance) []*fleet.Instance {
 		if spec.Kind == manifest.Service && !i.Retired() || i.Staged() {
 			services = append(services, i)
 		}
-		if i.Staged() || i.Ended() || passedOver(s, i.Host) || s.Blocked(i) {
+		if i.Staged() || i.Ended() || passedOver(i.Host) || s.Blocked(i) {
 			continue
 		}
 		underWay = underWay || i.Retired() || spec.Kind == manifest.Job
@@ -59,12 +59,25 @@ func EmptyClosingHosts(d *draft.Draft, app *fleet.App) {
 	leaving := slices.DeleteFunc(app.Instances(), func(i *fleet.Instance) bool {
 		return i.Staged() || i.Ended() || d.SpecOf(i).Remote() || !slices.Contains(d.Meta.Closing, i.Host)
 	})
-	for _, i := range nextToGo(d.State, leaving) {
+	for _, i := range nextToGo(d.State, leaving, d.Silent) {
 		lifecycle.Renew(d, i)
 	}
 }
 
-// passedOver reports whether nothing on a host can be expected to stop.
-func passedOver(s *fleet.State, host string) bool {
-	return s.Silent(host) || s.Away(host) && !slices.Contains(s.Meta.Closing, host)
+// emptyCordonedHosts retires the instances that drain by exit on hosts that a cordon is
+// emptying, each after the work there that depends on it. A twin starts when the host reopens.
+func emptyCordonedHosts(d *draft.Draft, app *fleet.App) {
+	var working []*fleet.Instance
+	for res := range fleet.Sorted(app.Resources) {
+		for _, i := range res.Instances {
+			if d.HostOf(i).Emptying() && lifecycle.MayHaveWork(d.State, i) {
+				working = append(working, i)
+			}
+		}
+	}
+	for _, i := range nextToGo(d.State, working, d.Silent) {
+		if d.LeavesWithCordon(i) && !d.Silent(i.Host) {
+			lifecycle.Renew(d, i)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-fleet/drover/internal/planning/lifecycle"
 	"github.com/drover-fleet/drover/internal/planning/placement"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // rescue moves a resource's instances off the hosts that are leaving the fleet or
@@ -23,7 +24,7 @@ func (r *round) rescue(res *fleet.Resource) {
 		case r.Instances[i.ID] == nil, i.Retired():
 		case i.Purpose == fleet.Rescue && i.Staged() && old != nil && !r.stranded(r.HostOf(old)):
 			lifecycle.Forget(r.Draft, i) // The host came back in time.
-		case !r.stranded(host), old != nil, placement.WhyPinned(r.State, i) != "":
+		case !r.stranded(host), old != nil, placement.WhyPinned(r.State, i) != "", !host.Leaving && MustNotDouble(r.State, i):
 		case r.app.Replicas(res.Name, r.app.Specs[res.Spec]).Each:
 			if host.Leaving {
 				lifecycle.Retire(r.Draft, r.Successor(i), "")
@@ -36,6 +37,15 @@ func (r *round) rescue(res *fleet.Resource) {
 			r.relocate(res, i, finder)
 		}
 	}
+}
+
+// MustNotDouble reports whether an instance is not started elsewhere while it may still
+// be running: it is a resource's only one, and stop-first. A fixed port makes a
+// resource stop-first by default, and only for the sake of that port.
+func MustNotDouble(s *fleet.State, i *fleet.Instance) bool {
+	spec := s.SpecOf(i)
+	return spec.Rollout.Order == manifest.StopFirst && len(spec.FixedPorts()) == 0 && !i.Staged() &&
+		s.Apps[i.App].Replicas(i.Resource, spec) == manifest.Replicas{Count: 1} && placement.WhyPinned(s, i) == ""
 }
 
 // stranded reports whether a host's instances should be elsewhere. When most hosts

@@ -109,7 +109,7 @@ func (r *round) obstacle(i *fleet.Instance, dependency string, needs standing, b
 	case !i.Admitted() && b.stuck >= b.size && !b.free(i):
 		return "its batch is taken by " + b.holder.String() + ", which is out of service"
 	case b.blockedBy(i) != nil:
-		return "its batch is taken by " + b.blockedBy(i).String() + ", which is failing; " + placement.RestartAdvice(i)
+		return "its batch is taken by " + b.blockedBy(i).String() + ", which is failing; " + placement.RestartAdvice(b.blockedBy(i))
 	}
 	return ""
 }

@@ -123,10 +123,10 @@ func (w *World) apply(c command) {
 func (w *World) begin(c command) {
 	in := planning.Begin{
 		Release: fmt.Sprintf("asked-%06d", w.releaseNumber(c)), Kind: events.ReleaseKind(c.verb),
-		App: c.app(), Only: c.list("only"), To: w.story.id(c.options["to"]),
+		App: c.app(), Only: c.list("only"), To: w.story.id(c.options["to"]), Instance: w.story.id(c.options["instance"]),
 	}
 	if c.options["dry"] != "" {
-		w.showPlan(planning.PreviewRollback(w.state(), in))
+		w.showPlan(in.Preview(w.state()))
 		return
 	}
 	w.story.name(in.Release, "r")

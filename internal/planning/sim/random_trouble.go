@@ -70,7 +70,7 @@ func (g *generator) steer() {
 		g.do(g.pick("cancel ", "cancel ", "promote ") + release)
 		return
 	}
-	g.do(g.pick("rollback", "rollback", "rollback", "restart", "destroy", "plan "+g.version()) + a.option() + g.rarely(6, " only=api") + g.rarely(20, " again=1"))
+	g.do(g.pick("rollback", "rollback", "rollback", "restart", "restart instance="+g.instance(), "destroy", "plan "+g.version()) + a.option() + g.rarely(6, " only=api") + g.rarely(20, " again=1"))
 }
 
 func (g *generator) rehearse() { g.do("rehearse " + g.version() + g.app().option() + " yes=1") }

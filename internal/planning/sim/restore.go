@@ -113,7 +113,7 @@ func (r *rules) rewind() {
 	for name, h := range s.Hosts {
 		r.holds.paused[name], r.holds.silent[name] = h.Paused(), h.State == events.Silent
 		for _, c := range h.Cordons {
-			r.holds.cordons[hold{name, c.Owner}] = &tenure{renewedAt: c.RenewedAt, ttl: c.ExpiresAt.Sub(c.RenewedAt), waiting: !c.InForce()}
+			r.holds.cordons[hold{name, c.Owner}] = &tenure{renewedAt: c.RenewedAt, ttl: c.ExpiresAt.Sub(c.RenewedAt), waiting: !c.InForce(), empties: c.Empties}
 		}
 	}
 	for id, asked := range r.releases {

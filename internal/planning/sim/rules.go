@@ -142,6 +142,7 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 		}
 	}
 	r.holds.check(s, r.world.term.cordons)
+	r.checkEmptied()
 }
 
 // undone reports whether a rollback is removing a resource, which no failure then keeps.
@@ -181,6 +182,9 @@ func (r *rules) noteInput(in planning.Input) {
 		r.accept(in.Release, &release{rehearsal: true})
 	case planning.Force:
 		r.mayForce[in.Instance] = true
+		if p := r.made[in.Instance]; p != nil && p.isJob() {
+			r.disown(in.Instance)
+		}
 	case planning.Resolve:
 		r.disown(in.Instance)
 	case planning.RemoveHost:
@@ -242,9 +246,10 @@ func (r *rules) checkOrder(i *fleet.Instance, was, now order) {
 		violate("%s was opened while it is quiet", i.ID)
 	case was.want == protocol.WantStop && now.want != protocol.WantStop:
 		violate("%s is wanted again after its stop", i.ID)
-	case spec.Kind == manifest.Job && (now.want == protocol.WantDrain || now.want == protocol.WantStop):
+	case spec.Kind == manifest.Job && (now.want == protocol.WantDrain || now.want == protocol.WantStop) && !r.mayForce[i.ID]:
 		violate("job %s was retired", i.ID)
-	case now.want == protocol.WantStop && was.want != protocol.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID]:
+	case now.want == protocol.WantStop && was.want != protocol.WantStop && r.holds.shields(i.Host) && !r.forced[i.ID] &&
+		(!r.holds.emptying(i.Host) || r.holds.silent[i.Host] || !drainsByExit(spec.Resource)):
 		violate("%s was stopped while its host was held or silent", i.ID)
 	case was.open && now.want != protocol.WantRun && spec.Protected && !was.stumbled:
 		r.checkProtected(i, was)

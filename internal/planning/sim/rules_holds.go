@@ -28,6 +28,8 @@ type tenure struct {
 	ttl       time.Duration
 	// waiting is true until its turn has come.
 	waiting bool
+	// empties is true if it was ever asked for with --wait.
+	empties bool
 }
 
 func newHolds() *holds {
@@ -56,7 +58,7 @@ func (h *holds) note(in planning.Input, now time.Time) {
 		}
 	case planning.Cordon:
 		was := h.cordons[hold{in.Host, in.Owner}]
-		h.cordons[hold{in.Host, in.Owner}] = &tenure{renewedAt: now, ttl: in.TTL, waiting: in.InTurn && (was == nil || was.waiting)}
+		h.cordons[hold{in.Host, in.Owner}] = &tenure{renewedAt: now, ttl: in.TTL, waiting: in.InTurn && (was == nil || was.waiting), empties: in.InTurn || was != nil && was.empties}
 	case planning.Uncordon:
 		delete(h.cordons, hold{in.Host, in.Owner})
 	case planning.HostSilent:
@@ -85,6 +87,16 @@ func (h *holds) held(host string) bool {
 		}
 	}
 	return h.paused[host]
+}
+
+// emptying reports whether a cordon has asked for a host's workers to finish and leave.
+func (h *holds) emptying(host string) bool {
+	for c, t := range h.cordons {
+		if c.host == host && t.empties {
+			return true
+		}
+	}
+	return false
 }
 
 // shields reports whether nothing on a host may be stopped.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning"
+	"github.com/drover-fleet/drover/internal/planning/lifecycle"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -88,4 +89,20 @@ func (r *rules) hasData(spec *fleet.Spec) bool {
 		}
 	}
 	return false
+}
+
+// checkEmptied checks that a host is called drained only when no worker that drains by exit runs there.
+func (r *rules) checkEmptied() {
+	for c, t := range r.holds.cordons {
+		s := r.world.state()
+		host := s.Hosts[c.host]
+		if !t.empties || t.waiting || host.Stale || len(lifecycle.Working(s, host)) > 0 {
+			continue
+		}
+		for _, i := range host.Instances {
+			if p := r.world.process(i.ID); p != nil && p.alive() && !p.isJob() && drainsByExit(s.SpecOf(i).Resource) && !i.Offered() {
+				violate("%s is called drained while %s runs", c.host, i.ID)
+			}
+		}
+	}
 }

@@ -19,7 +19,7 @@ var ErrScript = errors.New("bad command")
 //	manifest [app=A] YAML            set the manifest; ${var.v} is its version
 //	apply|plan V [only=R,R|all] [host=H,H] [app=A] [sequence=N] [reset=1] [again=1] [VAR=X]
 //	rehearse V [actions=A,A] [resume=RELEASE] [commit=C] [expect=COMMIT] [yes=1]
-//	rollback|restart|destroy [only=R,R] [app=A] [again=1] [to=RELEASE] [dry=1]
+//	rollback|restart|destroy [only=R,R] [app=A] [again=1] [to=RELEASE] [instance=I] [dry=1]
 //	cancel|promote RELEASE           force INSTANCE       resolve INSTANCE OUTCOME
 //	pause|unpause HOST               forget GATEWAY       close HOST...
 //	cordon|renew HOST OWNER [ttl=D] [wait=1]              uncordon HOST OWNER

@@ -17,7 +17,7 @@ import (
 // defaults holds the values that need not be written, by where they stand in a
 // resource. A * is a name or a position.
 var defaults = map[string]string{
-	"replicas": "1", "restart": "always", "timeout": "1h", "rollout/batch": "1", "docker/init": "true",
+	"replicas": "1", "restart": "always", "rollout/batch": "1", "docker/init": "true",
 
 	"checks/*/continuous": "true", "checks/*/interval": "10s", "checks/*/timeout": "5s", "checks/*/failures": "3",
 	"ports/*/checks/*/continuous": "true", "ports/*/checks/*/http/method": "GET",
