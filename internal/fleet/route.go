@@ -20,6 +20,9 @@ type Route struct {
 	Resource string `json:"resource,omitempty"`
 	// Hold is how long its requests wait while no instance is open.
 	Hold time.Duration `json:"hold,omitempty"`
+	// Declared is true if the app's latest manifest has it. It then stays even if the
+	// release of that manifest leaves no resource with it.
+	Declared bool `json:"declared,omitempty"`
 	// Ports names, by config hash, the port on which the resource's instances serve it.
 	// An instance thus goes on serving a route that its new settings lack.
 	Ports map[string]string `json:"ports,omitempty"`

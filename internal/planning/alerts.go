@@ -41,7 +41,7 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 			s.Meta.RecoveryCause, s.Meta.RestoredAt.Format(time.RFC3339))})
 	}
 	for host := range fleet.Sorted(s.Hosts) {
-		alerts = append(alerts, hostAlerts(host)...)
+		alerts = append(alerts, hostAlerts(s, host)...)
 	}
 	for g := range fleet.Sorted(s.Gateways) {
 		if g.State == events.Silent {
@@ -77,7 +77,7 @@ func Alerts(s *fleet.State, now time.Time) []Alert {
 	return alerts
 }
 
-func hostAlerts(host *fleet.Host) []Alert {
+func hostAlerts(s *fleet.State, host *fleet.Host) []Alert {
 	var alerts []Alert
 	add := func(kind, format string, args ...any) {
 		alerts = append(alerts, Alert{Kind: kind, Host: host.Name, Message: fmt.Sprintf(format, args...)})
@@ -85,7 +85,9 @@ func hostAlerts(host *fleet.Host) []Alert {
 	if host.State == events.Silent {
 		add("silent", "host %s has been silent since %s", host.Name, host.Since.Format(time.RFC3339))
 	}
-	if host.Stale {
+	if host.Stale && s.Meta.RecoveryCause != "" {
+		add("restored", "host %s has not been heard from since the recovery began, so it may run instances that are not shown, and gateways send them nothing", host.Name)
+	} else if host.Stale {
 		add("restored", "host %s has not been heard from since the restore, so what is shown of it is as old as the backup", host.Name)
 	}
 	if len(host.Strays) > 0 {

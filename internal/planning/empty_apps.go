@@ -21,7 +21,7 @@ const (
 // forgetEmptyApps deletes the records of the empty apps that are past those limits.
 // One with volumes on a host keeps the record of where they are, for when it comes back.
 func forgetEmptyApps(d *draft.Draft) {
-	if !slices.ContainsFunc(d.Events(), func(e events.Event) bool { return e.Type == events.TypeReleaseFinished }) {
+	if d.Meta.Recovering || !slices.ContainsFunc(d.Events(), func(e events.Event) bool { return e.Type == events.TypeReleaseFinished }) {
 		return
 	}
 	type emptyApp struct {
@@ -51,7 +51,7 @@ func forgetEmptyApps(d *draft.Draft) {
 // emptySince returns when the last release of an app ended, and whether nothing
 // else is left of the app.
 func emptySince(s *fleet.State, app *fleet.App) (since time.Time, empty bool) {
-	if len(app.Resources) > 0 || len(app.Good) > 0 || app.Copy != nil {
+	if len(app.Resources) > 0 || len(app.Good) > 0 || len(app.Routes) > 0 || app.Copy != nil {
 		return since, false
 	}
 	for _, release := range app.Releases {

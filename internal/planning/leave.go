@@ -1,6 +1,7 @@
 package planning
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -106,6 +107,8 @@ func (in RemoveHost) Apply(d *draft.Draft) error {
 			}
 		}
 	}
+	maps.DeleteFunc(d.Meta.ForcedStrays, func(_, name string) bool { return name == host.Name })
+	d.Put(d.Meta)
 	d.Delete(host)
 	lifecycle.CountQuorum(d)
 	d.RevisitAll()

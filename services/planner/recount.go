@@ -14,7 +14,7 @@ import (
 const recountTimeout = 10 * time.Second
 
 // errRecovering refuses a host or a gateway, which then goes on with what it was last told.
-var errRecovering = protocol.Conflict.Errorf("the fleet's state has been restored, and the planner is finding out what its hosts run")
+var errRecovering = protocol.Conflict.Errorf("the fleet is recovering, and the planner is finding out what its hosts run")
 
 // recount asks a host what it holds, unless it is being asked already. If no
 // answer comes, the host's next exchange starts another attempt.

@@ -9,8 +9,11 @@ import (
 
 	"github.com/drover-fleet/drover/internal/fleet"
 	"github.com/drover-fleet/drover/internal/planning/draft"
+	"github.com/drover-fleet/drover/internal/planning/recovery"
+	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // A releaseLog is what the event stream says of releases. A recovery needs it so that each
@@ -22,13 +25,28 @@ type releaseLog struct {
 	ended map[string]bool
 	// manifests holds the release that each manifest asked for, by sequence.
 	manifests map[uint64]string
+	// requests holds the manifest of each release that has no verdict yet, and destroys
+	// the releases that are of that kind.
+	requests map[string]events.ManifestChanged
+	destroys map[string]bool
+	// outcomes holds what each app's releases have come to.
+	outcomes map[string]outcome
+}
+
+// An outcome is an app's last destroy, as a serial, and the last manifest released since.
+type outcome struct {
+	destroyed int64
+	released  *events.ManifestChanged
 }
 
 // readReleaseLog reads the events up to a sequence. If it cannot, the log has no open release.
 func (t *term) readReleaseLog(ctx context.Context, last uint64) releaseLog {
 	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 	defer cancel()
-	log := releaseLog{apps: map[string]string{}, ended: map[string]bool{}, manifests: map[uint64]string{}}
+	log := releaseLog{
+		apps: map[string]string{}, ended: map[string]bool{}, manifests: map[uint64]string{},
+		requests: map[string]events.ManifestChanged{}, destroys: map[string]bool{}, outcomes: map[string]outcome{},
+	}
 	subscription := events.Subscription{FromSequence: 1, StopAtEnd: true}
 	for _, eventType := range []string{events.TypeManifestChanged, events.TypeMessageRefused, events.TypeReleaseChanged, events.TypeReleaseFinished} {
 		subscription.Subjects = append(subscription.Subjects, events.Subject(eventType, ">"))
@@ -53,6 +71,7 @@ func (l releaseLog) note(news ...events.Event) {
 			app := e.ReceivedOn[min(len(e.ReceivedOn), len(events.Subject(e.Type, ""))):]
 			if release := events.ReleaseID(e.Source, e.ID); l.apps[release] == "" && names.Valid(app) {
 				l.apps[release], l.manifests[e.Sequence] = app, release
+				l.requests[release], _ = events.As[events.ManifestChanged](e) // One that cannot be read is never released.
 			}
 		case events.TypeMessageRefused:
 			if refused, err := events.As[events.MessageRefused](e); err == nil {
@@ -60,12 +79,45 @@ func (l releaseLog) note(news ...events.Event) {
 			}
 		case events.TypeReleaseChanged:
 			if changed, err := events.As[events.ReleaseChanged](e); err == nil {
-				l.apps[changed.Release] = changed.App
+				l.apps[changed.Release], l.destroys[changed.Release] = changed.App, changed.Kind == events.Destroy
 			}
 		case events.TypeReleaseFinished:
-			l.ended[e.Release] = true
+			l.noteVerdict(e)
 		}
 	}
+}
+
+func (l releaseLog) noteVerdict(e events.Event) {
+	verdict, _ := events.As[events.ReleaseFinished](e)
+	switch request, applied := l.requests[e.Release]; {
+	case l.destroys[e.Release] && verdict.Status == events.Passed:
+		l.outcomes[verdict.App] = outcome{destroyed: protocol.SerialOf(e.ID)}
+	case applied && (verdict.Status == events.Passed || verdict.Status == events.Partial):
+		l.outcomes[verdict.App] = outcome{destroyed: l.outcomes[verdict.App].destroyed, released: &request}
+	}
+	l.ended[e.Release] = true
+	delete(l.requests, e.Release)
+}
+
+// pasts returns what the log knows of each app that no host can tell.
+func (t *term) pasts(ctx context.Context, l releaseLog) map[string]recovery.Past {
+	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
+	defer cancel()
+	pasts := map[string]recovery.Past{}
+	for app, outcome := range l.outcomes {
+		past := recovery.Past{Destroyed: outcome.destroyed}
+		if outcome.released != nil {
+			text, err := t.manifestText(ctx, *outcome.released)
+			if err == nil {
+				past.Released, err = manifest.Parse(nil, manifest.File{Name: "manifest", Data: text})
+			}
+			if err != nil {
+				t.Log.Warn("cannot tell which routes an app had", "app", app, "error", err)
+			}
+		}
+		pasts[app] = past
+	}
+	return pasts
 }
 
 // settle returns the events of the decision that begins a recovery, less those about releases

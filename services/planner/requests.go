@@ -17,11 +17,19 @@ import (
 
 // listen subscribes to the requests that the active planner answers.
 func (t *term) listen(ctx context.Context) ([]*nats.Subscription, error) {
+	// A state with no host is a new fleet's or a lost one's, and only a host can tell
+	// which. Gateways wait a moment for one, so as not to be given an empty table.
+	firstHost, hostCalled := context.WithTimeout(ctx, rollCallTime)
+	if len(t.state.Hosts) > 0 {
+		hostCalled()
+	}
 	nc := t.Conn.NATS
 	hosts, hostsErr := bus.Handle(nc, link.Host("*").Subject, func(in hostExchange) {
 		t.arrive(ctx, func(b *batch) { t.exchangeWithHost(ctx, b, in) })
+		hostCalled()
 	})
 	gateways, gatewaysErr := bus.Handle(nc, link.Gateway("*").Subject, func(in gatewayExchange) {
+		<-firstHost.Done()
 		t.arrive(ctx, func(b *batch) { t.exchangeWithGateway(b, in) })
 	})
 	tunnels, tunnelsErr := bus.Handle(nc, link.Tunnel("*").Subject, func(in tunnelExchange) {

@@ -62,7 +62,8 @@ func (t *term) recoverFrom(ctx context.Context, damage *store.DamageError, lost 
 
 	t.state = damage.Remains.Salvage()
 	t.recallHosts(ctx)
-	decision, err := t.step(time.Now(), recovery.Restore{LastEvent: takeover.LastEvent, Cause: damage.Cause, Gap: lost}, takeover)
+	restore := recovery.Restore{LastEvent: takeover.LastEvent, Cause: damage.Cause, Gap: lost, Pasts: t.pasts(ctx, releases)}
+	decision, err := t.step(time.Now(), restore, takeover)
 	if err != nil {
 		return err
 	}

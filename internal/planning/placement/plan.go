@@ -163,8 +163,12 @@ func (p *Plan) omitStale(s *fleet.State) {
 		return
 	}
 	slices.Sort(stale)
+	since := "restore"
+	if s.Meta.RecoveryCause != "" {
+		since = "recovery"
+	}
 	for _, r := range p.Rolls {
-		p.LeftOut = append(p.LeftOut, events.Omission{Resource: r.Resource, Reason: "these hosts have not been heard from since the restore: " + plain.List(stale)})
+		p.LeftOut = append(p.LeftOut, events.Omission{Resource: r.Resource, Reason: "these hosts have not been heard from since the " + since + ": " + plain.List(stale)})
 	}
 }
 

@@ -24,7 +24,7 @@ func takeHolding(d *draft.Draft, host *fleet.Host, h protocol.Holding) {
 	switch {
 	case !validNames(a), old != nil && old.Host != host.Name:
 		return
-	case stopped && !h.Succeeded, staged && !d.Meta.Recovering, stopped && !known && removed(d.State, a):
+	case stopped && !h.Succeeded, staged && !d.Meta.Recovering, stopped && removed(d.State, a, known):
 		return
 	}
 	if old != nil {
@@ -58,16 +58,14 @@ func takeHolding(d *draft.Draft, host *fleet.Host, h protocol.Holding) {
 	}
 }
 
-// removed reports whether the state lacks a finished job's resource because that was
-// removed. If records have been lost, their absence proves nothing, and only a destroy does.
-func removed(s *fleet.State, a protocol.Assignment) bool {
-	if s.Meta.RecoveryCause == "" {
-		return !s.Meta.Recovering || protocol.SerialOf(a.Instance) <= s.Meta.Horizon
+// removed reports whether a finished job's resource has been removed since. If records
+// have been lost, the resource's absence proves nothing, and only a destroy does.
+func removed(s *fleet.State, a protocol.Assignment, known bool) bool {
+	serial := protocol.SerialOf(a.Instance)
+	if app := s.Apps[a.App]; app != nil && serial < app.Destroyed {
+		return true
 	}
-	app := s.Apps[a.App]
-	return app != nil && len(app.Resources) == 0 && slices.ContainsFunc(app.History(), func(r *fleet.Release) bool {
-		return r.Kind == events.Destroy && r.Status == events.Passed && r.Serial > protocol.SerialOf(a.Instance)
-	})
+	return !known && s.Meta.RecoveryCause == "" && (!s.Meta.Recovering || serial <= s.Meta.Horizon)
 }
 
 func validNames(a protocol.Assignment) bool {

@@ -4,6 +4,8 @@ package recovery
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
@@ -36,6 +38,8 @@ type Restore struct {
 	// Gap, if not zero, holds serials of the history that was lost. A takeover has
 	// moved the state's own serial past them.
 	Gap fleet.Gap
+	// Pasts holds what the event stream still says of each app.
+	Pasts map[string]Past
 }
 
 // Apply implements planning.Input.
@@ -63,6 +67,11 @@ func (in Restore) Apply(d *draft.Draft) error {
 				d.Put(i)
 			}
 		}
+		for route := range fleet.Sorted(app.Routes) {
+			undeclared := *route
+			undeclared.Declared = false // A later manifest may have dropped it.
+			d.SetRoute(route.Route, &undeclared)
+		}
 		for _, release := range app.History() {
 			switch {
 			case release.Status.Ended(), release.Rehearses != "":
@@ -73,6 +82,9 @@ func (in Restore) Apply(d *draft.Draft) error {
 				rollout.End(d, app, release, events.Interrupted)
 			}
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Pasts)) {
+		in.Pasts[name].recall(d, name)
 	}
 	return nil
 }

@@ -139,14 +139,11 @@ func (r *round) shielded(res *fleet.Resource, back placement.Goal) bool {
 func (r *round) keep(failed *fleet.Resource) {
 	lost := map[string]bool{failed.Name: true}
 	for _, res := range inOrder(r.app, r.dependencies) {
-		spec := r.app.Specs[res.Spec]
-		if spec == nil {
-			continue
-		}
-		if at := slices.IndexFunc(spec.DependsOn, func(name string) bool { return lost[name] }); at >= 0 {
+		needs := r.dependencies[res.Name]
+		if at := slices.IndexFunc(needs, func(name string) bool { return lost[name] }); at >= 0 {
 			lost[res.Name] = true
 			if res.Course == fleet.Forward && slices.ContainsFunc(res.Instances, (*fleet.Instance).Pending) {
-				r.RecordSkip(r.release, res, "it depends on "+spec.DependsOn[at]+", which was not released")
+				r.RecordSkip(r.release, res, "it depends on "+needs[at]+", which was not released")
 				r.retreat(res)
 			}
 		}

@@ -50,6 +50,9 @@ func launch(d *draft.Draft, app *fleet.App, release *fleet.Release) {
 	queue(d, app, release)
 	app.Queued = ""
 	noteServing(d.State, app)
+	if release.Kind != events.Restart {
+		declareRoutes(d.State, app, placement.GoalOf(app, release).Specs)
+	}
 	overtaken := overtake(d, app, release, p)
 	release.Status, release.Phase, release.LeftOut = events.Running, fleet.Fetching, placement.BoundOmissions(p.LeftOut)
 	d.Announce(release)

@@ -62,13 +62,29 @@ func UpdateRoutes(d *draft.Draft, app *fleet.App) {
 		case claimed: // It stays where it is until its new resource serves.
 		case inUse[route].res != nil && (!releasing(app) || !hasPlaces(d.State, app.Resources[next.Resource])):
 			giveRoute(&next, inUse[route])
-		case next.Resource == "" || !releasing(app) && !inLastGood(app, route):
+		case next.Resource == "" || !releasing(app) && !next.Declared && !inLastGood(app, route):
 			d.SetRoute(route, nil)
 			d.RevisitAll() // After a recovery, another app may have it too.
 			continue
 		}
-		next.Ports = portsFor(d.State, &next, claims[route].res)
+		owner := claims[route].res
+		next.Ports = portsFor(d.State, &next, owner == nil && next.Declared || owner != nil && owner.Name != next.Resource)
 		d.SetRoute(route, &next)
+	}
+}
+
+// declareRoutes notes which of the routes that an app serves are in the specs of a new release.
+func declareRoutes(s *fleet.State, app *fleet.App, specs map[string]*fleet.Spec) {
+	declared := map[manifest.Route]bool{}
+	for _, spec := range specs {
+		for _, port := range spec.Ports {
+			declared[port.Route] = true
+		}
+	}
+	for route := range fleet.Sorted(app.Routes) {
+		next := *route
+		next.Declared = route.Resource != "" && declared[route.Route]
+		s.SetRoute(route.Route, &next)
 	}
 }
 
@@ -127,15 +143,15 @@ func giveRoute(route *fleet.Route, to claim) {
 }
 
 // portsFor returns the port on which each config of a route's resource serves it. While
-// the route waits to move to heir, a config that never had it uses the port of the same name.
-func portsFor(s *fleet.State, route *fleet.Route, heir *fleet.Resource) (ports map[string]string) {
+// the route is moving to another resource, a config that never had it uses the port of the same name.
+func portsFor(s *fleet.State, route *fleet.Route, moving bool) (ports map[string]string) {
 	res := s.Apps[route.App].Resources[route.Resource]
 	if res == nil {
 		return nil
 	}
 	for _, spec := range specsInUse(s, res) {
 		name := cmp.Or(spec.RoutePort(route.Route), ports[spec.Hash], route.Ports[spec.Hash])
-		if name == "" && heir != nil && heir != res && len(route.Ports) > 0 {
+		if name == "" && moving && len(route.Ports) > 0 {
 			name = slices.Min(slices.Collect(maps.Values(route.Ports)))
 		}
 		if _, has := spec.Ports[name]; has {

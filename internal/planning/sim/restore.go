@@ -107,6 +107,7 @@ func (r *rules) rewind() {
 	clear(r.budget)
 	clear(r.latest)
 	clear(r.kept)
+	clear(r.declared)
 	for v := range r.volumes {
 		r.volumes[v] = false
 	}

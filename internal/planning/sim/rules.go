@@ -37,6 +37,8 @@ type rules struct {
 	kept map[resource]bool
 	// routes is what the gateways' table last did with each route.
 	routes map[manifest.Route]routing
+	// declared holds the routes that each app's latest manifest keeps.
+	declared map[string]map[manifest.Route]bool
 	// volumes holds those that a service has written, as true unless the planner may have
 	// lost track of it. HadVolume holds the jobs that were placed when one of theirs was so.
 	volumes   map[volume]bool
@@ -87,7 +89,7 @@ func newRules(w *World) *rules {
 	return &rules{
 		world: w, made: map[string]*process{}, orders: map[string]order{}, holds: newHolds(), budget: budget{},
 		mayForce: map[string]bool{}, overdue: map[string]bool{}, forced: map[string]bool{}, disowned: map[string]bool{}, done: map[resource][]string{},
-		kept: map[resource]bool{}, volumes: map[volume]bool{}, hadVolume: map[string]bool{},
+		kept: map[resource]bool{}, declared: map[string]map[manifest.Route]bool{}, volumes: map[volume]bool{}, hadVolume: map[string]bool{},
 		releases: map[string]*release{}, latest: map[string]*release{},
 	}
 }
@@ -213,6 +215,7 @@ func (r *rules) noteEvent(e events.Event) {
 		}
 	case e.Type == events.TypePlanCreated:
 		r.noteServing(e.Scope, r.releases[e.Release])
+		r.noteDeclared(e.Scope, r.releases[e.Release])
 	case e.Type == events.TypeReleaseFinished:
 		end, release := payload[events.ReleaseFinished](e), r.releases[e.Release]
 		if release.status != "" {

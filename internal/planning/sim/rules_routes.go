@@ -52,6 +52,8 @@ func (r *rules) checkRoutes(table map[string]protocol.Backend) {
 			after[route] = now
 		}
 		switch {
+		case !listed && r.declared[was.app][route]:
+			violate("the route %s has left the table, and the manifest of %s still has it", route, was.app)
 		case spec == nil:
 		case !listed:
 			violate("the route %s has left the table, and %s still has it", route, was.app)
@@ -62,6 +64,20 @@ func (r *rules) checkRoutes(table map[string]protocol.Backend) {
 					violate("the route %s has left %s, and %s does not serve it yet", route, o.name, owner)
 				}
 			}
+		}
+	}
+}
+
+// noteDeclared is called when a release begins. The routes of its manifest that are in the
+// table must stay there, whatever comes of it.
+func (r *rules) noteDeclared(app string, asked *release) {
+	r.declared[app] = map[manifest.Route]bool{}
+	if asked.manifest == nil {
+		return
+	}
+	for _, resource := range asked.manifest.Resources {
+		for _, port := range resource.Ports {
+			r.declared[app][port.Route] = r.routes[port.Route].app == app
 		}
 	}
 }
