@@ -269,7 +269,7 @@ func TestARecoveryCanBeginAndEndWithAnyTwoRecordsLost(t *testing.T) {
 	s.check(err)
 	present, err := whole.State()
 	s.check(err)
-	recount := planning.Recount{Host: "h1", Info: present.Hosts["h1"].Info}
+	recount := recovery.Recount{Host: "h1", Info: present.Hosts["h1"].Info}
 	for _, i := range present.Instances {
 		recount.Holdings = append(recount.Holdings, protocol.Holding{Assignment: present.Assignment(i), Observed: i.Observed})
 	}
@@ -279,7 +279,7 @@ func TestARecoveryCanBeginAndEndWithAnyTwoRecordsLost(t *testing.T) {
 			delete(remains.Records, one)
 			delete(remains.Records, other)
 			state, now := remains.Salvage(), time.Now()
-			planning.Step(state, now, planning.Restore{Cause: "it was damaged"}, planning.Takeover{}, recount)
+			planning.Step(state, now, recovery.Restore{Cause: "it was damaged"}, planning.Takeover{}, recount)
 			planning.Step(state, now.Add(time.Minute))
 			for id := range present.Instances {
 				if i := state.Instances[id]; state.Meta.Recovering || i == nil || state.Assignment(i).Want != protocol.WantRun {
