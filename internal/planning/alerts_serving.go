@@ -21,7 +21,9 @@ const (
 
 // Outage says why Drover itself keeps every instance of a service from serving, or "".
 func Outage(s *fleet.State, res *fleet.Resource, now time.Time) string {
-	if res.Spec == "" || slices.ContainsFunc(res.Instances, func(i *fleet.Instance) bool { return s.Open(i) && !s.Silent(i.Host) }) {
+	// An instance whose stop signal is withheld knows nothing of its drain, and serves on.
+	serves := func(i *fleet.Instance) bool { return (s.Open(i) || i.Observed.Withheld != "") && !s.Silent(i.Host) }
+	if res.Spec == "" || slices.ContainsFunc(res.Instances, serves) {
 		return ""
 	}
 	for _, i := range res.Instances {
