@@ -77,6 +77,7 @@ type release struct {
 	// manifest is nil unless it is an apply.
 	manifest  *manifest.Manifest
 	only      []string
+	instance  string // The one that a restart names.
 	rehearsal bool
 	status    events.ReleaseStatus
 	// serving holds the resources that served when it began.
@@ -179,7 +180,7 @@ func (r *rules) noteInput(in planning.Input) {
 	case planning.Submit:
 		r.accept(events.ReleaseID(in.Event.Source, in.Event.ID), &release{manifest: in.Manifest, only: in.Data.Only})
 	case planning.Begin:
-		r.accept(in.Release, &release{only: in.Only})
+		r.accept(in.Release, &release{only: in.Only, instance: in.Instance})
 	case rehearsal.Request:
 		r.accept(in.Release, &release{rehearsal: true})
 	case planning.Force:
@@ -267,7 +268,7 @@ func (r *rules) checkProtected(i *fleet.Instance, was order) {
 	if by == nil || was.canary && by.status == events.Interrupted {
 		return // A cancel reverts unpromoted canaries, whoever made them.
 	}
-	if i.RetiredBy != r.orders[i.ID].release && !slices.Contains(by.only, i.Resource) {
+	if i.RetiredBy != r.orders[i.ID].release && !slices.Contains(by.only, i.Resource) && by.instance != i.ID {
 		violate("%s is protected, and %s took it away without naming it", i.ID, i.RetiredBy)
 	}
 }
