@@ -208,5 +208,9 @@ func (r *rig) giveShopAPast() {
 		r.state.Put(spec)
 		r.state.PushGood(revision, "r-"+age)
 	}
+	// A restart can be planned only once the running release has done its rolling.
+	running := r.state.Apps["shop"].Releases["r-shop"]
+	running.Phase = fleet.Settling
+	r.state.Put(running)
 	r.commit()
 }

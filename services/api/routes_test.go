@@ -84,7 +84,7 @@ func TestEveryRouteRefusesWhomItShould(t *testing.T) {
 	var (
 		aboutNoApp = []string{"whoami", "services", "openapi", "asyncapi"}
 		artifacts  = []string{"keepArtifact", "uploadArtifact"}
-		looks      = []string{"status", "releases", "report", "trail", "subscribe", "logs", "plan", "rollbackPlan"}
+		looks      = []string{"status", "releases", "report", "trail", "subscribe", "logs", "plan", "rollbackPlan", "restartPlan"}
 		steers     = []string{"publish", "rehearse", "bundle"}
 	)
 	for _, route := range routes() {
