@@ -2,6 +2,8 @@ package test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -302,4 +304,23 @@ func TestASecondFleetOnOneDatabaseIsRefused(t *testing.T) {
 	awaitKeys(t, db, hostClosed)
 	rig.Check(t, db.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
 	awaitRedisAlert(first, "redis-evicts", "allkeys-lru")
+}
+
+func TestAFleetRecoveredFromAnEmptiedStoreKeepsItsDatabase(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	db, f := server.Connect(), rig.New(t)
+	up := f.Up(1, "--redis", server.URL)
+	f.App(rig.Web).Apply(passed, "v1")
+	f.Run(passed, "pause", "local-1")
+	awaitKeys(t, db, hostClosed)
+	former := f.Status().Fleet
+
+	up.Kill()
+	rig.Check(t, os.RemoveAll(filepath.Join(f.Dir, ".drover", "nats")))
+	f.Up(1, "--redis", server.URL)
+	rig.Await(t, "the database to pass to the new id", func() bool {
+		owner := db.HGet(t.Context(), redisdb.PlannerKey, "fleet").Val()
+		return owner != former && owner == f.Status().Fleet
+	})
 }
