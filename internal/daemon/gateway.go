@@ -13,9 +13,9 @@ import (
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/daemon/group"
 	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/handover"
 	"github.com/drover-fleet/drover/internal/text/names"
 	"github.com/drover-fleet/drover/services/gateway"
-	"github.com/drover-fleet/drover/services/gateway/handover"
 )
 
 // Gateway holds the settings of a gateway.

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-fleet/drover/internal/auth/credentials"
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/daemon/group"
-	"github.com/drover-fleet/drover/services/gateway/handover"
+	"github.com/drover-fleet/drover/internal/handover"
 )
 
 // ServiceNames lists the services that [Serve] can run.

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/drover-fleet/drover/internal/bus/wait"
 )
 
 const (
@@ -53,7 +51,8 @@ func (t *connTracker) forget(conn net.Conn) { t.idleSince.Delete(conn) }
 
 // awaitRest returns once every connection has closed or been idle for [restAfter], or ctx ends.
 func (t *connTracker) awaitRest(ctx context.Context) {
-	for !t.atRest() && wait.For(ctx, restPoll) {
+	for !t.atRest() && ctx.Err() == nil {
+		time.Sleep(restPoll)
 	}
 }
 

@@ -19,9 +19,9 @@ import (
 
 	"github.com/drover-fleet/drover/internal/bus"
 	"github.com/drover-fleet/drover/internal/disk"
+	"github.com/drover-fleet/drover/internal/handover"
 	"github.com/drover-fleet/drover/internal/telemetry"
 	"github.com/drover-fleet/drover/internal/text/names"
-	"github.com/drover-fleet/drover/services/gateway/handover"
 )
 
 // Config is what a gateway needs.

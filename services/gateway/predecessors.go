@@ -9,8 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/drover-fleet/drover/internal/handover"
 	"github.com/drover-fleet/drover/internal/protocol"
-	"github.com/drover-fleet/drover/services/gateway/handover"
 )
 
 // The planner knows one gateway of each name, and the process that has the folder speaks
@@ -99,7 +99,7 @@ func (p *predecessor) sendChanges(ended <-chan struct{}) {
 			p.takeUnsent(nil)
 			return
 		case <-p.news:
-			_ = json.NewEncoder(p.conn).Encode(p.takeUnsent(change{})) // The reader sees the failure too.
+			_ = json.NewEncoder(p.conn).Encode(p.takeUnsent(change{})) //nolint:errchkjson // Only the connection can fail, which its reader sees too.
 		}
 	}
 }
