@@ -35,15 +35,13 @@ func (in *instance) unreachedAlerts() []protocol.Alert {
 	if len(unreached) == 0 {
 		return nil
 	}
-	// Its arguments may hold a secret.
-	p, who := unreached[0], "a process"
-	if words := strings.Fields(strings.Join(p.Args, " ")); len(words) > 0 {
-		who = fmt.Sprintf("%.40q (pid %d)", path.Base(words[0]), p.PID)
-	}
+	// Only the program is named, since its arguments may hold a secret.
+	program, _, _ := strings.Cut(strings.Join(unreached[0].Args, " "), " ")
+	who := fmt.Sprintf("%.40q (pid %d)", path.Base(program), unreached[0].PID)
 	if len(unreached) > 1 {
 		who += fmt.Sprintf(" and %d more", len(unreached)-1)
 	}
 	return []protocol.Alert{{Kind: "unreached", Message: fmt.Sprintf(
-		"its stop signal may not have reached %s, behind a wrapper; Drover never risks a second one. "+
-			"Have the wrapper exec its worker, or pass the signal on and wait. If it does not stop by itself, run `drover force %s`", who, in.id)}}
+		"is waiting for %s, which its stop signal may not have reached through the parent process. "+
+			"If it does not finish by itself, run `drover force %s`; have a wrapper exec its worker, or pass the signal on and wait", who, in.id)}}
 }

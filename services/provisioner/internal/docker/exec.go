@@ -137,7 +137,12 @@ func killIfMarked(pid int, containerID, mark string) (done bool) {
 		return err == nil && bytes.Contains(cgroups, []byte(containerID))
 	}
 	group, err := syscall.Getpgid(pid)
-	return err == nil && syscall.Kill(-group, syscall.SIGKILL) == nil
+	// It may be about to leave that group.
+	if err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
+		return false
+	}
+	_ = syscall.Kill(-group, syscall.SIGKILL) // It may have been the only member.
+	return true
 }
 
 var errNoShell = errors.New("the image has no /bin/sh")

@@ -65,11 +65,11 @@ func (l topList) first(one int) (first hostProcess, alone bool) {
 	return first, len(below) == 0
 }
 
-// shape changes whenever a process comes, goes or gets a new parent.
+// shape changes whenever a process comes, goes, or gets a new parent or title.
 func (l topList) shape() string {
 	var parts []string
 	for _, p := range l {
-		parts = append(parts, fmt.Sprint(p.pid, p.parent, p.zombie))
+		parts = append(parts, fmt.Sprint(p.pid, p.parent, p.zombie, p.args))
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, ",")
@@ -145,8 +145,8 @@ func (d *Driver) listInside(ctx context.Context, containerID string, outside top
 			continue
 		}
 		p := proctree.Process{
-			Process: driver.Process{PID: e.PID, Parent: e.Parent, Args: outside.argsOf(e.args)}, Start: e.Start, Name: e.Name,
-			First: !seenFirst, Caught: proctree.Set(e.Caught), Blocked: proctree.Set(e.Blocked), Piped: e.piped, Script: e.script,
+			Process: driver.Process{PID: e.PID, Parent: e.Parent, First: !seenFirst, Args: outside.argsOf(e.args)}, Start: e.Start, Name: e.Name,
+			Caught: proctree.Set(e.Caught), Blocked: proctree.Set(e.Blocked), Piped: e.piped, Script: e.script,
 		}
 		if p.Args == nil && e.args != "" {
 			p.Args = []string{e.Name}

@@ -111,7 +111,7 @@ func (s *site) look(ctx context.Context) (view, error) {
 			return view{insideList: inside, shape: outside.shape()}, err
 		}
 	}
-	only := proctree.Process{Process: driver.Process{Args: first.args}, First: true, Caught: ^proctree.Set(0)}
+	only := proctree.Process{Process: driver.Process{Args: first.args, First: true}, Caught: ^proctree.Set(0)}
 	return view{insideList: insideList{processes: []proctree.Process{only}}, opaque: true}, nil
 }
 

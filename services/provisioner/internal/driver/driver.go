@@ -110,8 +110,8 @@ type Handle interface {
 	// parent exits. If any of to are still there, they get it instead, and the others
 	// get TERM once they have exited.
 	Stop(ctx context.Context, signal manifest.Signal, to ...Process) error
-	// Signal sends a hook's signal to the root of the tree, or to those of to that
-	// are still there.
+	// Signal sends a hook's signal to the root of the tree. Given to, it signals
+	// those of them that are still there, and no other.
 	Signal(ctx context.Context, signal manifest.Signal, to ...Process) error
 	// Unreached returns the processes that the stop signal has not reached, or may
 	// not have, as Wait last saw them.
@@ -124,6 +124,8 @@ type Handle interface {
 type Process struct {
 	// PID and Parent mean something only to the run's [Handle].
 	PID, Parent int
+	// First is true of the process that the run began with.
+	First bool
 	// Args is its command line, or the title that it has put there. It may not be split
 	// where the arguments were.
 	Args []string

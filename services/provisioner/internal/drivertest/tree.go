@@ -126,6 +126,8 @@ func deafWrapper(t *testing.T, subject Subject) {
 func direct(t *testing.T, subject Subject) {
 	s := subject.Stage(t)
 	run, leave := s.startWorker(script("trap 'exit 3' TERM; " + worker + "; while :; do $ACTOR nap=20; done"))
+	// A signal for a process that has gone is for nobody else.
+	s.Must(run.Signal(t.Context(), "HUP", driver.Process{PID: -1}))
 	s.Must(run.Stop(t.Context(), "TERM", s.worker(run)))
 	s.finishWorker(run, leave)
 }

@@ -69,7 +69,7 @@ func (c *Courier) Signal(ctx context.Context, name manifest.Signal, to ...driver
 		return err
 	}
 	targets := tree.chosen(to)
-	if len(targets) == 0 {
+	if len(to) == 0 {
 		targets = tree.hookTargets(signal)
 	}
 	targets = slices.DeleteFunc(targets, func(p Process) bool { return signal.Suspends() && !p.handles(signal) })

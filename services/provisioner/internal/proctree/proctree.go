@@ -21,8 +21,6 @@ type Process struct {
 	Start uint64
 	// Name is the kernel's short name for its program.
 	Name string
-	// First is true of the process that the run began with.
-	First bool
 	// Caught has the signals that it has a handler for, and Blocked those that it may
 	// be collecting by other means.
 	Caught, Blocked Set
@@ -106,7 +104,7 @@ func (t Tree) below(tops ...Process) (found []Process) {
 // chosen returns the processes that a caller names, as far as they are still there.
 func (t Tree) chosen(named []driver.Process) []Process {
 	return t.all(func(p Process) bool {
-		return slices.ContainsFunc(named, func(n driver.Process) bool { return n.PID == p.PID })
+		return slices.ContainsFunc(named, func(n driver.Process) bool { return n.First && p.First || n.PID == p.PID })
 	})
 }
 

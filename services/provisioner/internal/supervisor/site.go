@@ -68,8 +68,8 @@ func (s *site) List(context.Context) (proctree.Tree, error) {
 func (s *site) outline(p pgroup.Process) proctree.Process {
 	group := s.run.group()
 	return proctree.Process{
-		Process: driver.Process{PID: p.PID, Parent: p.Parent}, Start: p.Start, Name: p.Name,
-		First: p.PID == group.Leader && p.Start == group.Start, Caught: proctree.Set(p.Caught), Blocked: proctree.Set(p.Blocked),
+		Process: driver.Process{PID: p.PID, Parent: p.Parent, First: p.PID == group.Leader && p.Start == group.Start},
+		Start:   p.Start, Name: p.Name, Caught: proctree.Set(p.Caught), Blocked: proctree.Set(p.Blocked),
 	}
 }
 
