@@ -35,13 +35,14 @@ func (d *Driver) top(ctx context.Context, containerID string) (list topList, err
 	top, err := d.engine.ContainerTop(ctx, containerID, client.ContainerTopOptions{Arguments: []string{"-eo", "pid,ppid,etimes,stat,args"}})
 	for _, row := range top.Processes {
 		var (
-			p     hostProcess
-			state string
+			p       hostProcess
+			seconds int
+			state   string
 		)
-		if _, err := fmt.Sscan(strings.Join(row, " "), &p.pid, &p.parent, &p.age, &state); err != nil {
+		if _, err := fmt.Sscan(strings.Join(row, " "), &p.pid, &p.parent, &seconds, &state); err != nil {
 			return nil, fmt.Errorf("reading the engine's list of processes: %w", err)
 		}
-		p.age, p.zombie, p.suspended, p.args = p.age*time.Second, state[0] == 'Z', state[0] == 'T', strings.Fields(row[len(row)-1])
+		p.age, p.zombie, p.suspended, p.args = time.Duration(seconds)*time.Second, state[0] == 'Z', state[0] == 'T', strings.Fields(row[len(row)-1])
 		list = append(list, p)
 	}
 	slices.SortStableFunc(list, func(a, b hostProcess) int { return cmp.Compare(b.age, a.age) })

@@ -85,7 +85,9 @@ func superviseExec(orders *gob.Decoder) error {
 		_ = killDescendants(session)
 	}()
 	exit := awaitExit(leader)
-	for killDescendants(session) == nil && reapOne() {
+	// What cannot be killed is not waited for.
+	for more := true; more; {
+		more = killDescendants(session) == nil && reapOne()
 	}
 	unix.Exit(exit.Code)
 	return nil
