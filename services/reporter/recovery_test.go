@@ -29,7 +29,7 @@ func (r *rig) byHand() step {
 	r.must(err)
 	store, err := openReportStore(r.Context(), conn.JetStream, r.dir, r.log())
 	r.must(err)
-	return step{&reporter{conn: conn, dir: r.dir, log: r.log(), ready: func() {}}, feed, store}
+	return step{newReporter(Config{Conn: conn, Dir: r.dir, Log: r.log()}), feed, store}
 }
 
 // The ack timer is a day long, so these pass only if nothing waits for it.

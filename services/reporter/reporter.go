@@ -40,11 +40,7 @@ const retryPause = 250 * time.Millisecond
 // Run writes reports until ctx ends, and then returns nil. It waits out every
 // failure but the closing of its connection.
 func Run(ctx context.Context, config Config) error {
-	r := reporter{conn: config.Conn, dir: config.Dir, log: config.Log, telemetry: config.Telemetry, ready: func() {}}
-	r.rivalBackoff = wait.Backoff{First: 375 * time.Millisecond, Longest: 12 * time.Second, Jitter: 2.0 / 3}
-	if config.Ready != nil {
-		r.ready = sync.OnceFunc(config.Ready)
-	}
+	r := newReporter(config)
 	for ctx.Err() == nil {
 		r.standBy(ctx)
 		if err := r.lead(ctx); err != nil {
@@ -64,6 +60,15 @@ type reporter struct {
 	lastFailure string
 	// rivalBackoff gives the pause after finding that another reporter writes too.
 	rivalBackoff wait.Backoff
+}
+
+func newReporter(config Config) *reporter {
+	r := &reporter{conn: config.Conn, dir: config.Dir, log: config.Log, telemetry: config.Telemetry, ready: func() {}}
+	r.rivalBackoff = wait.Backoff{First: 375 * time.Millisecond, Longest: 12 * time.Second, Jitter: 2.0 / 3}
+	if config.Ready != nil {
+		r.ready = sync.OnceFunc(config.Ready)
+	}
+	return r
 }
 
 // standBy waits while another reporter answers. That only keeps two from
