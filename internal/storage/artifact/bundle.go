@@ -108,7 +108,7 @@ func (b *bundler) addAll(name string, exclude []string) error {
 	if err != nil || !info.IsDir() {
 		return wrap("files", b.add(name))
 	}
-	entries, err := list(root, exclude)
+	entries, err := list(root, exclude, keptFromGit)
 	for _, e := range entries {
 		if err == nil && e.header.Typeflag != tar.TypeDir {
 			err = b.add(path.Join(name, e.header.Name))

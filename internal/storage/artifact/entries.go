@@ -16,28 +16,44 @@ type entry struct {
 	header tar.Header
 }
 
-// list returns what goes into the archive of a file or folder, in name order.
-// It reads no content, so an artifact that is too large is refused quickly.
-func list(path string, exclude []string) ([]entry, error) {
+// list returns what goes into the archive of a file or folder, in name order. It
+// refuses an artifact that is too large before any content is read, and then a
+// folder with entries that there are objections to.
+func list(path string, exclude []string, objections ...objection) ([]entry, error) {
 	root, err := resolve(path)
 	if err != nil {
 		return nil, err
 	}
-	excluded := resolveAll(exclude)
-	var entries []entry
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		e, err := newEntry(root, filepath.Base(path))
+		return []entry{e}, err
+	}
+	rules, err := readIgnoreRules(root)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := walk(root, resolveAll(exclude), rules)
+	if err != nil {
+		return nil, err
+	}
+	return entries, vet(root, entries, rules, objections)
+}
+
+func walk(root string, excluded map[string]bool, rules ignoreRules) (entries []entry, err error) {
 	var size int64
 	err = filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
-		name, _ := filepath.Rel(root, file) // Both are absolute.
-		switch {
-		case err != nil, file == root && d.IsDir():
+		if file == root {
 			return err
-		case file == root:
-			name = filepath.Base(path)
-		case d.Name() == ".git", d.Name() == ".drover", excluded[file]:
-			if d.IsDir() {
-				return filepath.SkipDir
-			}
+		}
+		name, _ := filepath.Rel(root, file) // Both are absolute.
+		always := d.Name() == ".git" || d.Name() == ".drover" || name == ignoreFile || excluded[file]
+		switch out := always || rules.leaveOut(name); {
+		case out && d.IsDir() && (always || !rules.mayShipWithin(name)):
+			return filepath.SkipDir
+		case out:
 			return nil
+		case err != nil:
+			return err
 		}
 		e, err := newEntry(file, filepath.ToSlash(name))
 		if err != nil {

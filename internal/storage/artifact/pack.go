@@ -24,9 +24,10 @@ func (p *Packed) Close() error { return p.file.Close() }
 // folder. The digest then depends only on names, content, link targets and which
 // files are executable.
 //
-// A folder is packed without anything named .git or .drover, and without the
-// paths in exclude, which like path are absolute or relative to the working
-// directory.
+// A folder is packed without anything named .git or .drover, what its
+// .droverignore lists, and the paths in exclude, which like path are absolute or
+// relative to the working directory. A link that leaves it, and a dotenv file or a
+// private key that git ignores, are refused unless .droverignore mentions them.
 func Pack(path string, exclude ...string) (*Packed, error) {
 	packed, err := pack(path, exclude)
 	if err != nil {
@@ -46,7 +47,7 @@ func pack(path string, exclude []string) (*Packed, error) {
 	if info.Mode().IsRegular() && isArchive(path) {
 		return adopt(path)
 	}
-	entries, err := list(path, exclude)
+	entries, err := list(path, exclude, leavesFolder, keptFromGit)
 	if err != nil {
 		return nil, err
 	}

@@ -100,8 +100,16 @@ func unpacked(t *testing.T, p *Packed) string {
 
 var site = map[string]string{"run": "#!/bin/sh", "static/ünï.txt": strings.Repeat("text", 50_000), "python": "-> /opt/python"}
 
+// siteFolder makes site, and asks for its link to be shipped.
+func siteFolder(t *testing.T) string {
+	t.Helper()
+	dir := folder(t, site)
+	ignore(t, dir, "!python")
+	return dir
+}
+
 func TestFolderComesOutAsItWentIn(t *testing.T) {
-	wantFiles(t, unpacked(t, packed(t, folder(t, site))), site)
+	wantFiles(t, unpacked(t, packed(t, siteFolder(t))), site)
 }
 
 func TestSingleFileKeepsTheNameItWasGiven(t *testing.T) {
@@ -112,10 +120,10 @@ func TestSingleFileKeepsTheNameItWasGiven(t *testing.T) {
 func TestDigestIgnoresTimesAndModes(t *testing.T) {
 	// A change to this digest restarts every instance that has an artifact.
 	const want = "98a22fddd5e5aacb5bd4526b2157d5df8f21aef5260e8b95a6732c10c0045496"
-	dir := folder(t, site)
+	dir := siteFolder(t)
 	must(t, os.Chtimes(filepath.Join(dir, "run"), time.Unix(1, 0), time.Unix(1, 0)))
 	must(t, os.Chmod(filepath.Join(dir, "static/ünï.txt"), 0o666))
-	for _, dir := range []string{dir, folder(t, site)} {
+	for _, dir := range []string{dir, siteFolder(t)} {
 		if got := packed(t, dir).SHA256; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
@@ -136,7 +144,7 @@ func TestPackLeavesOut(t *testing.T) {
 }
 
 func TestArchiveIsTakenAsItIs(t *testing.T) {
-	first := packed(t, folder(t, site))
+	first := packed(t, siteFolder(t))
 	path := saved(t, first)
 	if again := packed(t, path); again.SHA256 != first.SHA256 || again.Size != first.Size {
 		t.Errorf("got %+v, want %+v", again, first)

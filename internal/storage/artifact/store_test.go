@@ -42,7 +42,7 @@ func TestConcurrentUploadsLeaveOneGoodCopy(t *testing.T) {
 
 func TestArchiveChangedAfterPackingIsNotStored(t *testing.T) {
 	js := bustest.Start(t).Connect().JetStream
-	path := saved(t, packed(t, folder(t, site)))
+	path := saved(t, packed(t, siteFolder(t)))
 	p := packed(t, path)
 	must(t, os.WriteFile(path, []byte("rebuilt"), 0o600))
 	wantError(t, p.Upload(t.Context(), js), "changed after it was packed")
