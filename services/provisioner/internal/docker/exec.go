@@ -79,7 +79,16 @@ func (d *Driver) relayStreams(ctx context.Context, execID string, attached clien
 			_ = attached.CloseWrite()
 		}()
 	}
-	if _, err := stdcopy.StdCopy(streams.Stdout, streams.Stderr, attached.Reader); err != nil && !errors.Is(err, syscall.ECONNRESET) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	output := readAhead(ctx, attached.Reader, func() bool {
+		// An engine may not answer about a command while it winds that up.
+		ctx, cancel := context.WithTimeout(ctx, stallPoll)
+		defer cancel()
+		state, err := d.engine.ExecInspect(ctx, execID, client.ExecInspectOptions{})
+		return err == nil && state.Running
+	})
+	if _, err := stdcopy.StdCopy(streams.Stdout, streams.Stderr, output); err != nil && !errors.Is(err, syscall.ECONNRESET) {
 		return 0, err
 	}
 	for {
