@@ -1,8 +1,10 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -57,9 +59,42 @@ func TestExecInAContainerHoldsItsDrainUntilForced(t *testing.T) {
 	command, _ := beginExec(t, f, engine.Name+"/web", dockertest.ActorPath, "cat")
 	app.Apply(passed, "v2")
 
-	overdue := func(a planning.Alert) bool { return a.Kind == "overdue" && strings.Contains(a.Message, "`drover exec`") }
+	overdue := func(a planning.Alert) bool {
+		return a.Kind == "overdue" && strings.Contains(a.Message, "`drover exec`")
+	}
 	alerts := f.AwaitStatus("the alert", func(s client.Status) bool { return slices.ContainsFunc(s.Alerts, overdue) }).Alerts
 	f.Run(passed, "force", alerts[slices.IndexFunc(alerts, overdue)].Instance)
 	wantText(t, command.Exits(failed).Stderr(), "forced")
 	awaitContainers(t, engine, 1)
+}
+
+func TestADumpThroughExecRestores(t *testing.T) {
+	t.Parallel()
+	f := rig.Up(t, 1)
+	programs, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
+	if len(programs) == 0 {
+		t.Skip("this test needs PostgreSQL")
+	}
+	// The secret is in the data, as a password such as "postgres" is in every dump.
+	f.Write("password", "postgres")
+	f.App(fmt.Sprintf(`app: shop
+version: ${var.tag}
+resources:
+  db:
+    command: %[1]s/initdb --no-sync -A trust data && exec %[1]s/postgres -F -D data -k "" -h 127.0.0.1
+    user: nobody
+    env: {PGHOST: 127.0.0.1, PGPORT: "${PORT}", PGDATABASE: postgres}
+    secrets: {PGPASSWORD: {file: %[2]s/password}}
+    ports: {sql: {checks: [{exec: {command: [%[1]s/pg_isready]}}]}}
+`, programs[0], f.Dir)).Apply(passed, "v1")
+	run := func(stdin, program string, args ...string) string {
+		cmd := exec.Command(f.Drover, append([]string{"exec", "shop/db", "--", filepath.Join(programs[0], program)}, args...)...)
+		cmd.Stdin = strings.NewReader(stdin)
+		return f.Exec(cmd).Exits(0).Stdout()
+	}
+	run("create table t as select 'postgres' as word from generate_series(1, 1000)", "psql")
+	dump := run("", "pg_dump", "-Ft")
+	run("drop table t", "psql")
+	run(dump, "pg_restore", "-d", "postgres")
+	wantText(t, run("select word, count(*) from t group by word", "psql", "-At"), "postgres|1000")
 }

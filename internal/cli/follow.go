@@ -79,7 +79,9 @@ func (p *program) follow(ctx context.Context, c remote, trail client.Trail, flag
 	watch, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() { watchServices(watch, c, view, missing) })
-	r, err := c.Follow(ctx, trail, client.Follower{Drained: flags.drained, Progress: view.event})
+	jobs := jobWatch{fleet: c, view: view, finish: map[events.Job]func() bool{}}
+	r, err := c.Follow(ctx, trail, client.Follower{Drained: flags.drained, Progress: func(e events.Event) { jobs.event(ctx, e) }})
+	jobs.finishAllBut()
 	stop()
 	watcher.Wait()
 	view.wait(nil)

@@ -96,6 +96,9 @@ func (v *progress) action(a events.Action) {
 			v.line(faint, "  │", line)
 		}
 	}
+	for _, warning := range a.Details.Warnings {
+		v.line(yellow, "!", warning)
+	}
 }
 
 // line adds a line that stays.
@@ -103,7 +106,7 @@ func (v *progress) line(c colour, mark, text string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.erase()
-	fmt.Fprintln(v.out, v.paint(c, mark), plain.Line(text))
+	fmt.Fprintln(v.out, v.paint(c, plain.Line(mark)), plain.Line(text))
 	v.draw()
 }
 

@@ -257,6 +257,8 @@ type LogsReply struct {
 type LogChunk struct {
 	Instance string   `json:"instance"`
 	Lines    []string `json:"lines"`
+	// Unfinished is true if the last line goes on in the next chunk.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// Position is where to go on from.
 	Position int64 `json:"position"`
 }

@@ -74,6 +74,15 @@ type ReleaseChanged struct {
 	Rehearsal  *Rehearsal    `json:"rehearsal,omitempty"`
 	// Target is the release that a rollback goes back to.
 	Target string `json:"target,omitempty"`
+	// Jobs are the first few of the app's jobs that are running, for a follower to read their logs.
+	Jobs []Job `json:"jobs,omitempty"`
+}
+
+// A Job is an instance of a job.
+type Job struct {
+	Resource string `json:"resource"`
+	Instance string `json:"instance"`
+	Host     string `json:"host"`
 }
 
 // A Diff sorts an app's resources by how a manifest differs from what is
@@ -212,6 +221,8 @@ type Details struct {
 	ExitCode *int   `json:"exit_code,omitempty"`
 	// Logs are the instance's last lines of output.
 	Logs []string `json:"logs,omitempty"`
+	// Warnings are the alerts that the host had raised about an instance when it started or ran.
+	Warnings []string `json:"warnings,omitempty"`
 	// Probe is the last failing probe's answer.
 	Probe string `json:"probe,omitempty"`
 	// Outputs and Bundle are as in an [Instance].

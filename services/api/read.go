@@ -86,6 +86,9 @@ func (s *server) logs(c *call) error {
 		App: c.PathValue("app"), Resource: c.PathValue("resource"), Instance: c.query.Get("instance"),
 		Hosts: c.list("host"), Tail: c.number("tail", 100), Follow: c.query.Get("follow") == "true",
 	}
+	if c.query.Has("after") {
+		q.After = new(int64(c.number("after", 0)))
+	}
 	if err := cmp.Or(checkName("app", q.App), checkName("resource", q.Resource)); err != nil {
 		return err
 	}

@@ -119,6 +119,7 @@ func readRoutes() []route {
 		get("/v1/apps/{app}/resources/{resource}/logs", "logs", "Read a resource's output", (*server).logs, jsonOf[client.LogPage](rest.JSONLines),
 			parameter{"tail", "integer", "How many last lines of each instance: 100 by default."},
 			parameter{"instance", "string", "Only this instance."},
+			parameter{"after", "integer", "With instance, begin here instead: at 0, or at the position of an earlier page."},
 			parameter{"host", "array", "Only these hosts."},
 			parameter{"follow", "boolean", "True goes on, with one page on each line."}),
 		get("/v1/openapi.json", "openapi", "Get this document", document(openAPI), jsonOf[json.RawMessage]()),

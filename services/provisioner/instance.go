@@ -178,6 +178,7 @@ func (in *instance) sync() {
 	}
 	observed := in.Observed
 	observed.Work, observed.Progress, observed.Withheld = in.work(), in.progress, in.withheld
+	observed.Alerts = slices.Concat(observed.Alerts, in.secretAlerts())
 	observed.Commands = in.host.sessions.Programs(in.id)
 	observed.Alerts = slices.Concat(observed.Alerts, in.unreachedAlerts())
 	in.host.observations.Put(in.id, observed)

@@ -16,8 +16,8 @@ const (
 	evidenceLines     = 20
 	evidenceBytes     = 4 << 10
 	evidenceLineBytes = 1 << 10
-	// evidenceRead covers that many lines of the longest that a log holds.
-	evidenceRead = 2 << 20
+	// evidenceRead covers all that a log holds, which may be a single line.
+	evidenceRead = 32 << 20
 )
 
 // ended records the end of a run, and decides what follows it.

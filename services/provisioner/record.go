@@ -37,6 +37,8 @@ type record struct {
 	GaveUp bool `json:"gave_up,omitempty"`
 	// Quieted is about the live run, and ends with it.
 	Quieted quietState `json:"hush,omitempty"`
+	// ShortSecrets names the secrets of the latest run that are not masked.
+	ShortSecrets []string `json:"short_secrets,omitempty"`
 	// Verifying is the ID of the last verification that was taken up.
 	Verifying int64 `json:"verifying,omitempty"`
 

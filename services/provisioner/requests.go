@@ -72,7 +72,7 @@ func (h *host) answerLogs(ctx context.Context, request protocol.LogsRequest) (pr
 		for _, line := range page.Lines {
 			room -= len(line) + 1
 		}
-		reply.Chunks = append(reply.Chunks, protocol.LogChunk{Instance: id, Lines: page.Lines, Position: page.Position})
+		reply.Chunks = append(reply.Chunks, protocol.LogChunk{Instance: id, Lines: page.Lines, Unfinished: page.Unfinished, Position: page.Position})
 		reply.More = reply.More || page.More
 	}
 	return reply, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/host/secret"
 	"github.com/drover-fleet/drover/internal/protocol"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
@@ -182,7 +183,18 @@ func (in *instance) submit(ctx context.Context) (driver.Run, error) {
 	if err != nil {
 		return driver.Run{}, err
 	}
+	in.ShortSecrets = secret.TooShort(resolved.Secrets)
 	return in.driver.Start(ctx, resolved, in.Observed.Run+1)
+}
+
+// secretAlerts names the secrets that the instance's logs show in the clear.
+func (r *record) secretAlerts() []protocol.Alert {
+	if len(r.ShortSecrets) == 0 {
+		return nil
+	}
+	return []protocol.Alert{{Kind: "short-secret", Message: fmt.Sprintf(
+		"has a secret that is too short to mask, and shows in its logs: %s; give it at least %d characters, or move it to env",
+		plain.List(r.ShortSecrets), secret.MinLength)}}
 }
 
 // began records a new run.

@@ -115,7 +115,9 @@ func (r *rig) logs(request protocol.LogsRequest) protocol.LogsReply {
 func (r *rig) lines(id string) (lines []string) {
 	r.t.Helper()
 	for _, chunk := range r.logs(protocol.LogsRequest{Instance: id, Tail: 1000}).Chunks {
-		lines = append(lines, chunk.Lines...)
+		if lines = append(lines, chunk.Lines...); chunk.Unfinished {
+			lines = lines[:len(lines)-1] // The rest of it is yet to come.
+		}
 	}
 	return lines
 }

@@ -29,9 +29,10 @@ func (q Quoter) quote(text string, cut bool) string {
 		return fmt.Sprintf("(%d bytes withheld: %s)", len(text), q.Withhold)
 	}
 	// Masking comes first: a secret that is clipped or respaced no longer matches.
-	text = q.Masker.Mask(text)
 	if cut {
-		text = text[:max(0, len(text)-q.Masker.Longest())] + "…"
+		text = q.Masker.MaskPart(text, 0, q.Masker.Settled(text)) + "…"
+	} else {
+		text = q.Masker.Mask(text)
 	}
 	return `"` + line(strings.Join(strings.Fields(text), " ")) + `"`
 }

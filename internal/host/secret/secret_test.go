@@ -1,9 +1,14 @@
 package secret
 
 import (
+	"fmt"
 	"maps"
+	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -74,8 +79,50 @@ func TestMask(t *testing.T) {
 	}
 }
 
-func TestLongestCountsEscapedForms(t *testing.T) {
-	if got := NewMasker(map[string]string{"A": `a"b`}).Longest(); got != len(`a\"b`) {
-		t.Errorf("Longest() = %d", got)
+func TestASecretIsMaskedAsRealProgramsPrintIt(t *testing.T) {
+	const script = `
+import html, json, os, urllib.parse as url
+s = os.environ["SECRET"]
+for form in [
+    url.quote(s), url.quote(s, safe=""), url.quote_plus(s), url.quote(url.quote_plus(s)), url.quote(s, safe="!*'()"),
+    repr(s)[1:-1], ascii(s)[1:-1], repr(s.encode())[2:-1], json.dumps(s)[1:-1], html.escape(s),
+    json.dumps(repr(s)[1:-1])[1:-1], json.dumps(json.dumps(json.dumps(s)[1:-1])[1:-1])[1:-1], html.escape(repr(s)[1:-1]),
+]:
+    print("(" + form + ")")`
+	for _, value := range []string{`p@ss/w0rd+=`, `it's "a" \new 100%41 <é€😀>`, "tab\there\u00a0too", "line one\nline two"} {
+		python := exec.Command("python3", "-X", "utf8", "-c", script)
+		python.Env = append(os.Environ(), "SECRET="+value)
+		printed, err := python.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		quoted := strconv.QuoteToASCII(value)
+		text := fmt.Sprintf("%s(%s)\n(%s)\n", printed, quoted[1:len(quoted)-1], url.QueryEscape(value))
+		if got := NewMasker(map[string]string{"A": value}).Mask(text); got != strings.Repeat("(***)\n", 15) {
+			t.Errorf("%q is masked as\n%s", value, got)
+		}
+	}
+}
+
+func TestThePasswordOfAURLIsMaskedByItself(t *testing.T) {
+	masker := NewMasker(map[string]string{"URL": "postgres://shop:p%40ssword1@db/shop"})
+	for text, want := range map[string]string{
+		"user=shop password=p@ssword1":           "user=shop password=***",
+		"postgresql+psycopg://shop:p%40ssword1@": "postgresql+psycopg://shop:***@",
+		"Basic c2hvcDpwQHNzd29yZDE=":             "Basic c2hvcDp***E=",
+	} {
+		if got := masker.Mask(text); got != want {
+			t.Errorf("Mask(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAShortSecretIsNamedAndNotMasked(t *testing.T) {
+	values := map[string]string{"DEBUG": "1", "MODE": "dev\n", "EMPTY": "", "PIN": "2468"}
+	if got := NewMasker(values).Mask("dev 1 of 12: 2468"); got != "dev 1 of 12: ***" {
+		t.Errorf("got %q", got)
+	}
+	if got := TooShort(values); !slices.Equal(got, []string{"DEBUG", "MODE"}) {
+		t.Errorf("TooShort() = %q", got)
 	}
 }

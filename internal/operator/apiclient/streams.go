@@ -113,6 +113,9 @@ func (r *eventReader) dispatch(id, kind, data string) error {
 func (c *Client) Logs(ctx context.Context, q client.LogQuery, handle func(client.LogPage) error) error {
 	r := get("/v1/apps/"+segment(q.App)+"/resources/"+segment(q.Resource)+"/logs",
 		query("tail", strconv.Itoa(q.Tail), "instance", q.Instance, "host", strings.Join(q.Hosts, ","), "follow", strconv.FormatBool(q.Follow)))
+	if q.After != nil {
+		r.query.Set("after", strconv.FormatInt(*q.After, 10))
+	}
 	if !q.Follow {
 		page, err := fetch[client.LogPage](ctx, c, r)
 		if err != nil {
@@ -131,6 +134,7 @@ func (c *Client) Logs(ctx context.Context, q client.LogQuery, handle func(client
 			}
 		}
 		r.query.Set("tail", "0")
+		r.query.Del("after")
 		if err := handle(client.LogPage{Warnings: []string{"lost the API; what is printed until it returns will be missing"}}); err != nil {
 			return err
 		}

@@ -27,6 +27,8 @@ type LogLine struct {
 	Host     string `json:"host"`
 	Instance string `json:"instance"`
 	Line     string `json:"line"`
+	// Unfinished is true if the instance has yet to end the line. Its next one is then the rest.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // A LogQuery says whose output to read.
@@ -36,7 +38,9 @@ type LogQuery struct {
 	Instance string
 	Hosts    []string
 	// Tail is how many last lines of each instance to begin with.
-	Tail   int
+	Tail int
+	// After, with Instance, is the position of an earlier page, to begin at instead.
+	After  *int64
 	Follow bool
 }
 
@@ -45,11 +49,16 @@ type LogPage struct {
 	Lines []LogLine `json:"lines"`
 	// Warnings name the hosts that have just stopped answering.
 	Warnings []string `json:"warnings"`
+	// Position is where to go on from, for a query that has After and does not follow.
+	Position int64 `json:"position,omitempty"`
 }
 
 // Logs calls handle with a resource's output: once, or after each poll for as
 // long as the query follows it.
 func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error) error {
+	if q.After != nil && (q.Instance == "" || *q.After < 0) {
+		return protocol.Invalid.Errorf("after takes the position of an earlier page, and needs an instance")
+	}
 	state, err := c.State(ctx)
 	if err != nil {
 		return err
@@ -64,6 +73,9 @@ func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error
 	for host := range fleet.Sorted(state.Hosts) {
 		if len(q.Hosts) == 0 || slices.Contains(q.Hosts, host.Name) {
 			request := protocol.LogsRequest{App: q.App, Resource: q.Resource, Instance: q.Instance, Tail: q.Tail}
+			if q.After != nil {
+				request.After = map[string]int64{q.Instance: *q.After}
+			}
 			readers = append(readers, &logReader{Client: c, Host: host.Name, Request: request})
 		}
 	}
@@ -75,8 +87,19 @@ func (c Client) Logs(ctx context.Context, q LogQuery, handle func(LogPage) error
 	case len(readers) > 0 && len(page.Warnings) == len(readers):
 		return errors.New(strings.Join(append(page.Warnings, "no host could be reached"), "\n"))
 	}
+	var joiner LineJoiner
+	if !q.Follow {
+		page.Lines = joiner.Join(page.Lines, 0)
+		if q.After != nil {
+			for _, reader := range readers {
+				page.Position = max(page.Position, reader.Request.After[q.Instance])
+			}
+		}
+		return handle(page)
+	}
 	for ; ; page = readLogs(ctx, readers) {
-		if err := handle(page); err != nil || !q.Follow {
+		page.Lines = joiner.Join(page.Lines, LinePatience)
+		if err := handle(page); err != nil {
 			return err
 		}
 		select {
@@ -133,8 +156,8 @@ func (r *logReader) Read(ctx context.Context) ([]LogLine, error) {
 				r.Request.After = map[string]int64{}
 			}
 			r.Request.After[chunk.Instance] = chunk.Position
-			for _, line := range chunk.Lines {
-				lines = append(lines, LogLine{Host: r.Host, Instance: chunk.Instance, Line: line})
+			for n, line := range chunk.Lines {
+				lines = append(lines, LogLine{Host: r.Host, Instance: chunk.Instance, Line: line, Unfinished: chunk.Unfinished && n == len(chunk.Lines)-1})
 			}
 		}
 		more = reply.More

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/text/plain"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
@@ -21,8 +22,20 @@ func (d *Draft) Announce(release *fleet.Release, waits ...string) {
 	d.Emit(release, events.ReleaseChanged{
 		Release: release.ID, App: release.App, Kind: release.Kind, Version: release.Version, Source: release.Source, Target: release.Target,
 		Status: release.Status, WaitingFor: append([]string{}, waits...), StartedAt: release.StartedAt,
-		Rehearsal: release.Rehearsal.Public(),
+		Rehearsal: release.Rehearsal.Public(), Jobs: d.runningJobs(release),
 	})
+}
+
+// runningJobs lists the jobs that a release may be waiting for: its own, and earlier runs.
+func (d *Draft) runningJobs(release *fleet.Release) (jobs []events.Job) {
+	if app := d.Apps[release.App]; app != nil && app.Running == release.ID {
+		for _, i := range app.Instances() {
+			if !i.Staged() && d.SpecOf(i).Kind == manifest.Job && len(jobs) < plain.MaxListed {
+				jobs = append(jobs, events.Job{Resource: i.Resource, Instance: i.ID, Host: i.Host})
+			}
+		}
+	}
+	return jobs
 }
 
 // TakeInventory lists the app's instances that have been told to run.
@@ -108,6 +121,11 @@ func (d *Draft) NewAction(i *fleet.Instance, step events.Step, cause string) eve
 		action.Name += "/" + i.Spec[:8]
 	}
 	seen := i.Observed
+	if step == events.StepStart || step == events.StepRun {
+		for _, alert := range seen.Alerts {
+			action.Details.Warnings = append(action.Details.Warnings, i.String()+" "+alert.Message)
+		}
+	}
 	if step == events.StepRun {
 		action.Details.ExitCode = seen.ExitCode
 	}

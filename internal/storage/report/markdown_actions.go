@@ -40,6 +40,9 @@ func (r *Report) writeActions(p *page) {
 		if a.Status == events.ActionSkipped && a.Error != "" {
 			result += ": " + text(a.Error)
 		}
+		for _, warning := range a.Details.Warnings {
+			result += "; " + text(warning)
+		}
 		return row(title(a), result, took(time.Duration(a.DurationSeconds*float64(time.Second))))
 	})
 }

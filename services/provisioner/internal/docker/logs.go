@@ -120,8 +120,7 @@ func (s *stream) Write(entry []byte) (int, error) {
 
 func (s *stream) endLine() {
 	if len(s.line) > 0 {
-		_, _ = s.to.Write(s.line) // Its writes never fail.
-		s.to.Flush()
+		_, _ = s.to.Write(append(bytes.TrimSuffix(s.line, []byte("\n")), '\n')) // Its writes never fail.
 		s.line, s.last = s.line[:0], s.lineAt
 	}
 }

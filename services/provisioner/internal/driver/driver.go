@@ -34,7 +34,7 @@ type Driver interface {
 	// ErrNoRun proves that the last call of Start, if any, started nothing.
 	Find(ctx context.Context, id string) (Run, error)
 	// Exec runs a command beside the instance, and kills it when ctx ends. It
-	// masks nothing: see [Masked] and [Capture].
+	// masks nothing: see [Capture].
 	Exec(ctx context.Context, in Instance, command manifest.Command, streams Streams) (exitCode int, err error)
 	// Logs returns the instance's output, with secrets masked.
 	Logs(ctx context.Context, id string, query LogQuery) (LogPage, error)
@@ -155,7 +155,10 @@ type LogQuery struct {
 
 // A LogPage answers a [LogQuery].
 type LogPage struct {
+	// Lines are UTF-8: any other byte is written as \xNN.
 	Lines []string
+	// Unfinished is true if the last of them goes on, in the next page or in output yet to come.
+	Unfinished bool
 	// Position is where to go on from, and More is true if there are lines there.
 	Position int64
 	More     bool

@@ -3,6 +3,7 @@ package logfile_test
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
@@ -34,6 +35,33 @@ func TestReadingARotatedLog(t *testing.T) {
 	} {
 		if got, err := logfile.Read(dir, c.query); err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
+		}
+	}
+}
+
+func TestALineIsShownWholeWhateverItHolds(t *testing.T) {
+	w := logfile.Writer{Dir: t.TempDir(), FileSize: 40 << 10}
+	defer w.Close()
+	half := strings.Repeat("€", 10_000)
+	for _, text := range []string{half, half + "\ncaf\xe9\r\n", "no newline"} {
+		if err := w.Append(text); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, limit := range []int{1000, 1 << 20} {
+		var got strings.Builder
+		page := driver.LogPage{More: true}
+		for query := (driver.LogQuery{Tail: 3, Limit: limit}); page.More; query.After = new(page.Position) {
+			var err error
+			if page, err = logfile.Read(w.Dir, query); err != nil {
+				t.Fatal(err)
+			}
+			if got.WriteString(strings.Join(page.Lines, "|")); !page.Unfinished {
+				got.WriteString("|")
+			}
+		}
+		if got.String() != half+half+`|caf\xe9|no newline` {
+			t.Errorf("in pages of %d: got %d bytes: %q", limit, got.Len(), strings.ReplaceAll(got.String(), "€", ""))
 		}
 	}
 }

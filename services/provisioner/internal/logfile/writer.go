@@ -55,23 +55,22 @@ type Writer struct {
 
 	file *os.File
 	size int64
+	// midLine is true if the last text had no newline at its end.
+	midLine bool
 }
 
-// Append adds text, and a newline if it ends without one. After an error the
-// text is lost, the log is whole, and the writer can be used again.
+// Append adds text, which need not end a line. After an error the text is
+// lost, the log is whole, and the writer can be used again.
 func (w *Writer) Append(text string) error {
-	if !strings.HasSuffix(text, "\n") {
-		text += "\n"
-	}
 	if w.file == nil || !w.fits(w.size, text) {
-		if err := errors.Join(w.Close(), w.open(text)); err != nil {
+		if err := errors.Join(w.closeFile(), w.open(text)); err != nil {
 			return err
 		}
 	}
 	if _, err := w.file.WriteString(text); err != nil {
 		return errors.Join(err, w.file.Truncate(w.size))
 	}
-	w.size += int64(len(text))
+	w.size, w.midLine = w.size+int64(len(text)), !strings.HasSuffix(text, "\n")
 	return nil
 }
 
@@ -103,8 +102,15 @@ func (w *Writer) open(text string) error {
 	return err
 }
 
-// Close closes the file being written.
-func (w *Writer) Close() error {
+// Close ends the last line, so that the next run begins its own, and closes the file.
+func (w *Writer) Close() (err error) {
+	if w.midLine {
+		err = w.Append("\n")
+	}
+	return errors.Join(err, w.closeFile())
+}
+
+func (w *Writer) closeFile() error {
 	file := w.file
 	if w.file = nil; file == nil {
 		return nil

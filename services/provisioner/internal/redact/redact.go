@@ -2,79 +2,54 @@
 package redact
 
 import (
-	"bytes"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/drover-fleet/drover/internal/host/secret"
 )
 
-// MaxLine is the length in bytes past which a line is passed on in pieces.
-const MaxLine = 16 << 10
-
-// A Writer masks what is written to it. Its writes never fail.
+// A Writer masks what is written to it, and passes it on at once. It holds back only an end
+// that may be the beginning of a secret or of a character. Its writes never fail.
 type Writer struct {
 	masker *secret.Masker
 	emit   func(string)
-	held   []byte
+	// line is the end of the unfinished line. Its first sent bytes have been passed on, and are
+	// kept because a secret that is still to come may overlap them.
+	line string
+	sent int
 }
 
-// NewWriter returns a writer that calls emit with masked text: either whole
-// lines, or a piece of one that has no newline.
+// NewWriter returns a writer that calls emit with masked text, which need not end a line.
 func NewWriter(secrets map[string]string, emit func(text string)) *Writer {
 	return &Writer{masker: secret.NewMasker(secrets), emit: emit}
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
-	w.held = append(w.held, p...)
-	rest := w.held
-	for n := w.ready(rest); n > 0; n = w.ready(rest) {
-		w.emit(w.masker.Mask(string(rest[:n])))
-		rest = rest[n:]
-	}
-	w.held = append(w.held[:0], rest...)
+	w.line += string(p)
+	w.pass(w.masker.Settled(wholeCharacters(w.line)))
 	return len(p), nil
 }
 
-// Flush passes on a last line that has no newline.
-func (w *Writer) Flush() {
-	if len(w.held) > 0 {
-		w.emit(w.masker.Mask(string(w.held)))
-		w.held = nil
+// Flush passes on what was held back, once nothing more is to come.
+func (w *Writer) Flush() { w.pass(len(w.line)) }
+
+func (w *Writer) pass(to int) {
+	if to <= w.sent {
+		return
 	}
+	if text := w.masker.MaskPart(w.line, w.sent, to); text != "" {
+		w.emit(text)
+	}
+	done := max(strings.LastIndexByte(w.line[:to], '\n')+1, to-w.masker.Reach())
+	w.line, w.sent = w.line[done:], to-done
 }
 
-// ready returns how much of text can be masked without seeing what follows.
-// A newline is a safe place to cut, since each line of a secret is masked too.
-func (w *Writer) ready(text []byte) int {
-	reach := MaxLine + max(1, w.masker.Longest())
-	lines := bytes.LastIndexByte(text[:min(len(text), reach)], '\n') + 1
-	if lines > 0 || len(text) < reach {
-		return lines
-	}
-	for cut := MaxLine; cut > 0; cut-- {
-		if utf8.RuneStart(text[cut]) && !w.exposes(text, cut) {
-			return cut
+// wholeCharacters returns text without a last character that lacks some of its bytes.
+func wholeCharacters(text string) string {
+	for at := max(0, len(text)-utf8.UTFMax+1); at < len(text); at++ {
+		if !utf8.FullRuneInString(text[at:]) {
+			return text[:at]
 		}
 	}
-	// Only a secret longer than a line, or bytes that are not text, come here.
-	// The piece grows instead, up to the last place that can be judged.
-	for cut := MaxLine; cut <= len(text)-w.masker.Longest(); cut++ {
-		if !w.exposes(text, cut) {
-			return cut
-		}
-	}
-	return 0
-}
-
-// exposes reports whether cutting text would show anything that masking it whole
-// would hide.
-func (w *Writer) exposes(text []byte, cut int) bool {
-	before := string(text[max(0, cut-w.masker.Longest()):cut])
-	after := string(text[cut : cut+w.masker.Longest()])
-	return w.shown(before)+w.shown(after) != w.shown(before+after)
-}
-
-func (w *Writer) shown(text string) string {
-	return strings.ReplaceAll(w.masker.Mask(text), "*", "")
+	return text
 }

@@ -95,16 +95,8 @@ func (d *Driver) run(ctx context.Context, r remote.Request, operation, script st
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout.Std(), fmt.Errorf("%s did not finish within %s, and was killed", operation, timeout))
 	defer cancel()
 
-	var (
-		stdout   tail
-		lastLine string
-	)
-	stderr := redact.NewWriter(r.Secrets, func(text string) {
-		_, _ = io.WriteString(r.Log, strings.TrimSuffix(text, "\n")+"\n")
-		if text = strings.TrimSpace(text); text != "" {
-			lastLine = ": " + text[strings.LastIndexByte(text, '\n')+1:]
-		}
-	})
+	var stdout, remarks tail
+	stderr := redact.NewWriter(r.Secrets, func(text string) { _, _ = io.WriteString(io.MultiWriter(&remarks, r.Log), text) })
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", gate, "./"+script)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = filepath.Join(dir, workFolder), environment(r, operation), &stdout, stderr
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, lastOutput
@@ -120,14 +112,19 @@ func (d *Driver) run(ctx context.Context, r remote.Request, operation, script st
 		return nil, remote.NotSubmitted(fmt.Errorf("cannot run %s: %w", operation, err), 0)
 	}
 	err = cmd.Wait()
-	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() && ctx.Err() != nil {
-		// Its output may end in the middle of a secret.
-		return nil, cmp.Or(context.Cause(ctx), err)
+	if stderr.Flush(); len(remarks.text) > 0 && !bytes.HasSuffix(remarks.text, []byte("\n")) {
+		fmt.Fprintln(r.Log)
 	}
-	stderr.Flush()
 	otherOutput, answer := splitAnswer(stdout.text)
 	if len(bytes.TrimSpace(otherOutput)) > 0 {
 		fmt.Fprintf(r.Log, "%s\n", bytes.TrimSuffix(otherOutput, []byte("\n")))
+	}
+	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() && ctx.Err() != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	var lastLine string
+	if text := strings.TrimSpace(string(remarks.text)); text != "" {
+		lastLine = ": " + text[strings.LastIndexByte(text, '\n')+1:]
 	}
 	switch code := cmd.ProcessState.ExitCode(); code {
 	case 0:
