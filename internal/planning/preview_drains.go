@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-fleet/drover/internal/fleet"
+	"github.com/drover-fleet/drover/internal/known"
 	"github.com/drover-fleet/drover/internal/planning/placement"
 	"github.com/drover-fleet/drover/pkg/events"
 	"github.com/drover-fleet/drover/pkg/manifest"
@@ -39,7 +40,7 @@ func (p *Plan) addDrains(s *fleet.State, r placement.Roll) {
 	if drains == nil || drains.Kind != manifest.Service {
 		return
 	}
-	p.Drains = append(p.Drains, PlanDrain{r.Resource, describeDrain(drains)})
+	p.Drains = append(p.Drains, PlanDrain{r.Resource, describeDrain(drains) + describeLike(drains)})
 	if r.Spec == nil {
 		return
 	}
@@ -63,6 +64,24 @@ func describeDrain(spec *fleet.Spec) string {
 		return fmt.Sprintf("by its exit, and is killed %s after its stop signal", grace.Std())
 	}
 	return fmt.Sprintf("by %s, with a deadline of %s (then %s)", strings.Join(waysOf(spec), " and "), spec.Drain.Deadline.Std(), spec.Drain.OnDeadline)
+}
+
+// describeLike says what a known program's drain is made of, with the manifest's own
+// settings in place of the table's.
+func describeLike(spec *fleet.Spec) string {
+	program := known.Named(spec.Drain.Like)
+	if program == nil {
+		return ""
+	}
+	var steps []string
+	if program.Quiet != "" && (spec.Drain.Quiet == nil || spec.Drain.Busy == nil) {
+		steps = append(steps, program.Quiet+" to quiet it")
+	}
+	if program.Work != nil && spec.Drain.Busy == nil {
+		steps = append(steps, "a wait for its "+program.Work.Noun)
+	}
+	steps = append(steps, string(spec.Stop.Signal)+" to its main process")
+	return fmt.Sprintf("; like %s (%s): %s", program.Name, spec.Rollout.Order, strings.Join(steps, ", then "))
 }
 
 func describeDowntime(spec *fleet.Spec, name string) string {

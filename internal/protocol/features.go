@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/drover-fleet/drover/internal/known"
 	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
@@ -15,6 +16,10 @@ type Feature string
 var features = map[Feature]func(manifest.Resource) bool{
 	"ephemeral":            func(r manifest.Resource) bool { return r.Ephemeral },
 	"volumes of a process": func(r manifest.Resource) bool { return r.Driver == manifest.DriverProcess && len(r.Volumes) > 0 },
+	"drain.like": func(r manifest.Resource) bool {
+		program := known.Named(r.Drain.Like)
+		return program != nil && program.Work != nil && r.Drain.Busy == nil
+	},
 	// An earlier host writes the stop signal into a container's shell line, and needs one.
 	"image-stop-signal": func(r manifest.Resource) bool {
 		return r.Driver == manifest.DriverDocker && r.Stop.Signal == "" && r.Docker.HasInit() && r.Command.Shell+r.Entrypoint.Shell != ""

@@ -46,7 +46,9 @@ func (r *Resource) complete(n *node) {
 	if n.at("image").given() {
 		r.Driver = cmp.Or(r.Driver, DriverDocker)
 	}
-	if r.Driver = cmp.Or(r.Driver, DriverProcess); r.Driver == DriverDocker {
+	r.Driver = cmp.Or(r.Driver, DriverProcess)
+	r.completeLike()
+	if r.Driver == DriverDocker {
 		r.completeContainer()
 	} else {
 		r.Stop.Signal = cmp.Or(r.Stop.Signal, "TERM")

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"testing"
 	"time"
 )
@@ -21,10 +22,35 @@ func TestDrainDefaults(t *testing.T) {
 	wantSame(t, drain("{busy: {metric: {names: [b, a, b]}}}").Busy, &Busy{Metric: &Metric{"http", "/metrics", []string{"a", "b"}}, Interval: interval, Timeout: timeout})
 }
 
+func TestAKnownProgramSetsWhatTheManifestLeavesOut(t *testing.T) {
+	for fields, want := range map[string]string{
+		"command: ./app":                                             " TERM start-first",
+		"command: nginx -p .":                                        "nginx QUIT start-first",
+		"command: nginx, stop: {signal: TERM}":                       "nginx TERM start-first",
+		"command: nginx, drain: {like: none}":                        "none TERM start-first",
+		"command: [celery, beat]":                                    "celery-beat TERM stop-first",
+		"command: [celery, beat], rollout: {order: start-first}":     "celery-beat TERM start-first",
+		"command: ./beat.sh, drain: {like: celery-beat}":             "celery-beat TERM stop-first",
+		"image: 'postgres:16', command: [-c, jit=off]":               "postgres TERM start-first",
+		"image: 'postgres:16', command: ./backup":                    "  start-first",
+		"image: shop, entrypoint: [celery], command: [-A, a, beat]":  "celery-beat TERM stop-first",
+		"image: shop, entrypoint: [./enter], command: 'bin/sidekiq'": "sidekiq TERM start-first",
+		"command: nginx, kind: job":                                  " TERM ",
+	} {
+		m := mustParse(t, "app: shop\nresources:\n  api: {"+fields+"}")
+		checkRoundTrip(t, m)
+		r := m.Resources["api"]
+		if got := fmt.Sprintf("%s %s %s", r.Drain.Like, r.Stop.Signal, r.Rollout.Order); got != want {
+			t.Errorf("%s: like, signal and order are %q, want %q", fields, got, want)
+		}
+	}
+}
+
 func TestDrainFaults(t *testing.T) {
 	tests := []struct{ fields, want string }{
 		{"drain: {deadline: 0s}", "drain.deadline: must be longer than 0s"},
 		{"drain: {on_deadline: kill}", `drain.on_deadline: want hold, skip or force, got "kill"`},
+		{"drain: {like: resque}", `drain.like: want one of celery, celery-beat, gunicorn, nginx, postgres, puma, redis, rq, sidekiq, uvicorn, none, got "resque"`},
 		{"drain: {quiet: {}}", "drain.quiet: a hook has exactly one of signal, http and exec"},
 		{"drain: {quiet: {signal: HUP, exec: {command: x}}}", "drain.quiet: a hook has exactly one of signal, http and exec"},
 		{"drain: {quiet: {signal: sigkill}}", "drain.quiet.signal: no process can handle KILL, so it would cut the instance's work"},

@@ -47,7 +47,7 @@ func (p *parser) checkRemote(n *node, r Resource) {
 			refuse(n, key)
 		}
 	}
-	refuse(n.at("drain"), "quiet", "resume", "busy", "leases")
+	refuse(n.at("drain"), "like", "quiet", "resume", "busy", "leases")
 	if r.Kind == Job {
 		p.faultf(n.at("kind"), "the %s driver makes something that lasts, and cannot run a job", r.Driver)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/invopop/jsonschema"
 
+	"github.com/drover-fleet/drover/internal/known"
 	"github.com/drover-fleet/drover/internal/text/names"
 )
 
@@ -99,6 +100,7 @@ func generateSchema(t *testing.T) *jsonschema.Schema {
 	reform(defs["Ulimit"], "hard", ulimit())
 	defs["Docker"].Properties.Value("ulimits").AdditionalProperties = anyOf(ulimit(), ref("Ulimit"))
 	defs["Drain"].DependentRequired = map[string][]string{"resume": {"quiet"}}
+	reform(defs["Drain"], "like", oneWordOf(append(known.Names(), LikeNone)...))
 	defs["Port"].DependentRequired = map[string][]string{"route_hold": {"route"}}
 	reform(defs["Metric"], "names", listOf(ofType("string")))
 	reform(defs["Verify"], "name", ref("Name"))

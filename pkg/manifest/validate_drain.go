@@ -3,7 +3,11 @@ package manifest
 import (
 	"maps"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/drover-fleet/drover/internal/known"
 )
 
 var validMetricName = regexp.MustCompile(`^[A-Za-z_:][A-Za-z0-9_:]*$`)
@@ -11,6 +15,9 @@ var validMetricName = regexp.MustCompile(`^[A-Za-z_:][A-Za-z0-9_:]*$`)
 func (p *parser) checkDrain(n *node, r Resource) {
 	d := r.Drain
 	p.checkPositive(n.at("deadline"), d.Deadline)
+	if choices := append(known.Names(), LikeNone); n.at("like").given() && !slices.Contains(choices, d.Like) {
+		p.faultf(n.at("like"), "want one of %s, got %s", strings.Join(choices, ", "), n.at("like"))
+	}
 	if d.Quiet != nil {
 		p.checkHook(n.at("quiet"), *d.Quiet, r)
 	}

@@ -34,8 +34,8 @@ func (r drainResult) appliesTo(due drainStep, drain manifest.Drain) bool {
 // for news. Steps never overlap, so that hooks arrive in order and a probe always follows
 // the quiet that it relies on.
 func (in *instance) drain(ctx context.Context) time.Time {
-	due, _, _ := in.dueDrainStep()
-	r := drainResult{step: due, round: in.Assignment.Round, drain: in.Assignment.Spec.Drain}
+	due, _, _ := in.dueDrainStep(in.drainSettings())
+	r := drainResult{step: due, round: in.Assignment.Round, drain: in.drainSettings()}
 	if !in.drainResult.appliesTo(due, r.drain) {
 		in.drainResult = drainResult{}
 	}

@@ -59,6 +59,7 @@ type instance struct {
 	drainResult  drainResult // of the last drain step
 	verification task[protocol.Verified]
 	withheld     string // why its stop signal is held back
+	search       search // for a known program
 	// counted is the last count of a remote object's work.
 	counted protocol.Work
 }
@@ -180,7 +181,7 @@ func (in *instance) sync() {
 	observed.Work, observed.Progress, observed.Withheld = in.work(), in.progress, in.withheld
 	observed.Alerts = slices.Concat(observed.Alerts, in.secretAlerts())
 	observed.Commands = in.host.sessions.Programs(in.id)
-	observed.Alerts = slices.Concat(observed.Alerts, in.unreachedAlerts())
+	observed.Alerts = slices.Concat(observed.Alerts, in.unreachedAlerts(), in.orderAlerts())
 	in.host.observations.Put(in.id, observed)
 }
 

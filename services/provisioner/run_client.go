@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/drover-fleet/drover/internal/host/probe"
+	"github.com/drover-fleet/drover/internal/known"
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/manifest"
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
@@ -20,14 +21,18 @@ type runClient struct {
 	host   *host
 	record record
 	handle driver.Handle
+	// program is the known program that the run was last found to be, or nil.
+	program *known.Program
 }
 
-func (in *instance) runClient() runClient { return runClient{in.host, in.record, in.run} }
+func (in *instance) runClient() runClient {
+	return runClient{in.host, in.record, in.run, in.search.program}
+}
 
 func (r runClient) hook(ctx context.Context, hook manifest.Hook) error {
 	switch {
 	case hook.Signal != "":
-		return r.handle.Signal(ctx, hook.Signal)
+		return r.signal(ctx, hook.Signal)
 	case hook.HTTP != nil:
 		port, err := r.port(hook.HTTP.Port, hook.Timeout)
 		if err == nil {

@@ -7,11 +7,17 @@ import (
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 )
 
-// stopSignal returns the manifest's stop signal, or else the image's, or else TERM.
+// stopSignal returns the manifest's stop signal, or else a known program's, or else the
+// image's, or else TERM.
 func (in *instance) stopSignal() manifest.Signal {
+	spec := in.Assignment.Spec
+	// Where the manifest names no program, TERM is the default that was written into it.
+	if program := in.search.program; program != nil && spec.Drain.Like == "" && cmp.Or(spec.Stop.Signal, "TERM") == "TERM" {
+		return manifest.Signal(program.Signal)
+	}
 	var ofImage manifest.Signal
 	if images, ok := in.driver.(driver.Resolver); ok {
 		ofImage = images.StopSignal(in.id)
 	}
-	return cmp.Or(in.Assignment.Spec.Stop.Signal, ofImage, "TERM")
+	return cmp.Or(spec.Stop.Signal, ofImage, "TERM")
 }

@@ -26,7 +26,7 @@ func (in *instance) watch(ctx context.Context) {
 	// failure.
 	taskCtx := context.WithoutCancel(ctx)
 	for {
-		next := earlier(in.sendDueSignal(ctx), in.drain(taskCtx))
+		next := earlier(in.recognise(ctx), earlier(in.sendDueSignal(ctx), in.drain(taskCtx)))
 		next = earlier(next, in.nextUnreachedLook())
 		in.verify(taskCtx)
 		in.sync()
@@ -60,7 +60,7 @@ func (in *instance) watch(ctx context.Context) {
 // got through still counts.
 func (in *instance) abortTasks(cause string) {
 	in.drainTask.abort(in.takeDrainResult)
-	in.drainResult, in.withheld = drainResult{}, ""
+	in.drainResult, in.withheld, in.search = drainResult{}, "", search{}
 	in.verification.abort(in.abortedBecause(cause))
 }
 
@@ -78,6 +78,9 @@ func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 	if in.Observed.State == events.InstanceRunning {
 		switch deadline := in.deadline(); {
 		case in.Assignment.Want == protocol.WantStop:
+			if in.withheld = in.awaitKnownWork(ctx); in.withheld != "" {
+				return time.Now().Add(titlePoll)
+			}
 			if in.withheld = in.recheckWork(ctx); in.withheld != "" {
 				return time.Now().Add(leasePoll)
 			}
@@ -94,7 +97,7 @@ func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 	}
 
 	deadline := in.deadline()
-	err := in.run.Stop(ctx, in.stopSignal())
+	err := in.run.Stop(ctx, in.stopSignal(), in.search.mains...)
 	if !deadline.IsZero() && !time.Now().Before(deadline) {
 		if in.withheld = in.recheckLeases(ctx); in.withheld != "" {
 			return time.Now().Add(leasePoll)
@@ -104,7 +107,7 @@ func (in *instance) sendDueSignal(ctx context.Context) time.Time {
 		deadline, err = time.Time{}, in.run.Kill(ctx)
 	}
 	if err == nil {
-		return deadline
+		return earlier(deadline, in.closeIdle(ctx))
 	}
 	if cause := "could not stop: " + err.Error(); cause != in.Observed.Error {
 		in.fail(cause)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-fleet/drover/internal/protocol"
 	"github.com/drover-fleet/drover/pkg/events"
+	"github.com/drover-fleet/drover/pkg/manifest"
 )
 
 // A quietState says whether a run has been made quiet by its hook.
@@ -30,8 +31,8 @@ const (
 
 // dueDrainStep returns the step that is due, if any, and what to report of the instance's
 // work until that step has a result.
-func (r *record) dueDrainStep() (due drainStep, state protocol.WorkState, reason string) {
-	a, drain := r.Assignment, r.Assignment.Spec.Drain
+func (r *record) dueDrainStep(drain manifest.Drain) (due drainStep, state protocol.WorkState, reason string) {
+	a := r.Assignment
 	stopping := a.Want == protocol.WantStop || r.Observed.State == events.InstanceStopping
 	if !r.live() {
 		switch {
@@ -82,8 +83,9 @@ func (in *instance) work() protocol.Work {
 	if in.hasRemoteObject() {
 		return in.remoteWork()
 	}
-	due, state, reason := in.dueDrainStep()
-	if last := in.drainResult; last.appliesTo(due, in.Assignment.Spec.Drain) {
+	drain := in.drainSettings()
+	due, state, reason := in.dueDrainStep(drain)
+	if last := in.drainResult; last.appliesTo(due, drain) {
 		round, state, reason = last.round, cmp.Or(last.state, state), last.reason
 	}
 	return protocol.Work{Round: round, State: state, Reason: reason}

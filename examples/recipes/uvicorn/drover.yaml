@@ -1,0 +1,7 @@
+app: shop
+resources:
+  web:
+    command: uvicorn --port ${PORT} asgi:app
+    artifact: .
+    ports:
+      http: {route: /, checks: [{http: {path: /}}]}
