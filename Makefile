@@ -8,7 +8,7 @@ FLAGS := $(shell go env GOFLAGS) -trimpath
 RACE ?= $(shell go build $(FLAGS) -race runtime/race 2>/dev/null && echo -race)
 TESTFLAGS ?=
 
-.PHONY: bench soak limits fuzz dist build check test lint demo chaos
+.PHONY: stacks bench soak limits fuzz dist build check test lint demo chaos
 
 build:
 	go build $(FLAGS) -o bin/ ./cmd/drover
@@ -34,6 +34,10 @@ chaos:
 	@mkdir -p bin
 	GOFLAGS='$(FLAGS)' go test -count=1 -timeout 0 -v -artifacts -outputdir '$(CURDIR)/bin' -run '^Test(Chaos|NATSAndRedisBothDown)$$' ./test/ \
 	  -chaos.seed $(CHAOS_SEED) -chaos.faults $(FAULTS) -chaos.gap 1500ms -chaos.longest 25s -chaos.hosts 3 -chaos.outage 1m
+
+# These runs spend most of their time waiting. It ends with the table of docs/recipes.md.
+stacks:
+	GOFLAGS='$(FLAGS)' go test -count=1 -vet=off -timeout 0 -v -parallel 11 -run '^TestStacks$$' ./test/ -stacks $(TESTFLAGS)
 
 # The race detector's own memory would hide the fleet's.
 SOAK ?= 1h
