@@ -76,7 +76,7 @@ func makeGood(s *fleet.State, app *fleet.App, release *fleet.Release, next fleet
 	revision := next.Sealed()
 	switch {
 	case len(revision.Specs) == 0 && release.Kind == events.Destroy:
-		app.Good, app.Destroyed = nil, s.Meta.Serial
+		app.Good = nil
 	case len(revision.Specs) > 0 && revision.ID != app.LastGood().ID:
 		s.PushGood(revision, maker)
 	}
