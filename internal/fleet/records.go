@@ -92,7 +92,7 @@ type App struct {
 	Homes map[string][]string `json:"homes,omitempty"`
 	// CordonTTL is that of the last manifest to be released.
 	CordonTTL time.Duration `json:"cordon_ttl,omitempty"`
-	// Destroyed is the serial of the moment when it was last destroyed, or zero.
+	// Destroyed is the serial of the moment when its last resource went, or zero.
 	Destroyed int64 `json:"destroyed,omitempty"`
 	// Copy is set for the temporary app of a rehearsal.
 	Copy *Copy `json:"copy,omitempty"`

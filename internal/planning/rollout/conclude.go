@@ -234,11 +234,6 @@ func End(d *draft.Draft, app *fleet.App, release *fleet.Release, status events.R
 		d.Put(app)
 		unmark(d.State, app)
 	}
-	// Until a destroy has passed, the app's jobs count as done.
-	if release.Kind == events.Destroy && status == events.Passed && len(app.Good) == 0 {
-		app.Destroyed = d.Meta.Serial
-		d.Put(app)
-	}
 	if status != events.Rejected {
 		d.TakeInventory(app, release, events.Final)
 	}

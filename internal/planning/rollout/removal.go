@@ -19,7 +19,10 @@ func clearRemoved(d *draft.Draft, app *fleet.App) {
 		case len(res.Instances) > 0:
 			leaving = append(leaving, res.Instances...)
 		case res.Course == "":
-			d.DeleteResource(res)
+			if d.DeleteResource(res); len(app.Resources) == 0 {
+				app.Destroyed = d.Meta.Serial
+				d.Put(app)
+			}
 		}
 	}
 	for _, i := range nextToGo(d.State, leaving) {
