@@ -12,8 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/drover-fleet/drover/internal/bus/wait"
 )
 
 const (
@@ -100,7 +98,9 @@ func accept(ctx context.Context, socket *net.UnixListener) (*net.UnixConn, error
 		if conn, err := socket.AcceptUnix(); err == nil {
 			return conn, nil
 		}
-		if !wait.For(ctx, acceptRetry) {
+		select {
+		case <-time.After(acceptRetry):
+		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}

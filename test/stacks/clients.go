@@ -167,7 +167,10 @@ func transactions(s *Stack) Client {
 		Linger: func(ctx context.Context) {
 			connected := make(chan struct{})
 			lingering.Go(func() {
-				for session(ctx, "", func() { close(connected); <-ctx.Done() }, "") != nil && wait.For(ctx, 100*time.Millisecond) {
+				for session(ctx, "", func() { close(connected); <-ctx.Done() }, "") != nil {
+					if !wait.For(ctx, 100*time.Millisecond) {
+						return
+					}
 				}
 			})
 			<-connected

@@ -10,7 +10,7 @@ import (
 func TestLinesAreJoinedAcrossReads(t *testing.T) {
 	// A line is written as its instance, a colon and its text. A dash marks it unfinished.
 	parse := func(text string) (lines []LogLine) {
-		for _, word := range strings.Fields(text) {
+		for word := range strings.FieldsSeq(text) {
 			word, unfinished := strings.CutSuffix(word, "-")
 			instance, line, _ := strings.Cut(word, ":")
 			lines = append(lines, LogLine{Instance: instance, Line: line, Unfinished: unfinished})

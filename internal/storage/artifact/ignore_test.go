@@ -36,7 +36,7 @@ func TestTheIgnoreFileLeavesOut(t *testing.T) {
 	} {
 		ignore(t, dir, lines)
 		files := map[string]string{}
-		for _, name := range strings.Fields(want) {
+		for name := range strings.FieldsSeq(want) {
 			files[name] = ""
 		}
 		wantFiles(t, unpacked(t, packed(t, dir)), files)

@@ -40,8 +40,8 @@ func (r *Report) writeActions(p *page) {
 		if a.Status == events.ActionSkipped && a.Error != "" {
 			result += ": " + text(a.Error)
 		}
-		for _, warning := range a.Details.Warnings {
-			result += "; " + text(warning)
+		if len(a.Details.Warnings) > 0 {
+			result += "; " + text(strings.Join(a.Details.Warnings, "; "))
 		}
 		return row(title(a), result, took(time.Duration(a.DurationSeconds*float64(time.Second))))
 	})

@@ -68,10 +68,12 @@ func (r *aheadReader) fill(ctx context.Context, output io.Reader, running func()
 }
 
 func (r *aheadReader) Read(p []byte) (int, error) {
-	for open := true; len(r.rest) == 0; {
-		if r.rest, open = <-r.chunks; !open {
+	for len(r.rest) == 0 {
+		chunk, open := <-r.chunks
+		if !open {
 			return 0, r.err
 		}
+		r.rest = chunk
 		select {
 		case r.taken <- struct{}{}:
 		default:
