@@ -108,6 +108,9 @@ func (r *rules) rewind() {
 	clear(r.latest)
 	clear(r.kept)
 	clear(r.declared)
+	for job, hashes := range r.done {
+		r.done[job] = slices.DeleteFunc(hashes, func(hash string) bool { return !r.world.recallsSuccess(job, hash) })
+	}
 	for v := range r.volumes {
 		r.volumes[v] = false
 	}
@@ -129,6 +132,22 @@ func (r *rules) rewind() {
 			r.orders[p.Instance] = order{resource: p.resource(), want: p.Want, served: p.started}
 		}
 	}
+}
+
+// recallsSuccess reports whether the state or any host still has a record that a job has
+// succeeded at a config hash. If none has, nothing could keep it from running again.
+func (w *World) recallsSuccess(job resource, hash string) bool {
+	if app := w.state().Apps[job.app]; app != nil && app.Resources[job.name] != nil && app.Resources[job.name].Succeeded(hash) {
+		return true
+	}
+	for _, h := range w.hosts {
+		for _, held := range h.holdings() {
+			if a := held.Assignment; held.Succeeded && job == (resource{a.App, a.Resource}) && a.Spec.Hash() == hash {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // holdings returns the host's records, as it does to a restored planner.
