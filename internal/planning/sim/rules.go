@@ -108,6 +108,7 @@ func (r *rules) check(inputs []planning.Input, decision planning.Decision) {
 	for _, e := range decision.Events {
 		r.noteEvent(e)
 	}
+	r.holds.noteTurns(r.world.term.cordons)
 	moves := moves{}
 	for _, change := range decision.Changes {
 		switch record := change.Record.(type) {

@@ -109,6 +109,17 @@ func (h *holds) excuses(host string) bool {
 	return h.held(host) || h.silent[host] || slices.Contains(h.closing, host)
 }
 
+// noteTurns notes the cordons that have come into force, which answer for what leaves their hosts.
+func (h *holds) noteTurns(told map[string]protocol.HostCordons) {
+	for name, keys := range told {
+		for _, c := range keys.Cordons {
+			if t := h.cordons[hold{name, c.Owner}]; t != nil {
+				t.waiting = false
+			}
+		}
+	}
+}
+
 // check compares the holds that were asked for with what Redis and gateways are told.
 func (h *holds) check(s *fleet.State, told map[string]protocol.HostCordons) {
 	for name, keys := range told {
@@ -116,9 +127,7 @@ func (h *holds) check(s *fleet.State, told map[string]protocol.HostCordons) {
 			violate("the pause of %s is not as its operator left it", name)
 		}
 		for _, c := range keys.Cordons {
-			if t := h.cordons[hold{name, c.Owner}]; t != nil {
-				t.waiting = false
-			} else if !strings.HasPrefix(c.Owner, fleet.ReleaseOwnerPrefix) {
+			if h.cordons[hold{name, c.Owner}] == nil && !strings.HasPrefix(c.Owner, fleet.ReleaseOwnerPrefix) {
 				violate("the cordon of %s on %s has outlived its owner's word", c.Owner, name)
 			}
 		}
