@@ -123,7 +123,9 @@ func hasPlaces(s *fleet.State, res *fleet.Resource) bool {
 // other resource serves the route either.
 func takesRoute(s *fleet.State, c claim, route *fleet.Route) bool {
 	serves := func(i *fleet.Instance) bool {
-		return i.Offered() && s.Open(i) && !s.Silent(i.Host) && s.SpecOf(i).RoutePort(route.Route) != ""
+		// Gateways hold a new route's requests for a closed instance too, and must go on doing so.
+		holds := route.Resource == "" && !i.Retired()
+		return i.Offered() && (holds || s.Open(i) && !s.Silent(i.Host)) && s.SpecOf(i).RoutePort(route.Route) != ""
 	}
 	switch app := s.Apps[route.App]; {
 	case slices.ContainsFunc(c.res.Instances, serves):
