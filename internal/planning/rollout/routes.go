@@ -56,6 +56,9 @@ func UpdateRoutes(d *draft.Draft, app *fleet.App) {
 			continue
 		}
 		next := *cmp.Or(record, &fleet.Route{Route: route, App: app.Name})
+		if next.Resource == "" {
+			giveIfOffered(d.State, app, &next)
+		}
 		switch wanted, claimed := claims[route]; {
 		case claimed && (next.Resource == wanted.res.Name || takesRoute(d.State, wanted, &next)):
 			giveRoute(&next, wanted)
@@ -123,9 +126,7 @@ func hasPlaces(s *fleet.State, res *fleet.Resource) bool {
 // other resource serves the route either.
 func takesRoute(s *fleet.State, c claim, route *fleet.Route) bool {
 	serves := func(i *fleet.Instance) bool {
-		// Gateways hold a new route's requests for a closed instance too, and must go on doing so.
-		holds := route.Resource == "" && !i.Retired()
-		return i.Offered() && (holds || s.Open(i) && !s.Silent(i.Host)) && s.SpecOf(i).RoutePort(route.Route) != ""
+		return i.Offered() && s.Open(i) && !s.Silent(i.Host) && s.SpecOf(i).RoutePort(route.Route) != ""
 	}
 	switch app := s.Apps[route.App]; {
 	case slices.ContainsFunc(c.res.Instances, serves):
@@ -134,6 +135,17 @@ func takesRoute(s *fleet.State, c claim, route *fleet.Route) bool {
 		return false
 	default:
 		return !hasPlaces(s, app.Resources[route.Resource]) || app.Replicas(c.res.Name, c.spec) == manifest.Replicas{}
+	}
+}
+
+// giveIfOffered gives a new route to the resource of an instance that gateways have been
+// offered with it, open or not. They hold its requests from then on, and must go on doing so.
+func giveIfOffered(s *fleet.State, app *fleet.App, route *fleet.Route) {
+	for _, i := range app.Instances() {
+		if spec := s.SpecOf(i); i.Offered() && !i.Retired() && spec.RoutePort(route.Route) != "" {
+			giveRoute(route, claim{s.ResourceOf(i), spec})
+			return
+		}
 	}
 }
 
