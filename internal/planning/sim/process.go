@@ -23,7 +23,6 @@ type process struct {
 	stirred bool
 	// started is true once it has passed startup, and worked if it was wanted then.
 	started, worked bool
-	barred          bool
 	// quieted is true from the run's quiet hook until its resume hook.
 	quieted     bool
 	signalledAt time.Time

@@ -24,8 +24,9 @@ type redis struct {
 	keptAt time.Time
 	skew   time.Duration
 	// lost lists the cordons that have gone with no planner's word.
-	lost   []planning.Lapsed
-	barred map[string]bool
+	lost []planning.Lapsed
+	// barred holds the instances whose bars it has, and everBarred those that it has lost too.
+	barred, everBarred map[string]bool
 	// doubtUntil is when its counts of leases can be trusted again. Flushed is true
 	// until a planner has found it empty.
 	doubtUntil time.Time
@@ -37,7 +38,7 @@ type redis struct {
 }
 
 func newRedis(w *World) *redis {
-	return &redis{world: w, keptAt: w.now, barred: map[string]bool{}}
+	return &redis{world: w, keptAt: w.now, barred: map[string]bool{}, everBarred: map[string]bool{}}
 }
 
 func (r *redis) down() bool { return !r.downSince.IsZero() }
@@ -130,7 +131,9 @@ func (r *redis) closed(p *process) bool {
 // admits reports whether a process can have a lease. One whose bar was flushed
 // could, and its host would then hold the stop signal back until the bar is sound.
 // That is not modelled, since the planner's core has no part in it.
-func (r *redis) admits(p *process) bool { return !r.down() && !p.barred && !r.closed(p) }
+func (r *redis) admits(p *process) bool {
+	return !r.down() && !r.everBarred[p.Instance] && !r.closed(p)
+}
 
 // count answers a watch, and bars its instance if it is to.
 func (r *redis) count(watch protocol.LeaseWatch) protocol.Leases {
@@ -143,9 +146,7 @@ func (r *redis) count(watch protocol.LeaseWatch) protocol.Leases {
 	case r.world.now.Before(r.doubtUntil):
 		leases.Unknown = "Redis may have lost some"
 	case watch.Bar && leases.Held == 0:
-		if r.barred[watch.Instance] = true; p != nil {
-			p.barred = true
-		}
+		r.barred[watch.Instance], r.everBarred[watch.Instance] = true, true
 	}
 	leases.Barred = r.barred[watch.Instance]
 	return leases

@@ -107,7 +107,7 @@ func (w *World) checkAtRest(p *process) {
 	case p.withdrawn:
 		violate("%s is left running with no record", p.Instance)
 	case p.Want == protocol.WantPrepare, p.seen.State == events.InstanceFailed:
-	case p.Want != protocol.WantRun || !p.seen.Serving() || p.quieted || p.barred || !w.rules.orders[p.Instance].open:
+	case p.Want != protocol.WantRun || !p.seen.Serving() || p.quieted || w.redis.everBarred[p.Instance] || !w.rules.orders[p.Instance].open:
 		violate("%s is left out of service", p.Instance)
 	case routed(p.Spec):
 		for g := range fleet.Sorted(w.gateways) {
