@@ -114,7 +114,8 @@ func (s *State) leaseBlocker(i *Instance) string {
 	case leases != nil && leases.Held > 0:
 		return "it holds " + plain.Count(leases.Held, "lease")
 	case s.LeasesUnknown(i) == "":
-	case i.Worked() || leases == nil && s.Meta.Redis.Used:
+	// Until its host has answered, it may have passed startup with no word of that yet.
+	case i.Worked(), i.Work().State == "", leases == nil && s.Meta.Redis.Used:
 		return "its leases cannot be counted: " + s.LeasesUnknown(i)
 	}
 	return ""
