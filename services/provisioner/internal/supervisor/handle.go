@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"os/exec"
+	"sync"
 
 	"github.com/drover-fleet/drover/services/provisioner/internal/driver"
 	"github.com/drover-fleet/drover/services/provisioner/internal/pgroup"
@@ -15,6 +16,7 @@ type handle struct {
 	*site
 	// These are known only to the provisioner that made the start.
 	child   *exec.Cmd // the supervisor, which is this process's to reap
+	reap    sync.Once
 	secrets map[string]string
 }
 
@@ -29,7 +31,7 @@ func (h *handle) Wait(ctx context.Context) (driver.Exit, error) {
 		return driver.Exit{}, err
 	}
 	if h.child != nil {
-		go h.child.Wait() //nolint:errcheck // The journal says how the command ended; this would not.
+		go h.reap.Do(func() { _ = h.child.Wait() }) // The journal says how the command ended; this would not.
 	}
 	var s status
 	err := poll(ctx, func() bool {
