@@ -90,7 +90,12 @@ func TestUpgradeAtRest(t *testing.T) {
 	f.AwaitServing("web v2 local-1", "web v2 local-2")
 
 	f.upgrade(syscall.SIGTERM)
-	wantList(t, "unchanged", rig.JSON[events.Diff](f.shop.Start("plan", "v2").Exits(passed)).Unchanged, "migrate", "web")
+	diff := rig.JSON[events.Diff](f.shop.Start("plan", "v2").Exits(passed))
+	wantList(t, "unchanged", diff.Unchanged, "web")
+	// The job loses the released build's default timeout, which does not run it again.
+	if len(diff.Fields) != 1 || diff.Fields[0].Resource != "migrate" || diff.Fields[0].Field != "timeout" || diff.Fields[0].Restarts {
+		t.Errorf("the same manifest changes %+v", diff.Fields)
+	}
 	f.wantV2(release)
 }
 
