@@ -32,7 +32,7 @@ FAULTS ?= 200
 CHAOS_SEED ?= $(shell date +%s)
 chaos:
 	@mkdir -p bin
-	GOFLAGS='$(FLAGS)' go test -count=1 -timeout 0 -v -artifacts -outputdir '$(CURDIR)/bin' -run '^Test(Chaos|NATSAndRedisBothDown)$$' ./test/ \
+	GOFLAGS='$(FLAGS)' go test -count=1 -vet=off -timeout 0 -v -artifacts -outputdir '$(CURDIR)/bin' -run '^Test(Chaos|NATSAndRedisBothDown)$$' ./test/ \
 	  -chaos.seed $(CHAOS_SEED) -chaos.faults $(FAULTS) -chaos.gap 1500ms -chaos.longest 25s -chaos.hosts 3 -chaos.outage 1m
 
 # These runs spend most of their time waiting. It ends with the table of docs/recipes.md.

@@ -91,9 +91,7 @@ func runFixture(t *testing.T, f *rig.Fleet) string {
 		return !slices.ContainsFunc(s.Alerts, func(a planning.Alert) bool { return a.Kind == "restored" })
 	})
 	worker := awaitWorker(f)
-	if plan := rig.JSON[events.Diff](f.App(storedShop).Start("plan", "v2").Exits(passed)); len(plan.Unchanged) != 3 {
-		t.Errorf("the same manifest now makes a change: %+v", plan)
-	}
+	wantNoChange(t, f.App(storedShop).Start("plan", "v2").Exits(passed), "migrate", "web", "worker")
 	wantVerdict(t, f.Report(passed, "report", f.Read("release")), events.Passed)
 	wantText(t, f.Run(passed, "webhook", "list").Stdout(), "chat")
 	f.Run(passed, "releases", "--api", f.Setting("DROVER_API"), "--token", token)

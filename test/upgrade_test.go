@@ -81,6 +81,20 @@ func (f releasedFleet) wantV2(release string) {
 	}
 }
 
+// wantNoChange checks the plan of a manifest that an earlier build has released. A job
+// may lose format 1's default timeout, which does not run it again. Nothing else may differ.
+func wantNoChange(t *testing.T, plan *rig.Process, resources ...string) {
+	t.Helper()
+	diff := rig.JSON[events.Diff](plan)
+	for _, change := range diff.Fields {
+		if change != (events.FieldChange{Resource: "migrate", Field: "timeout", From: `"1h0m0s"`}) {
+			t.Errorf("the same manifest now makes a change: %+v", change)
+		}
+		diff.Unchanged = append(diff.Unchanged, change.Resource)
+	}
+	wantSet(t, "unchanged", diff.Unchanged, resources...)
+}
+
 func TestUpgradeAtRest(t *testing.T) {
 	t.Parallel()
 	f := newReleasedFleet(t)
@@ -90,12 +104,7 @@ func TestUpgradeAtRest(t *testing.T) {
 	f.AwaitServing("web v2 local-1", "web v2 local-2")
 
 	f.upgrade(syscall.SIGTERM)
-	diff := rig.JSON[events.Diff](f.shop.Start("plan", "v2").Exits(passed))
-	wantList(t, "unchanged", diff.Unchanged, "web")
-	// The job loses the released build's default timeout, which does not run it again.
-	if len(diff.Fields) != 1 || diff.Fields[0].Resource != "migrate" || diff.Fields[0].Field != "timeout" || diff.Fields[0].Restarts {
-		t.Errorf("the same manifest changes %+v", diff.Fields)
-	}
+	wantNoChange(t, f.shop.Start("plan", "v2").Exits(passed), "migrate", "web")
 	f.wantV2(release)
 }
 
