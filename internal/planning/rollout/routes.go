@@ -133,8 +133,12 @@ func takesRoute(s *fleet.State, c claim, route *fleet.Route) bool {
 		return true
 	case releasing(app) && c.res.Course != "":
 		return false
+	case !hasPlaces(s, app.Resources[route.Resource]):
+		return true
 	default:
-		return !hasPlaces(s, app.Resources[route.Resource]) || app.Replicas(c.res.Name, c.spec) == manifest.Replicas{}
+		// An instance that a release has left behind goes on serving it.
+		has := func(spec *fleet.Spec) bool { return spec.RoutePort(route.Route) != "" }
+		return app.Replicas(c.res.Name, c.spec) == manifest.Replicas{} && !slices.ContainsFunc(specsInUse(s, app.Resources[route.Resource]), has)
 	}
 }
 
