@@ -35,7 +35,7 @@ func TestRollbackNamesItsTargetAndRefusalsKeepTheirKind(t *testing.T) {
 		wantText(t, f.Run(failed, "rollback", "shop", "--dry-run", way).Stderr(), "no earlier good release")
 		v2, v3 := shop.Apply(passed, "v2").Release, shop.Apply(passed, "v3").Release
 
-		wantText(t, f.Run(passed, "rollback", "shop", "--dry-run", way).Stdout(), "Back to release "+v2, "1 changed", "only records")
+		wantText(t, f.Run(passed, "rollback", "shop", "--dry-run", way).Stdout(), "Back to release "+v2, "1 changed", "starts and stops nothing")
 		plan := rig.JSON[planning.Plan](f.Run(passed, "rollback", "shop", "--dry-run", "--to", v1, "--json", way))
 		wantList(t, "the plan's target, and the last release", []string{plan.Target, f.Releases()[0].Release}, v1, v3)
 
